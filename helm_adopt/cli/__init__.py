@@ -1,0 +1,1 @@
+"""Flags in, text out: the only code that prints, asks or exits."""

@@ -1,0 +1,1 @@
+"""The only writer: server dry run, journal, bounded parallel writes and undo."""

@@ -1,0 +1,1 @@
+"""Helm's side: its settings, binary, release records, manifests and error texts."""

@@ -1,0 +1,1 @@
+"""The cluster's side: kubeconfig, credentials, transport, discovery and objects."""

@@ -1,0 +1,41 @@
+"""How a request to the API server can fail."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from helm_adopt.model.errors import AdoptError
+
+
+@dataclass(frozen=True)
+class Cause:
+    """One entry of a Status's `details.causes`."""
+
+    reason: str
+    field: str
+    message: str
+
+
+class ApiError(AdoptError):
+    """The server answered, and refused. `cause` is its message, which may quote the request's body."""
+
+    def __init__(
+        self, status: int, reason: str, message: str, causes: tuple[Cause, ...] = (), next_step: str = ""
+    ) -> None:
+        super().__init__(message, next_step)
+        self.status = status
+        self.reason = reason
+        self.causes = causes
+
+    @property
+    def lacks_right(self) -> bool:
+        """Authorization said no. Admission webhooks and quotas answer 403 too."""
+        return self.status == 403 and " cannot " in self.cause and "User " in self.cause
+
+
+class UnreachableError(AdoptError):
+    """No answer came, so a write may or may not have happened."""
+
+
+class LoginError(AdoptError):
+    """There are no credentials that the server accepts."""

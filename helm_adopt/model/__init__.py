@@ -1,0 +1,1 @@
+"""Plain values, with no I/O and no imports beyond the standard library."""
