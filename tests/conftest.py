@@ -1,0 +1,46 @@
+import shutil
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests.support import ControlPlane, Site, binaries
+
+settings.register_profile(
+    "repeatable", derandomize=True, deadline=None, database=None, suppress_health_check=[HealthCheck.too_slow]
+)
+settings.load_profile("repeatable")
+
+
+def serve(tmp_path_factory, version):
+    folder = tmp_path_factory.mktemp("control-plane")
+    with ControlPlane(folder, version) as running:
+        yield running
+    shutil.rmtree(folder / "etcd")
+
+
+@pytest.fixture(scope="session")
+def control_plane(tmp_path_factory):
+    yield from serve(tmp_path_factory, binaries.DEFAULT_KUBERNETES)
+
+
+@pytest.fixture(scope="session")
+def old_control_plane(tmp_path_factory):
+    yield from serve(tmp_path_factory, "1.21")
+
+
+@pytest.fixture
+def helm_version():
+    """`each_helm`, `every_helm` and `only_helm` override this."""
+    return binaries.DEFAULT_HELM
+
+
+@pytest.fixture
+def site(control_plane, helm_version, tmp_path):
+    with Site(control_plane, tmp_path / "site", helm_version) as made:
+        yield made
+
+
+@pytest.fixture
+def old_site(old_control_plane, helm_version, tmp_path):
+    with Site(old_control_plane, tmp_path / "old-site", helm_version) as made:
+        yield made

@@ -1,0 +1,79 @@
+"""Small valid objects. Further keywords go into `metadata`: `labels=`, `annotations=`, `namespace=`, `finalizers=`."""
+
+import base64
+
+IMAGE = "example.com/app:1"
+
+
+def manifest(api_version, kind, name, metadata=None, **body):
+    return {"apiVersion": api_version, "kind": kind, "metadata": {"name": name, **(metadata or {})}, **body}
+
+
+def secret(name, data=None, *, type="Opaque", **metadata):
+    """`data` is plain text."""
+    plain = {"password": "hunter2"} if data is None else data
+    encoded = {key: base64.b64encode(value.encode()).decode() for key, value in plain.items()}
+    return manifest("v1", "Secret", name, metadata, type=type, data=encoded)
+
+
+def config_map(name, data=None, **metadata):
+    return manifest("v1", "ConfigMap", name, metadata, data={"key": "value"} if data is None else data)
+
+
+def deployment(name, *, image=IMAGE, replicas=1, selector=None, container="app", **metadata):
+    return manifest("apps/v1", "Deployment", name, metadata, spec=_workload(name, image, replicas, selector, container))
+
+
+def stateful_set(name, *, image=IMAGE, replicas=1, selector=None, container="app", storage=None, **metadata):
+    spec = _workload(name, image, replicas, selector, container) | {"serviceName": name}
+    if storage:
+        spec["volumeClaimTemplates"] = [claim("data", storage=storage)]
+    return manifest("apps/v1", "StatefulSet", name, metadata, spec=spec)
+
+
+def service(name, *, port=80, selector=None, **metadata):
+    spec = {"selector": selector or {"app": name}, "ports": [{"name": "http", "port": port}]}
+    return manifest("v1", "Service", name, metadata, spec=spec)
+
+
+def claim(name, *, storage="1Gi", **metadata):
+    spec = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": storage}}}
+    return manifest("v1", "PersistentVolumeClaim", name, metadata, spec=spec)
+
+
+def job(name, *, image=IMAGE, **metadata):
+    pod = {"restartPolicy": "Never", "containers": [{"name": "app", "image": image}]}
+    return manifest("batch/v1", "Job", name, metadata, spec={"template": {"spec": pod}})
+
+
+def cluster_role(name, *, rules=None, **metadata):
+    rules = [{"apiGroups": [""], "resources": ["pods"], "verbs": ["get"]}] if rules is None else rules
+    return manifest("rbac.authorization.k8s.io/v1", "ClusterRole", name, metadata, rules=rules)
+
+
+def crd(group, kind="Widget", *, plural=None, scope="Namespaced", versions=("v1",), short_names=(), **metadata):
+    """Defines a kind that takes any fields. The group needs a dot: `site.unique("test") + ".example.com"`."""
+    plural = plural or f"{kind.lower()}s"
+    spec = {
+        "group": group,
+        "scope": scope,
+        "names": {"kind": kind, "plural": plural, "singular": kind.lower()},
+        "versions": [
+            {
+                "name": version,
+                "served": True,
+                "storage": version == versions[0],
+                "schema": {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}},
+            }
+            for version in versions
+        ],
+    }
+    if short_names:
+        spec["names"]["shortNames"] = list(short_names)
+    return manifest("apiextensions.k8s.io/v1", "CustomResourceDefinition", f"{plural}.{group}", metadata, spec=spec)
+
+
+def _workload(name, image, replicas, selector, container):
+    labels = selector or {"app": name}
+    pod = {"metadata": {"labels": dict(labels)}, "spec": {"containers": [{"name": container, "image": image}]}}
+    return {"replicas": replicas, "selector": {"matchLabels": dict(labels)}, "template": pod}
