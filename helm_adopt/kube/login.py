@@ -1,0 +1,83 @@
+"""Chooses among a user's ways to log in, in client-go's order."""
+
+from __future__ import annotations
+
+import base64
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+
+from helm_adopt.kube.credentials import Credential, Login, bearer
+from helm_adopt.kube.kubeconfig import Entry, decode_text, read_file
+from helm_adopt.kube.settings import ConnectionSettings
+from helm_adopt.kube.target import Target
+from helm_adopt.model.errors import AdoptError
+
+_TOKEN_FILE_SECONDS = 60
+
+
+def choose_login(target: Target, settings: ConnectionSettings, environ: Mapping[str, str]) -> Login:
+    if not target.endpoint.is_tls:
+        return Login("a request without credentials (they are never sent over plain HTTP)", Credential)
+    user = target.user
+    if user.part("exec").values and user.part("auth-provider").values:
+        raise user.invalid("it has both exec and auth-provider")
+    # A certificate goes along with any token, and the server looks at the certificate first.
+    identity = Credential() if target.in_cluster else _client_certificate(user, settings)
+    origin = "--kube-token" if settings.token else user.label or "--client-certificate"
+    description = f"the credentials of {origin}"
+
+    if fetch := _token_or_password(user, settings.token, origin, identity):
+        return Login(description, fetch)
+    if user.part("auth-provider").values:
+        from helm_adopt.kube.oidc import OidcProvider
+
+        provider = OidcProvider(user, environ)
+        return Login(description, lambda: replace(provider.fetch(), certificate=identity.certificate, key=identity.key))
+    if identity.certificate:
+        return Login(description, lambda: identity)
+    if user.part("exec").values:
+        from helm_adopt.kube.exec_plugin import ExecPlugin
+
+        return Login(description, ExecPlugin(target, environ).fetch)
+    return Login("a request without credentials (the kubeconfig gives none)", Credential)
+
+
+def _client_certificate(user: Entry, settings: ConnectionSettings) -> Credential:
+    certificate = user.content("client-certificate", settings.client_certificate)
+    if not certificate:
+        if settings.client_certificate or user.text("client-certificate"):
+            raise AdoptError("the client certificate's file is empty", "Fetch the certificate again.")
+        return Credential()
+    key = user.content("client-key", settings.client_key)
+    if not key:
+        raise AdoptError("the client certificate has no key", "Give its client-key too.")
+    return Credential(certificate=certificate, key=key)
+
+
+def _token_or_password(
+    user: Entry, given_token: str, origin: str, identity: Credential
+) -> Callable[[], Credential] | None:
+    token, token_file = given_token or user.text("token"), user.path("tokenFile")
+    username, password = user.text("username"), user.text("password")
+    if (token or token_file) and (username or password):
+        raise user.invalid("a token and a password cannot be used together")
+
+    def from_file() -> Credential:
+        try:
+            header = bearer(decode_text(read_file(token_file, "token")), token_file)
+        except AdoptError:
+            if not token:
+                raise
+            header = bearer(token, origin)
+        return replace(identity, authorization=header, expires=time.time() + _TOKEN_FILE_SECONDS)
+
+    if token_file:
+        return from_file
+    if token:
+        fixed = bearer(token, origin)
+    elif username:
+        fixed = "Basic " + base64.b64encode(f"{username}:{password}".encode()).decode()
+    else:
+        return None
+    return lambda: replace(identity, authorization=fixed)
