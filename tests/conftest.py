@@ -11,6 +11,13 @@ settings.register_profile(
 settings.load_profile("repeatable")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.nodeid.startswith("tests/unit/"):
+            item.add_marker("unit")
+
+
 def serve(tmp_path_factory, version):
     folder = tmp_path_factory.mktemp("control-plane")
     with ControlPlane(folder, version) as running:

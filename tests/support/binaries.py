@@ -42,6 +42,10 @@ def helm(version=DEFAULT_HELM):
     return from_conda_forge("helm", "kubernetes-helm", HELM[version])
 
 
+def python(version):
+    return from_conda_forge("python3", "python", version)
+
+
 def cache_folder():
     base = os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
     return Path(os.environ.get("HELM_ADOPT_TEST_CACHE") or Path(base, "helm-adopt-tests")).absolute()

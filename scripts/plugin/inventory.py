@@ -1,0 +1,52 @@
+"""Usage: python inventory.py record|check ENVIRONMENT PINS, with that environment's own Python.
+
+`record` ends a build by listing what the environment holds. `check` prints "intact" if all of it is still there.
+The check runs before every command, because a late import must not fail halfway through a change to the cluster.
+So it imports nothing that Python has not loaded already.
+"""
+
+import os
+import sys
+
+IN_USE = ("typer", "typer.rich_utils", "rich.progress", "ruamel.yaml", "_ruamel_yaml", "kubernetes.config", "urllib3")
+
+
+def heading(pins: str) -> str:
+    with open(pins, encoding="utf-8") as stream:
+        return f"{sys.implementation.cache_tag}\n{stream.read()}\0"
+
+
+def record(pins: str) -> None:
+    import importlib
+    import sysconfig
+    from pathlib import Path
+
+    for name in IN_USE:  # which also compiles them, far sooner than compiling all that is installed
+        importlib.import_module(name)
+    packages = Path(sysconfig.get_path("purelib"))
+    loaded = (Path(getattr(module, "__file__", None) or "") for module in list(sys.modules.values()))
+    files = {path for path in loaded if path.is_relative_to(sys.prefix)}
+    files.update(packages.glob("*.py"), packages.glob("*/__init__.py"), [Path(sys.prefix, "pyvenv.cfg")])
+    lines = (f"{path.stat().st_size} {path.relative_to(sys.prefix)}\n" for path in sorted(files))
+    Path("inventory.new").write_text(heading(pins) + "".join(lines), encoding="utf-8")
+    Path("inventory.new").replace("inventory")
+
+
+def is_intact(pins: str) -> bool:
+    expected = heading(pins)
+    try:
+        with open("inventory", encoding="utf-8") as stream:
+            inventory = stream.read()
+        files = (line.split(" ", 1) for line in inventory[len(expected) :].splitlines())
+        return inventory.startswith(expected) and all(os.stat(path).st_size == int(size) for size, path in files)
+    except (OSError, ValueError):
+        return False
+
+
+if __name__ == "__main__":
+    action, environment, pins = sys.argv[1], sys.argv[2], os.path.realpath(sys.argv[3])
+    os.chdir(environment)
+    if action == "record":
+        record(pins)
+    elif is_intact(pins):
+        print("intact")

@@ -1,0 +1,15 @@
+"""Runs the plugin's own copy of helm_adopt. Under `python -I`, nothing comes from the working folder or PYTHONPATH."""
+
+import os
+import sys
+
+root = os.path.realpath(os.path.join(__file__, os.pardir, os.pardir, os.pardir))
+sys.path.append(root)
+if not os.path.realpath(sys.prefix).startswith(root + os.sep):
+    # The plugin's folder is read-only, and compiling at every start would be slow.
+    sys.pycache_prefix = os.path.join(sys.prefix, "bytecode")
+
+from helm_adopt.cli.main import main  # noqa: E402
+
+sys.argv[0] = "helm-adopt"
+sys.exit(main())

@@ -1,0 +1,26 @@
+import re
+
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
+from tests.support.site import CHECKOUT
+
+
+def pins(path):
+    return {line for line in (CHECKOUT / path).read_text().splitlines() if line and not line.startswith("#")}
+
+
+def test_the_plugin_pins_every_dependency_within_its_range():
+    pinned = {pin.name: str(pin.specifier) for pin in map(Requirement, pins("requirements.txt"))}
+    assert all(re.fullmatch(r"==[\w.]+", specifier) for specifier in pinned.values())
+    listed = re.search(r"^dependencies = \[(.*?)^\]", (CHECKOUT / "pyproject.toml").read_text(), re.M | re.S)[1]
+    wanted = [Requirement(text) for text in re.findall(r'^ +"(.*?)"', listed, re.M)]
+    assert wanted
+    assert [want for want in wanted if pinned[canonicalize_name(want.name)][2:] not in want.specifier] == []
+
+
+def test_the_tests_run_on_the_versions_that_the_plugin_installs():
+    def versions(path):
+        return {line.partition(" ;")[0] for line in pins(path)}
+
+    assert versions("requirements.txt") <= versions("tests/requirements.txt")
