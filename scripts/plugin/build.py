@@ -56,7 +56,8 @@ class Environment:
             say(f"Setting up helm adopt with {name} and Python {sys.version.split()[0]}...")
             shutil.rmtree(self.prefix, ignore_errors=True)
             venv.create(self.prefix, symlinks=True)
-            for command in (*commands, [self.python, "-I", INVENTORY, "record", self.prefix, self.pins]):
+            commands.append([self.python, "-I", INVENTORY, "record", self.prefix, self.pins])
+            for command in commands:
                 result = self._run(*command)
                 if result.returncode:
                     say("\n".join(f"  {line}" for line in result.stdout.strip().splitlines()[-12:]))

@@ -1,7 +1,16 @@
-"""Runs the plugin's own copy of helm_adopt. Under `python -I`, nothing comes from the working folder or PYTHONPATH."""
+"""Usage: python -I start.py LC_CTYPE [ARG...]
+
+Runs the plugin's own copy of helm_adopt. Under -I, nothing comes from the working folder or PYTHONPATH.
+"""
 
 import os
 import sys
+
+# In the C locale Python exports an LC_CTYPE of its own, which Helm and its post-renderers should not inherit.
+if users_ctype := sys.argv.pop(1):
+    os.environ["LC_CTYPE"] = users_ctype
+else:
+    os.environ.pop("LC_CTYPE", None)
 
 root = os.path.realpath(os.path.join(__file__, os.pardir, os.pardir, os.pardir))
 sys.path.append(root)

@@ -98,6 +98,7 @@ def lose_package(environment):
 
 @pytest.mark.parametrize("damage", [lose_interpreter, stop_half_way, lose_package])
 def test_a_broken_environment_is_built_again_unnoticed_by_the_product(site, environment, damage):
+    del site.env["LANG"]
     before = site.adopt("x", input="piped")
     damage(environment)
     after = site.adopt("x", input="piped")
@@ -130,7 +131,11 @@ def test_a_plugin_folder_that_cannot_be_written_uses_the_cache_until_uninstalled
 
 @pytest.mark.parametrize(
     ("old", "named", "cause"),
-    [(False, None, "there is none on PATH"), (True, None, "python3 is 3.8"), (True, "nope", "nope does not run")],
+    [
+        (False, None, "there is none on PATH"),
+        (True, None, "python3 is 3.8"),
+        (True, "nope", "nope is not a working Python 3"),
+    ],
 )
 def test_a_missing_or_old_python_gets_one_sentence(site, fresh, old, named, cause):
     if old:
