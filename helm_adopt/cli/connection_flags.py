@@ -11,7 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from helm_adopt.helm.settings import HELM_VARIABLES
-from helm_adopt.kube.settings import ConnectionSettings, without_userinfo
+from helm_adopt.kube.addresses import without_userinfo
+from helm_adopt.kube.settings import ConnectionSettings
 from helm_adopt.model.errors import AdoptError
 
 # From a flag to its field of ConnectionSettings.

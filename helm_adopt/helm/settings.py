@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping
+from pathlib import Path
 
 from helm_adopt.kube.settings import ConnectionSettings
 from helm_adopt.model.errors import AdoptError
@@ -37,8 +38,9 @@ def helm_environment(settings: ConnectionSettings, environ: Mapping[str, str]) -
         value = getattr(settings, field)
         if value and field != "debug":
             child[name] = ",".join(value) if field == "as_groups" else "true" if value is True else str(value)
-    if settings.kubeconfig:
-        child["KUBECONFIG"] = str(settings.kubeconfig)
+    for name, path in (("KUBECONFIG", settings.kubeconfig), (HELM_VARIABLES["ca_file"], settings.ca_file)):
+        if path:
+            child[name] = str(Path(path).absolute())
     return child
 
 
@@ -51,7 +53,7 @@ def _refuse_what_helm_lacks(settings: ConnectionSettings) -> None:
             f"this command runs Helm, which cannot be given {' or '.join(lacking)}",
             "Put that in a context of your kubeconfig, and select the context instead.",
         )
-    if os.pathsep in str(settings.kubeconfig):
+    if settings.kubeconfig and os.pathsep in str(Path(settings.kubeconfig).absolute()):
         raise AdoptError(
             f'this command runs Helm, which would split the path {settings.kubeconfig} at "{os.pathsep}"',
             "Rename the file, or pass a link to it.",

@@ -5,8 +5,8 @@ from __future__ import annotations
 import http
 import json
 
+from helm_adopt.kube.addresses import without_userinfo
 from helm_adopt.kube.errors import ApiError, Cause, LoginError, UnreachableError
-from helm_adopt.kube.settings import without_userinfo
 from helm_adopt.kube.wire import Answer, Fault, NoAnswerError, Wire
 from helm_adopt.model.errors import AdoptError
 from helm_adopt.model.refs import Json

@@ -24,7 +24,8 @@ def choose_login(target: Target, settings: ConnectionSettings, environ: Mapping[
         raise user.invalid("it has both exec and auth-provider")
     # A certificate goes along with any token, and the server looks at the certificate first.
     identity = Credential() if target.in_cluster else _client_certificate(user, settings)
-    origin = "--kube-token" if settings.token else user.label or "--client-certificate"
+    is_given = settings.token and not user.text("tokenFile")  # in client-go, a tokenFile beats even the flag
+    origin = "the token flag" if is_given else user.label or "--client-certificate"
     description = f"the credentials of {origin}"
 
     if fetch := _token_or_password(user, settings.token, origin, identity):

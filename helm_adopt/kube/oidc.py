@@ -9,10 +9,10 @@ import threading
 import time
 from collections.abc import Mapping
 
+from helm_adopt.kube.addresses import without_userinfo
 from helm_adopt.kube.credentials import Credential, bearer
 from helm_adopt.kube.errors import LoginError
 from helm_adopt.kube.kubeconfig import Entry
-from helm_adopt.kube.settings import without_userinfo
 from helm_adopt.kube.tls import system_trust
 from helm_adopt.model.refs import Json
 

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from urllib.parse import unquote, urlsplit
 
-from helm_adopt.kube.settings import without_userinfo
+from helm_adopt.kube.addresses import is_host, without_userinfo
 from helm_adopt.model.errors import AdoptError
 
 _PORTS = {"http": 80, "https": 443, "socks5": 1080, "socks5h": 1080}
@@ -44,7 +44,7 @@ def _variable(environ: Mapping[str, str], name: str) -> str:
 def _parse(address: str, origin: str) -> Proxy:
     try:
         parts = urlsplit(address)
-        if parts.scheme in _PORTS and parts.hostname:
+        if parts.scheme in _PORTS and parts.hostname and is_host(parts.hostname):
             username, password = unquote(parts.username or ""), unquote(parts.password or "")
             return Proxy(parts.scheme, parts.hostname, parts.port or _PORTS[parts.scheme], username, password)
     except ValueError:

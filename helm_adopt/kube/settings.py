@@ -29,14 +29,3 @@ class ConnectionSettings:
     burst_limit: int = 0
     concurrency: int = 16
     debug: bool = False
-
-
-def without_userinfo(url: str) -> str:
-    """The URL without a `user:password@`, fit to be shown. Works on malformed URLs too."""
-    scheme, separator, rest = url.partition("://")
-    if not separator:
-        scheme, rest = "", url
-    authority, slash, path = rest.partition("/")
-    if ":" in authority and "@" in path and not authority.rpartition(":")[2].isdigit():
-        return scheme + separator + rest.rpartition("@")[2]  # a password with an unquoted slash
-    return scheme + separator + authority.rpartition("@")[2] + slash + path

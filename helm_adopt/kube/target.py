@@ -7,8 +7,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import quote, urlsplit
 
+from helm_adopt.kube.addresses import is_host, without_userinfo
 from helm_adopt.kube.kubeconfig import Entry, Kubeconfig, load_kubeconfig, read_file
-from helm_adopt.kube.settings import ConnectionSettings, without_userinfo
+from helm_adopt.kube.settings import ConnectionSettings
 from helm_adopt.model.errors import AdoptError
 
 SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
@@ -102,6 +103,8 @@ def _endpoint(server: str, settings: ConnectionSettings, cluster: Entry) -> Endp
     if ca and insecure:
         raise AdoptError("both a certificate authority and insecure-skip-tls-verify are set", "Drop one of the two.")
     server_name = settings.tls_server_name or ("" if settings.server else cluster.text("tls-server-name"))
+    if server_name and not is_host(server_name):
+        raise AdoptError(f'the tls-server-name "{server_name}" is not a host name', "Give the name alone.")
     return Endpoint(url, ca, insecure, server_name, proxy_url, compress)
 
 
@@ -109,7 +112,7 @@ def _server_url(server: str) -> str:
     shown = without_userinfo(server.strip())
     try:
         parts = urlsplit(shown if "://" in shown else f"http://{shown}")
-        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0 and " " not in parts.netloc:
+        if parts.scheme in ("http", "https") and is_host(parts.hostname or "") and parts.port != 0:
             return f"{parts.scheme}://{parts.netloc}{parts.path.rstrip('/')}"
     except ValueError:
         pass

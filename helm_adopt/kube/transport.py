@@ -55,9 +55,10 @@ class Transport:
         accept: str = "application/json",
         retry: bool = True,
     ) -> Json:
-        """Writes are repeated like reads, so each needs a precondition. `retry=False` takes a 5xx or a stall as final.
+        """Writes are repeated like reads, so each needs a precondition.
 
-        `path` is already percent-quoted. Raises ApiError, UnreachableError or LoginError.
+        `path` is already percent-quoted. `retry=False` is for APIs that may well be broken: a 5xx or a stall is final.
+        Raises ApiError, UnreachableError or LoginError.
         """
         headers, payload = [*self._headers, ("Accept", accept)], None
         if body is not None:
@@ -91,7 +92,9 @@ class Transport:
                 renewals += 1
                 if renewals <= _RENEWALS and self._login.replace(credential):
                     continue
-                raise failures.unauthorized(self.server, self._login.description)
+                if retry:
+                    raise failures.unauthorized(self.server, self._login.description)
+                raise failures.refusal(self.server, answer)  # a broken aggregated API says 401 to everyone
             self._login.accepted(credential)
             if 200 <= answer.status < 300:
                 health.served()

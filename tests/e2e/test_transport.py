@@ -16,7 +16,7 @@ from helm_adopt.kube.errors import ApiError, LoginError, UnreachableError
 from helm_adopt.kube.settings import ConnectionSettings
 from helm_adopt.model.errors import AdoptError
 from tests.support import each_helm
-from tests.support.relay import Relay, Reply
+from tests.support.relay import LoopbackServer, Relay, Reply, serving_context
 
 DEFAULT = "/api/v1/namespaces/default"
 MERGE = "application/merge-patch+json"
@@ -240,7 +240,7 @@ def test_a_refused_connection_is_repeated_only_if_the_server_was_there(dial, rel
 
 
 def test_an_untrusted_server_gets_one_handshake_and_no_token(dial, control_plane, log):
-    with Relay(control_plane, serving_ca=trustme.CA()) as stranger:
+    with Relay(control_plane, tls=serving_context(trustme.CA())) as stranger:
         error = failure(dial(through=stranger))
     assert "is not trusted" in error.cause and "certificate-authority" in error.next_step
     assert (len(log), stranger.requests) == (1, [])
@@ -269,6 +269,18 @@ def test_an_answer_has_a_size_limit(dial, monkeypatch):
     assert "larger than" in failure(dial()).cause
 
 
+def test_an_answer_that_trickles_for_ever_is_ended(dial, control_plane, monkeypatch):
+    def trickle(client, _):
+        client.sendall(b"HTTP/1.1 200 OK\r\nContent-Length: 100000\r\n\r\n")
+        while True:
+            client.sendall(b" ")
+            time.sleep(0.01)
+
+    monkeypatch.setattr(wire, "_TIMEOUTS_PER_BODY", 0.01)
+    with contextlib.closing(LoopbackServer(trickle, serving_context(control_plane.ca))) as server:
+        assert "did not end" in failure(dial(server=f"https://127.0.0.1:{server.port}")).cause
+
+
 def test_an_expired_token_is_renewed_once_for_all_threads(dial, relay, control_plane, tmp_path):
     credentials, runs = token_program(tmp_path, "expired", control_plane.token)
     assert flood(dial(credentials), 100) == {True}
@@ -293,6 +305,13 @@ def test_a_rotated_token_file_is_read_again(dial, relay, control_plane, tmp_path
 def test_a_wrong_token_is_not_quoted(dial):
     error = failure(dial({"token": "hunter2"}))
     assert isinstance(error, LoginError) and 'user "test"' in error.cause and "hunter2" not in error.cause
+
+
+def test_a_401_from_an_api_that_may_be_broken_is_no_failed_login(dial, relay):
+    relay.on(path="/metrics", times=None).answer(401)
+    transport = dial()
+    assert failure(transport, "GET", "/apis/metrics.k8s.io/v1beta1", retry=False).status == 401
+    assert works(transport)
 
 
 def test_qps_spaces_requests_out(dial):

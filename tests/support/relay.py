@@ -137,13 +137,16 @@ class Rule:
 
 
 class Relay:
-    """Use it as a context manager; an error in a callback is raised on leaving. `latency` is added to each request."""
+    """Use it as a context manager; an error in a callback is raised on leaving.
 
-    def __init__(self, control_plane, *, tls=True, latency=0.0, serving_ca=None):
+    `latency` seconds are added to each request. `tls` is True, False, or an SSLContext with another certificate.
+    """
+
+    def __init__(self, control_plane, *, tls=True, latency=0.0):
         self.control_plane, self.latency, self.requests = control_plane, latency, []
         self._rules, self._errors, self._lock, self._closing = [], [], threading.Lock(), threading.Event()
         self._upstream_tls = ssl.create_default_context(cafile=control_plane.ca_file)
-        self._tls = serving_context(serving_ca or control_plane.ca) if tls else None
+        self._tls = serving_context(control_plane.ca) if tls is True else tls
 
     def __enter__(self):
         self._server = LoopbackServer(lambda client, address: _Handler(client, address, self), self._tls)
