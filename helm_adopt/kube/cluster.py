@@ -1,0 +1,252 @@
+"""Reading and writing objects of any kind."""
+
+from __future__ import annotations
+
+import threading
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, TypeVar
+from urllib.parse import quote
+
+from helm_adopt.kube.discovery import Discovery, GroupDownError, Resource, discover
+from helm_adopt.kube.errors import ApiError
+from helm_adopt.kube.pool import Progress, no_progress, run_all
+from helm_adopt.model.errors import AdoptError
+from helm_adopt.model.objects import LiveObject
+from helm_adopt.model.refs import Json, Ref
+
+if TYPE_CHECKING:
+    from helm_adopt.kube.transport import Transport
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+MERGE_PATCH = "application/merge-patch+json"
+STRATEGIC_PATCH = "application/strategic-merge-patch+json"
+APPLY_PATCH = "application/apply-patch+yaml"
+
+_WHOLE = "application/json"
+_METADATA = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json"
+_METADATA_LIST = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json"
+_LIST_FROM = 48  # objects of one kind in one namespace; fewer are cheaper to get one by one
+_LIST_RESTARTS = 3
+
+
+@dataclass(frozen=True)
+class ClusterIdentity:
+    """Tells clusters apart, whatever URL they are reached by. Either part may be unknown."""
+
+    uid: str = ""  # of the kube-system namespace
+    ca_fingerprint: str = ""
+
+    def is_same(self, other: ClusterIdentity) -> bool | None:
+        """None when the two have no part in common to compare."""
+        if self.uid and other.uid:
+            return self.uid == other.uid
+        if self.ca_fingerprint and other.ca_fingerprint:
+            return self.ca_fingerprint == other.ca_fingerprint
+        return None
+
+    def to_json(self) -> Json:
+        return {"uid": self.uid, "caFingerprint": self.ca_fingerprint}
+
+    @classmethod
+    def from_json(cls, value: Json) -> ClusterIdentity:
+        return cls(str(value["uid"]), str(value["caFingerprint"]))
+
+
+@dataclass(frozen=True)
+class Lookup:
+    """What `get_many` saw. A ref in neither mapping does not exist."""
+
+    found: dict[Ref, LiveObject]
+    unreadable: dict[Ref, AdoptError]
+
+
+class Cluster:
+    """Only the engine calls the methods that write, unless with `dry_run`."""
+
+    def __init__(self, transport: Transport, progress: Progress = no_progress) -> None:
+        self.transport = transport
+        self.progress = progress
+        self._discovery: Discovery | None = None
+        self._discovery_lock = threading.Lock()
+
+    @property
+    def discovery(self) -> Discovery:
+        with self._discovery_lock:
+            if self._discovery is None:
+                self._discovery = discover(self.transport)
+            return self._discovery
+
+    @cached_property
+    def identity(self) -> ClusterIdentity:
+        try:
+            uid = self.transport.request("GET", "/api/v1/namespaces/kube-system", accept=_METADATA)["metadata"]["uid"]
+        except ApiError as error:
+            if error.status not in {403, 404}:
+                raise
+            uid = ""
+        return ClusterIdentity(uid, self.transport.ca_fingerprint)
+
+    def map(self, work: Callable[[T], R], items: Iterable[T], activity: str = "reading") -> list[R]:
+        """Runs requests in parallel, within the user's --concurrency."""
+        return run_all(work, items, self.transport.concurrency, activity, self.progress)
+
+    def get(self, ref: Ref, *, metadata_only: bool = False) -> LiveObject | None:
+        """None when the object, its namespace or its kind does not exist."""
+        if self.discovery.resource_of(ref) is None:
+            return None
+        try:
+            return self._send("GET", ref, metadata_only=metadata_only)
+        except ApiError as error:
+            if error.status == 404:
+                return None
+            raise
+
+    def list_objects(
+        self,
+        resource: Resource,
+        namespace: str = "",
+        selector: str = "",
+        *,
+        metadata_only: bool = False,
+        page: int = 500,
+    ) -> Iterator[LiveObject]:
+        """Page by page, each object once. No namespace means all of them."""
+        query = {"limit": str(page), **({"labelSelector": selector} if selector else {})}
+        path, accept = _collection_path(resource, namespace), _METADATA_LIST if metadata_only else _WHOLE
+        seen: set[Ref] = set()
+        token, restarts = "", 0
+        while True:
+            try:
+                listing = self.transport.request(
+                    "GET", path, query={**query, "continue": token} if token else query, accept=accept
+                )
+            except ApiError as error:
+                if error.status != 410 or restarts == _LIST_RESTARTS:
+                    raise _explained(error, "list", resource, namespace) from None
+                token, restarts = "", restarts + 1  # the page expired
+                continue
+            for body in listing.get("items") or []:
+                live = _live(resource, body)
+                if live.ref not in seen:
+                    seen.add(live.ref)
+                    yield live
+            token = (listing.get("metadata") or {}).get("continue") or ""
+            if not token:
+                return
+
+    def get_many(self, refs: Iterable[Ref], *, metadata_only: bool = False) -> Lookup:
+        """Lists where many refs share a kind and namespace, and gets the others in parallel."""
+        wanted = list(dict.fromkeys(refs))
+        groups: dict[tuple[str, str, str], set[Ref]] = defaultdict(set)
+        for ref in wanted:
+            groups[ref.api_version, ref.kind, ref.namespace].add(ref)
+        answers: dict[Ref, LiveObject | AdoptError | None] = {}
+
+        def list_group(group: set[Ref]) -> None:
+            sample = next(iter(group))
+            try:
+                resource = self.discovery.resource_of(sample)
+                listing = self.list_objects(resource, sample.namespace, metadata_only=metadata_only) if resource else ()
+                answers.update({**dict.fromkeys(group), **{live.ref: live for live in listing if live.ref in group}})
+            except (ApiError, GroupDownError):
+                return  # the user may have `get` without `list`
+
+        def get_one(ref: Ref) -> None:
+            try:
+                answers[ref] = self.get(ref, metadata_only=metadata_only)
+            except (ApiError, GroupDownError) as error:
+                answers[ref] = error
+
+        self.map(list_group, [group for group in groups.values() if len(group) >= _LIST_FROM])
+        self.map(get_one, [ref for ref in wanted if ref not in answers])
+        return Lookup(
+            {ref: answer for ref in wanted if isinstance(answer := answers[ref], LiveObject)},
+            {ref: answer for ref in wanted if isinstance(answer := answers[ref], AdoptError)},
+        )
+
+    def patch(
+        self,
+        ref: Ref,
+        body: Json,
+        *,
+        manager: str,
+        dry_run: bool,
+        content_type: str = MERGE_PATCH,
+        force: bool = False,
+        metadata_only: bool = False,
+    ) -> LiveObject:
+        query = {**_write_query(manager, dry_run), **({"force": "true"} if force else {})}
+        return self._send("PATCH", ref, query, body, content_type, metadata_only=metadata_only)
+
+    def replace(self, ref: Ref, body: Json, *, manager: str, dry_run: bool) -> LiveObject:
+        return self._send("PUT", ref, _write_query(manager, dry_run), body)
+
+    def create(self, ref: Ref, body: Json, *, manager: str, dry_run: bool) -> LiveObject:
+        return self._send("POST", ref, _write_query(manager, dry_run), body)
+
+    def delete(self, live: LiveObject, *, orphan: bool, dry_run: bool) -> None:
+        options = {
+            "preconditions": {"uid": live.uid, "resourceVersion": live.resource_version},
+            "propagationPolicy": "Orphan" if orphan else "Background",
+            "dryRun": ["All"] if dry_run else None,
+        }
+        self._send("DELETE", live.ref, body={"apiVersion": "v1", "kind": "DeleteOptions", **options})
+
+    def _send(
+        self,
+        method: str,
+        ref: Ref,
+        query: dict[str, str] | None = None,
+        body: Json | None = None,
+        content_type: str = _WHOLE,
+        *,
+        metadata_only: bool = False,
+    ) -> LiveObject:
+        resource = self.discovery.resource_of(ref)
+        if resource is None:
+            raise AdoptError(f"the cluster does not serve {ref.kind} in {ref.api_version}", "Install its CRD first.")
+        path = _collection_path(resource, ref.namespace) + ("" if method == "POST" else f"/{_segment(ref.name)}")
+        accept = _METADATA if metadata_only else _WHOLE
+        try:
+            reply = self.transport.request(
+                method, path, query=query, body=body, content_type=content_type, accept=accept
+            )
+        except ApiError as error:
+            verb = {"POST": "create", "PUT": "update"}.get(method, method.lower())
+            raise _explained(error, verb, resource, ref.namespace) from None
+        return _live(resource, reply)
+
+
+def _write_query(manager: str, dry_run: bool) -> dict[str, str]:
+    return {"fieldManager": manager, **({"dryRun": "All"} if dry_run else {})}
+
+
+def _segment(name: str) -> str:
+    if name in {"", ".", ".."} or "/" in name or "%" in name:
+        raise AdoptError(f'"{name}" cannot be the name of an object or namespace', "Check the spelling.")
+    return quote(name, safe=":", errors="replace")
+
+
+def _collection_path(resource: Resource, namespace: str) -> str:
+    root = f"/apis/{resource.api_version}" if resource.group else f"/api/{resource.version}"
+    scope = f"/namespaces/{_segment(namespace)}" if resource.namespaced and namespace else ""
+    return f"{root}{scope}/{resource.plural}"
+
+
+def _live(resource: Resource, body: Json) -> LiveObject:
+    """List items and metadata-only replies do not carry their real kind."""
+    metadata = body.get("metadata") or {}
+    ref = resource.ref(metadata.get("namespace", ""), metadata.get("name", ""))
+    return LiveObject(ref, {**body, "apiVersion": resource.api_version, "kind": resource.kind})
+
+
+def _explained(error: ApiError, verb: str, resource: Resource, namespace: str) -> ApiError:
+    if error.lacks_right:
+        where = f"in namespace {namespace}" if namespace and resource.namespaced else "across the cluster"
+        error.next_step = f"Ask for the right to {verb} {resource.qualified} {where}, or use a login that has it."
+    return error

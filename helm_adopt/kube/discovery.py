@@ -1,0 +1,148 @@
+"""Which kinds the server serves, and which API groups it could not be asked about."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from helm_adopt.kube.errors import ApiError
+from helm_adopt.kube.pool import run_all
+from helm_adopt.model.errors import AdoptError
+from helm_adopt.model.refs import Json, Ref
+
+if TYPE_CHECKING:
+    from helm_adopt.kube.transport import Transport
+
+_AGGREGATED = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,application/json"
+
+
+class GroupDownError(AdoptError):
+    """An API group is registered and does not answer, so nothing is known about its kinds."""
+
+    def __init__(self, api_version: str) -> None:
+        super().__init__(
+            f"the API {api_version} is registered but does not answer",
+            "Find its APIService with `kubectl get apiservices`, and try again once it is available.",
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Resource:
+    group: str
+    version: str
+    kind: str
+    plural: str
+    namespaced: bool
+    singular: str = ""
+    short_names: tuple[str, ...] = ()
+    verbs: frozenset[str] = frozenset()
+
+    @property
+    def api_version(self) -> str:
+        return f"{self.group}/{self.version}" if self.group else self.version
+
+    @property
+    def qualified(self) -> str:
+        """`deployments.apps`, as RBAC messages and kubectl spell it."""
+        return f"{self.plural}.{self.group}" if self.group else self.plural
+
+    def ref(self, namespace: str, name: str) -> Ref:
+        return Ref(self.group, self.kind, namespace if self.namespaced else "", name, self.version)
+
+
+class Discovery:
+    def __init__(self, resources: Iterable[Resource], down: Iterable[str] = ()) -> None:
+        """Within a group, the resources come in the server's order of preference."""
+        self.resources = tuple(resources)
+        self.down = frozenset(down)  # API versions, such as metrics.k8s.io/v1beta1
+        self._exact = {(each.api_version, each.kind): each for each in self.resources}
+        self._preferred: dict[tuple[str, str], Resource] = {}
+        for each in self.resources:
+            self._preferred.setdefault((each.group, each.kind), each)
+
+    def served(self, api_version: str, kind: str) -> Resource | None:
+        """The kind in exactly this version. Raises rather than call a kind absent whose API is only down."""
+        found = self._exact.get((api_version, kind))
+        if found is None and api_version in self.down:
+            raise GroupDownError(api_version)
+        return found
+
+    def preferred(self, group: str, kind: str) -> Resource | None:
+        return self._preferred.get((group, kind))
+
+    def preferred_resources(self) -> list[Resource]:
+        return list(self._preferred.values())
+
+    def resource_of(self, ref: Ref) -> Resource | None:
+        """The ref's own version where it is served, else the one that the server prefers."""
+        return self.served(ref.api_version, ref.kind) or self.preferred(ref.group, ref.kind)
+
+    def placed(self, ref: Ref, default_namespace: str) -> Ref | None:
+        """A manifest's ref with the namespace that Helm gives it, or None when its kind is not served."""
+        resource = self.resource_of(ref)
+        return resource.ref(ref.namespace or default_namespace, ref.name) if resource else None
+
+
+def discover(transport: Transport) -> Discovery:
+    answers = run_all(lambda path: transport.request("GET", path, accept=_AGGREGATED), ["/api", "/apis"], 2)
+    resources: list[Resource] = []
+    down: list[str] = []
+    one_by_one: list[str] = []
+    for answer in answers:
+        for group in answer.get("items") or []:
+            name = group.get("metadata", {}).get("name", "")
+            for version in group.get("versions") or []:
+                if version.get("freshness") == "Stale":
+                    down.append(f"{name}/{version['version']}")
+                resources.extend(_from_aggregated(name, version))
+        one_by_one.extend(answer.get("versions") or [])
+        one_by_one.extend(each["groupVersion"] for group in answer.get("groups") or [] for each in group["versions"])
+
+    def read_version(api_version: str) -> Json | None:
+        if "/" not in api_version:
+            return transport.request("GET", f"/api/{api_version}")
+        try:
+            return transport.request("GET", f"/apis/{api_version}", retry=False)
+        except ApiError:
+            return None
+
+    for api_version, listing in zip(one_by_one, run_all(read_version, one_by_one, transport.concurrency), strict=True):
+        if listing is None:
+            down.append(api_version)
+        else:
+            resources.extend(_from_listing(api_version, listing))
+    if not resources:
+        raise AdoptError(f"{transport.server} does not answer like a Kubernetes API server", "Check the kubeconfig.")
+    return Discovery(resources, down)
+
+
+def _from_aggregated(group: str, version: Json) -> Iterator[Resource]:
+    for each in version.get("resources") or []:
+        if kind := (each.get("responseKind") or {}).get("kind"):
+            yield Resource(
+                group,
+                version["version"],
+                kind,
+                each["resource"],
+                each.get("scope") == "Namespaced",
+                each.get("singularResource") or "",
+                tuple(each.get("shortNames") or ()),
+                frozenset(each.get("verbs") or ()),
+            )
+
+
+def _from_listing(api_version: str, listing: Json) -> Iterator[Resource]:
+    group, _, version = api_version.rpartition("/")
+    for each in listing.get("resources") or []:
+        if "/" not in each["name"]:
+            yield Resource(
+                group,
+                version,
+                each["kind"],
+                each["name"],
+                bool(each.get("namespaced")),
+                each.get("singularName") or "",
+                tuple(each.get("shortNames") or ()),
+                frozenset(each.get("verbs") or ()),
+            )

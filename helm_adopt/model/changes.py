@@ -1,0 +1,76 @@
+"""Differences as users see them. A Change never holds a secret value."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from helm_adopt.model.managers import names_lost
+from helm_adopt.model.objects import FieldPath
+from helm_adopt.model.refs import Json, Ref
+from helm_adopt.model.secrets import is_secret_field
+from helm_adopt.model.steps import Create, Delete, Patch, Step
+
+Action = Literal["add", "remove", "change"]
+
+
+@dataclass(frozen=True, slots=True)
+class Change:
+    action: Action
+    part: str  # label, annotation, field, fields (their managers), object, or a part of a release record
+    key: str = ""
+    before: Any = None
+    after: Any = None
+    hidden: bool = False  # there are values, and they are secret
+    reason: str = ""
+
+    @classmethod
+    def of_field(
+        cls, ref: Ref, path: FieldPath, before: Any, after: Any, *, reason: str = "", hidden: bool = False
+    ) -> Change:
+        action: Action = "add" if before is None else "remove" if after is None else "change"
+        if len(path) == 3 and path[:2] in _MARKS:
+            part, key = _MARKS[path[:2]], path[2]
+        else:
+            part, key = "field", dotted(path)
+        if hidden or is_secret_field(ref, path, before, after):
+            return cls(action, part, key, hidden=True, reason=reason)
+        return cls(action, part, key, before, after, reason=reason)
+
+    def to_json(self) -> Json:
+        return {
+            "action": self.action,
+            "part": self.part,
+            "key": self.key,
+            "before": self.before,
+            "after": self.after,
+            "hidden": self.hidden,
+            "reason": self.reason,
+        }
+
+
+_MARKS: dict[FieldPath, str] = {("metadata", "labels"): "label", ("metadata", "annotations"): "annotation"}
+
+
+def dotted(path: FieldPath) -> str:
+    """`spec.containers[name=web].image`, from parts that are keys or bracketed list items."""
+    return "".join(part if part.startswith("[") else f".{part}" for part in path).removeprefix(".")
+
+
+def changes_of(step: Step) -> Iterator[Change]:
+    if isinstance(step, Patch):
+        for edit in step.edits:
+            yield Change.of_field(step.ref, edit.path, edit.before, edit.after, reason=edit.reason)
+        if step.managers_after is not None:
+            if dropped := names_lost(step.managers_before, step.managers_after):
+                yield Change("change", "fields", reason=f"handed over from {', '.join(dropped)}")
+            elif returned := names_lost(step.managers_after, step.managers_before):
+                yield Change("change", "fields", reason=f"given back to {', '.join(returned)}")
+            elif not step.edits:
+                yield Change("change", "fields", reason="managers reset")
+    elif isinstance(step, Create):
+        yield Change("add", "object", reason="created")
+    elif isinstance(step, Delete):
+        spared = ", without its dependents" if step.orphan else ""
+        yield Change("remove", "object", reason=f"deleted{spared}; the journal keeps a copy")

@@ -1,0 +1,54 @@
+"""Commands to suggest: ready to paste, and aimed at the same cluster."""
+
+from __future__ import annotations
+
+import shlex
+from dataclasses import dataclass
+
+from helm_adopt.model.refs import Ref, Release
+
+_KUBECTL_SPELLING = {
+    "--kube-apiserver": "--server",
+    "--kube-as-group": "--as-group",
+    "--kube-as-user": "--as",
+    "--kube-ca-file": "--certificate-authority",
+    "--kube-context": "--context",
+    "--kube-insecure-skip-tls-verify": "--insecure-skip-tls-verify",
+    "--kube-tls-server-name": "--tls-server-name",
+}
+_HELM_SPELLING = {kubectl: helm for helm, kubectl in _KUBECTL_SPELLING.items()}
+
+
+@dataclass(frozen=True)
+class Commands:
+    program: str = "helm adopt"  # or "kubectl adopt", or "helm-adopt"
+    connection: tuple[str, ...] = ()  # flags, as that program spells them
+
+    def adopt(self, *words: str, namespace: str = "") -> str:
+        return self._command(self.program, words, namespace, {})
+
+    def helm(self, *words: str, namespace: str = "") -> str:
+        return self._command("helm", words, namespace, _HELM_SPELLING)
+
+    def kubectl(self, *words: str, namespace: str = "") -> str:
+        return self._command("kubectl", words, namespace, _KUBECTL_SPELLING)
+
+    def _command(self, program: str, words: tuple[str, ...], namespace: str, spelling: dict[str, str]) -> str:
+        parts = (word.partition("=") for word in self.connection)
+        connection = [spelling.get(flag, flag) + equals + value for flag, equals, value in parts]
+        return f"{program} {shlex.join([*words, *(('-n', namespace) if namespace else ()), *connection])}"
+
+
+def object_words(ref: Ref, release: Release) -> tuple[str, ...]:
+    """The arguments that name an object in a command about this release."""
+    elsewhere = ref.namespace not in {"", release.namespace}
+    return (str(ref), "--object-namespace", ref.namespace) if elsewhere else (str(ref),)
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}" + ("" if number == 1 else "s")
+
+
+def listed(names: list[str], most: int = 5) -> str:
+    """Names for a sentence, cut short when there are many."""
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")

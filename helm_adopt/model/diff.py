@@ -1,0 +1,51 @@
+"""A field-by-field diff of two bodies of one object."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from helm_adopt.model.changes import Change
+from helm_adopt.model.objects import FieldPath, contents_of
+from helm_adopt.model.refs import Json, Ref
+from helm_adopt.model.secrets import Redactor
+
+_ITEM_KEYS = ("name", "mountPath", "containerPort", "port", "host", "key", "type")
+
+
+def diff_objects(ref: Ref, before: Json, after: Json, secrets: Redactor | None = None) -> list[Change]:
+    """Leaves out the status and the server's own metadata. Secret values are hidden, wherever `secrets` finds one."""
+    return [
+        Change.of_field(ref, path, old, new, hidden=bool(secrets and secrets.finds([old, new])))
+        for path, old, new in differences(contents_of(before), contents_of(after))
+    ]
+
+
+def differences(before: Any, after: Any, path: FieldPath = ()) -> Iterator[tuple[FieldPath, Any, Any]]:
+    """Each path at which two values differ, with both values. List items are matched by name, not by position."""
+    if before == after:
+        return
+    is_list_item = bool(path) and path[-1].startswith("[")
+    if is_list_item and (before is None or after is None):
+        yield path, before, after
+        return
+    old, new = _as_maps(before, after)
+    if not old and not new:
+        yield path, before, after
+    for key in {**old, **new}:
+        yield from differences(old.get(key), new.get(key), (*path, key))
+
+
+def _as_maps(before: Any, after: Any) -> tuple[Json, Json]:
+    """Both values by their parts, or two empty maps when they can only be compared whole."""
+    present = [value for value in (before, after) if value is not None]
+    if all(isinstance(value, dict) for value in present):
+        return before or {}, after or {}
+    if all(isinstance(value, list) and all(isinstance(item, dict) for item in value) for value in present):
+        for key in _ITEM_KEYS:
+            if all(len({str(item[key]) for item in items if key in item}) == len(items) for items in present):
+                old, new = ({f"[{key}={item[key]}]": item for item in items or ()} for items in (before, after))
+                return old, new
+        old, new = ({f"[{index}]": item for index, item in enumerate(items or ())} for items in (before, after))
+        return old, new
+    return {}, {}

@@ -1,0 +1,48 @@
+"""The three keys by which Helm knows its objects, and the keep mark."""
+
+from __future__ import annotations
+
+from helm_adopt.model.objects import FieldPath, LiveObject, annotation_path, label_path, value_at
+from helm_adopt.model.refs import Ref, Release
+
+MANAGED_BY = "app.kubernetes.io/managed-by"
+RELEASE_NAME = "meta.helm.sh/release-name"
+RELEASE_NAMESPACE = "meta.helm.sh/release-namespace"
+RESOURCE_POLICY = "helm.sh/resource-policy"
+HOOK = "helm.sh/hook"
+
+_KINDS_WITH_DATA = frozenset(
+    {
+        ("", "Namespace"),
+        ("", "PersistentVolume"),
+        ("", "PersistentVolumeClaim"),
+        ("", "Secret"),
+        ("apiextensions.k8s.io", "CustomResourceDefinition"),
+    }
+)
+
+
+def keys_for(release: Release) -> dict[FieldPath, str]:
+    return {
+        label_path(MANAGED_BY): "Helm",
+        annotation_path(RELEASE_NAME): release.name,
+        annotation_path(RELEASE_NAMESPACE): release.namespace,
+    }
+
+
+def has_keys(live: LiveObject, release: Release) -> bool:
+    """Helm's own ownership check."""
+    return all(value_at(live.body, path) == value for path, value in keys_for(release).items())
+
+
+def named_release(live: LiveObject, default_namespace: str) -> Release | None:
+    """The release that the annotations name. Half a set of keys still names one."""
+    name = live.annotations.get(RELEASE_NAME)
+    if not name:
+        return None
+    return Release(name, live.annotations.get(RELEASE_NAMESPACE) or default_namespace)
+
+
+def holds_data(ref: Ref) -> bool:
+    """Whether deleting an object of this kind loses something that no chart can bring back."""
+    return ref.group_kind in _KINDS_WITH_DATA

@@ -1,0 +1,123 @@
+"""Edits of `metadata.managedFields`: handing fields over, and giving them back."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+
+from helm_adopt.model.keys import RELEASE_NAME
+from helm_adopt.model.objects import FieldPath, annotation_path
+from helm_adopt.model.refs import Json
+
+OUR_MANAGER = "helm-adopt"
+HELM_MANAGER = "helm"
+
+_EntryKey = tuple[str, str, str, str]
+
+
+def is_one_off_deployer(manager: str) -> bool:
+    """A client that wrote once, for a person or a script, and does not watch the object."""
+    return manager in {"kubectl", "before-first-apply", "k9s"} or manager.startswith("kubectl-")
+
+
+def handed_over(entries: Sequence[Json], is_former: Callable[[str], bool], api_version: str) -> list[Json]:
+    """The entries less those of former deployers, whose fields keep their values and lose their owner."""
+    kept = [entry for entry in entries if entry.get("subresource") == "status" or not is_former(_name(entry))]
+    # Given an empty list, the server credits every field to `before-first-apply`, and Helm 4 conflicts with that.
+    placeholder = {"manager": OUR_MANAGER, "operation": "Update", "apiVersion": api_version, "fieldsType": "FieldsV1"}
+    return kept or [{**placeholder, "fieldsV1": _fields({_PLACEHOLDER_FIELD})}]
+
+
+def names_lost(before: Sequence[Json], after: Sequence[Json]) -> list[str]:
+    """The managers, other than ours, with an entry in the first list that the second lacks."""
+    remaining = _by_key(after)
+    return sorted({_name(entry) for entry in before if _key(entry) not in remaining} - {OUR_MANAGER})
+
+
+def rebased(before: Sequence[Json], after: Sequence[Json], current: Sequence[Json]) -> list[Json]:
+    """The change from `before` to `after`, made to a list that has moved on meanwhile."""
+    old, new = _by_key(before), _by_key(after)
+    untouched = {key: entry for key, entry in _by_key(current).items() if old.get(key) == new.get(key)}
+    return list({**untouched, **{key: entry for key, entry in new.items() if old.get(key) != entry}}.values())
+
+
+def same_entries(first: Sequence[Json], second: Sequence[Json]) -> bool:
+    return _by_key(first) == _by_key(second)
+
+
+def given_back(
+    before: Sequence[Json], after: Sequence[Json], current: Sequence[Json], reverted: Iterable[FieldPath]
+) -> list[Json]:
+    """The list as it was before our write, except for the fields that others have written since."""
+    old, written, now = _by_key(before), _by_key(after), _by_key(current)
+    ours = [_as_member(path) for path in reverted]
+    claimed_since = {
+        path
+        for key, entry in now.items()
+        if _name(entry) != OUR_MANAGER
+        for path in _members(entry) - _members(written.get(key))
+    }
+    result = []
+    for key, entry in {**old, **now}.items():
+        members, earlier = _members(now.get(key)), _members(old.get(key))
+        if _name(entry) == OUR_MANAGER:
+            members = {path for path in members if not _overlaps(path, [*ours, _PLACEHOLDER_FIELD])}
+            members |= earlier - claimed_since
+        elif key in written:
+            members |= {path for path in earlier if _overlaps(path, ours)} - claimed_since
+        else:
+            members |= earlier - claimed_since
+        if _name(entry) == OUR_MANAGER and key in old and members == earlier:
+            result.append(old[key])
+        elif members == _members(entry) and members:
+            result.append(entry)
+        elif members:
+            result.append({**entry, "fieldsV1": _fields(members)})
+    return result
+
+
+def _name(entry: Json) -> str:
+    return str(entry.get("manager", ""))
+
+
+def _key(entry: Json) -> _EntryKey:
+    operation = entry.get("operation", "")
+    version = entry.get("apiVersion", "") if operation == "Update" else ""
+    return _name(entry), operation, entry.get("subresource", ""), version
+
+
+def _by_key(entries: Sequence[Json]) -> dict[_EntryKey, Json]:
+    return {_key(entry): entry for entry in entries}
+
+
+def _as_member(path: FieldPath) -> FieldPath:
+    return tuple(f"f:{part}" for part in path)
+
+
+def _overlaps(path: FieldPath, others: Sequence[FieldPath]) -> bool:
+    return any(path[: len(other)] == other[: len(path)] for other in others)
+
+
+def _members(entry: Json | None) -> set[FieldPath]:
+    """The set of paths that an entry's FieldsV1 tree stands for."""
+    members: set[FieldPath] = set()
+    pending: list[tuple[FieldPath, Json]] = [((), (entry or {}).get("fieldsV1") or {})]
+    while pending:
+        path, tree = pending.pop()
+        if path and (not tree or "." in tree):
+            members.add(path)
+        pending.extend(((*path, key), child) for key, child in tree.items() if key != ".")
+    return members
+
+
+def _fields(members: set[FieldPath]) -> Json:
+    tree: Json = {}
+    for path in sorted(members, reverse=True):  # children first, so that a member with children is seen as one
+        node = tree
+        for part in path:
+            node = node.setdefault(part, {})
+        if node:
+            node["."] = {}
+    return tree
+
+
+_PLACEHOLDER_FIELD = _as_member(annotation_path(RELEASE_NAME))

@@ -1,0 +1,154 @@
+"""A plan: what was found, and what would be written. The diff, the writes and the journal all derive from it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from enum import Enum
+
+from helm_adopt.model.changes import Change
+from helm_adopt.model.findings import Finding, Policy
+from helm_adopt.model.refs import Json, Ref, Release
+from helm_adopt.model.secrets import RECORD_PREFIX
+from helm_adopt.model.steps import Delete, Patch, Stage, Step, Wait
+
+
+class Outcome(Enum):
+    """What happens to an object: the word before the write, and the word after it."""
+
+    ADOPT = "to-adopt", "adopted"
+    HAND_OVER = "to-hand-over", "handed-over"
+    RECREATE = "to-recreate", "deleted"
+    DISOWN = "to-disown", "disowned"
+    PAUSE = "to-pause", "paused"
+    RESUME = "to-resume", "resumed"
+    RESTORE = "to-restore", "restored"
+    UPDATE = "to-update", "updated"
+    CREATE = "to-create", "created"
+    DELETE = "to-delete", "deleted"
+    BLOCKED = "blocked", "blocked"
+    SKIPPED = "skipped", "skipped"
+    OWNED = "already-owned", "already-owned"
+    UNCHANGED = "unchanged", "unchanged"
+
+
+@dataclass(frozen=True, slots=True)
+class Owner:
+    """Who else manages an object."""
+
+    tool: str
+    name: str
+    evidence: tuple[str, ...] = ()
+    fights_back: str = ""
+    hand_over: str = ""
+    verified: bool = True
+    parent: Owner | None = None
+
+    def to_json(self) -> Json:
+        return {
+            "tool": self.tool,
+            "name": self.name,
+            "evidence": list(self.evidence),
+            "fightsBack": self.fights_back,
+            "handOver": self.hand_over,
+            "verified": self.verified,
+            "parent": self.parent and self.parent.to_json(),
+        }
+
+
+@dataclass(frozen=True, slots=True)
+class Preview:
+    """What the next deploy will do to an object."""
+
+    changes: tuple[Change, ...] = ()
+    restarts_pods: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """One object in a plan. Its diff comes from the plan's steps, unless `changes` says it better."""
+
+    ref: Ref
+    outcome: Outcome
+    findings: tuple[Finding, ...] = ()
+    owners: tuple[Owner, ...] = ()
+    changes: tuple[Change, ...] = ()
+    preview: Preview | None = None
+
+    @property
+    def is_blocked(self) -> bool:
+        return any(finding.blocks for finding in self.findings)
+
+
+@dataclass(frozen=True)
+class Plan:
+    action: str  # the command, as `history` shows it: "adopt", "release unlock" ...
+    release: Release | None = None
+    entries: tuple[Entry, ...] = ()
+    findings: tuple[Finding, ...] = ()  # those about no one object
+    stages: tuple[Stage, ...] = ()  # in order; the steps of one stage run in parallel
+    notes: tuple[str, ...] = ()  # sentences shown above the diff
+    next_steps: tuple[str, ...] = ()  # lines shown once it is carried out
+    # Each touched release's `History.stamps`. Undo takes any other record as a sign that Helm has run since.
+    known_records: Mapping[Release, frozenset[str]] = field(default_factory=dict)
+    all_named: bool = True  # the user named every object, so a plan without a warning needs no question
+    needs_yes: bool = False  # even without a terminal
+    undoes: str = ""
+
+    def steps(self) -> Iterator[Step]:
+        return (step for stage in self.stages for step in stage)
+
+    def all_findings(self) -> Iterator[Finding]:
+        yield from self.findings
+        yield from (finding for entry in self.entries for finding in entry.findings)
+
+    @property
+    def writes(self) -> bool:
+        return any(not isinstance(step, Wait) for step in self.steps())
+
+    @property
+    def is_blocked(self) -> bool:
+        outcomes = {entry.outcome for entry in self.entries}
+        return (
+            any(finding.blocks for finding in self.findings)
+            or Outcome.BLOCKED in outcomes
+            or outcomes == {Outcome.SKIPPED}
+        )
+
+    @property
+    def is_destructive(self) -> bool:
+        """Whether it deletes an object or rewrites a release record."""
+        return any(
+            isinstance(step, Delete)
+            or (isinstance(step, Patch) and step.ref.name.startswith(RECORD_PREFIX) and not step.metadata_only)
+            for step in self.steps()
+        )
+
+    def under(self, policy: Policy) -> Plan:
+        """The plan with allowed findings marked, and without the steps of objects that stay blocked."""
+        stopped = Outcome.SKIPPED if policy.skip_blocked else Outcome.BLOCKED
+        judged = (
+            replace(each, findings=policy.judge(each.findings)) if each.findings else each for each in self.entries
+        )
+        entries = tuple(replace(entry, outcome=stopped) if entry.is_blocked else entry for entry in judged)
+        blocked = {entry.ref for entry in entries if entry.is_blocked}
+        stages = (tuple(step for step in stage if step.ref not in blocked) for stage in self.stages)
+        return replace(self, entries=entries, findings=policy.judge(self.findings), stages=tuple(filter(None, stages)))
+
+    def after(self, first: Plan) -> Plan:
+        """One plan that carries out `first` and then this one, under this one's name."""
+        entries = {entry.ref: entry for entry in first.entries}
+        for entry in self.entries:
+            earlier = entries.pop(entry.ref, None)
+            entries[entry.ref] = replace(entry, findings=earlier.findings + entry.findings) if earlier else entry
+        return replace(
+            self,
+            entries=tuple(entries.values()),
+            findings=first.findings + self.findings,
+            stages=first.stages + self.stages,
+            notes=self.notes + first.notes,
+            next_steps=first.next_steps + self.next_steps,
+            known_records={**first.known_records, **self.known_records},
+            all_named=first.all_named and self.all_named,
+            needs_yes=first.needs_yes or self.needs_yes,
+        )
