@@ -1,0 +1,102 @@
+"""A whole plan: first as the server's dry run, then journalled and for real."""
+
+from __future__ import annotations
+
+import threading
+from collections import Counter
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from helm_adopt.engine.runs import RunWriter, Status
+from helm_adopt.engine.writer import NotWrittenError, Writer
+from helm_adopt.kube.cluster import Cluster
+from helm_adopt.kube.errors import ApiError
+from helm_adopt.model.errors import AdoptError
+from helm_adopt.model.plan import Plan
+from helm_adopt.model.refs import Ref
+from helm_adopt.model.secrets import Redactor, is_secret_field, values_in
+from helm_adopt.model.steps import Create, Delete, Patch, Step, Wait
+
+_LONGEST_MESSAGE = 600
+
+
+@dataclass(frozen=True)
+class Result:
+    run: str
+    written: frozenset[Ref] = frozenset()  # the objects all of whose steps are done
+    failures: dict[Ref, AdoptError] = field(default_factory=dict)
+    interrupted: bool = False
+
+    @property
+    def is_complete(self) -> bool:
+        return not self.failures and not self.interrupted
+
+
+def rehearse(cluster: Cluster, plan: Plan) -> None:
+    """Has the server check every write, with its rights and webhooks, and store none."""
+    writer = Writer(cluster, dry_run=True)
+    deleted = {step.ref for step in plan.steps() if isinstance(step, Delete)}
+
+    def try_out(step: Step) -> None:
+        try:
+            writer.carry_out(step)
+        except AdoptError as error:
+            if isinstance(error, NotWrittenError) and isinstance(step, Create) and step.ref in deleted:
+                return  # the plan makes room for it first
+            told = _without_secrets(error, step)
+            raise AdoptError(f"cannot write {step.ref.located}: {told.cause}", told.next_step) from None
+
+    created = {step.ref for step in plan.steps() if isinstance(step, Create)}
+    possible = (step for step in plan.steps() if not (isinstance(step, Patch) and step.ref in created))
+    cluster.map(try_out, [step for step in possible if not isinstance(step, Wait)], "server dry run")
+
+
+def execute(cluster: Cluster, plan: Plan, run: RunWriter, *, success: Status = Status.DONE) -> Result:
+    """Journals the plan, then writes it stage by stage. The first failure or an interrupt starts no further step."""
+    part = run.intend(plan)
+    writer = Writer(cluster, dry_run=False)
+    steps = list(plan.steps())
+    untouched, done = set(range(len(steps))), set[int]()
+    failures: dict[Ref, AdoptError] = {}
+    stop, gate = threading.Event(), threading.Lock()
+
+    def carry_out(index: int) -> None:
+        with gate:
+            if stop.is_set():
+                return
+            untouched.discard(index)
+        try:
+            writer.carry_out(steps[index])
+            done.add(index)
+        except AdoptError as error:
+            stop.set()
+            failures[steps[index].ref] = _without_secrets(error, steps[index])
+
+    interrupted, first = False, 0
+    try:
+        for stage in plan.stages:
+            cluster.map(carry_out, range(first, first + len(stage)), "writing")
+            first += len(stage)
+    except KeyboardInterrupt:
+        interrupted = True
+    with gate:
+        stop.set()
+    status = Status.INTERRUPTED if interrupted else Status.FAILED if failures else success
+    with suppress(AdoptError):  # the intent is on disk, and undo needs no more
+        run.end(status, part, untouched)
+    open_steps = Counter(step.ref for index, step in enumerate(steps) if index not in done)
+    return Result(run.id, frozenset(step.ref for step in steps) - set(open_steps), dict(failures), interrupted)
+
+
+def _without_secrets(error: AdoptError, step: Step) -> AdoptError:
+    """A server or a webhook may quote the request in its refusal."""
+    values: list[object] = []
+    if isinstance(step, Patch):
+        secret = (edit for edit in step.edits if is_secret_field(step.ref, edit.path, edit.before, edit.after))
+        values = [[edit.before, edit.after] for edit in secret]
+    elif isinstance(step, Create | Delete) and step.ref.is_secret:
+        values = list(values_in(step.body if isinstance(step, Create) else step.saved.body))
+    next_step = error.next_step
+    if isinstance(error, ApiError) and not next_step:
+        next_step = "Deal with the server's objection, then run the command again."
+    return AdoptError(Redactor(values).redact(error.cause)[:_LONGEST_MESSAGE], next_step)

@@ -1,0 +1,128 @@
+"""The steps that take back other steps, given the objects as they are now."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+
+from helm_adopt.model.changes import dotted
+from helm_adopt.model.commands import listed
+from helm_adopt.model.findings import Code, Finding, blocker, note
+from helm_adopt.model.keys import RELEASE_NAME, RELEASE_NAMESPACE
+from helm_adopt.model.managers import given_back, same_entries
+from helm_adopt.model.objects import LiveObject, annotation_path, contents_of, value_at
+from helm_adopt.model.plan import Entry, Outcome, Plan
+from helm_adopt.model.refs import Json, Ref
+from helm_adopt.model.secrets import RECORD_PREFIX
+from helm_adopt.model.steps import Create, Delete, Patch, Stage, Step, Wait, edited
+
+_RELEASE_KEYS = {annotation_path(RELEASE_NAME), annotation_path(RELEASE_NAMESPACE)}
+_JOB_IDENTITY_LABELS = {"controller-uid", "batch.kubernetes.io/controller-uid"}
+_BY_HAND = "Look at the object as it is now, and change it by hand if it needs that."
+
+
+def invert(stages: Sequence[Stage], objects: Mapping[Ref, LiveObject]) -> Plan:
+    """Steps that were never written, or are reverted already, need no inverse, so this also suits a run cut off."""
+    inverter = _Inverter(objects)
+    inverse: list[Stage] = []
+    for stage in reversed(stages):
+        steps = [inverse_step for step in stage for inverse_step in inverter.invert(step)]
+        inverse.append(tuple(step for step in steps if isinstance(step, Wait)))
+        inverse.append(tuple(step for step in steps if not isinstance(step, Wait)))
+    refs = dict.fromkeys(step.ref for stage in stages for step in stage if not isinstance(step, Wait))
+    entries = (Entry(ref, inverter.outcomes.get(ref, Outcome.UNCHANGED), inverter.findings_of(ref)) for ref in refs)
+    return Plan("undo", entries=tuple(entries), stages=tuple(filter(None, inverse)))
+
+
+class _Inverter:
+    """Walks back through the steps, and keeps each object as the inverse so far will leave it."""
+
+    def __init__(self, objects: Mapping[Ref, LiveObject]) -> None:
+        self._objects = dict(objects)
+        self._findings: dict[Ref, list[Finding]] = defaultdict(list)
+        self._created_again: set[Ref] = set()
+        self.outcomes: dict[Ref, Outcome] = {}
+
+    def findings_of(self, ref: Ref) -> tuple[Finding, ...]:
+        return tuple(dict.fromkeys(self._findings[ref]))
+
+    def invert(self, step: Step) -> Iterable[Step]:
+        live = self._objects.get(step.ref)
+        if isinstance(step, Patch):
+            return self._unpatch(step, live)
+        if isinstance(step, Create):
+            return self._uncreate(step, live)
+        if isinstance(step, Delete):
+            return self._undelete(step, live)
+        return ()
+
+    def _unpatch(self, step: Patch, live: LiveObject | None) -> Iterable[Step]:
+        # A record is its contents, whichever copy of it stands in the cluster.
+        is_same = live and (live.uid == step.uid or step.ref.name.startswith(RECORD_PREFIX))
+        if live is None or not (is_same or step.ref in self._created_again):
+            what = "is gone" if live is None else "was deleted and created again"
+            if all(edit.is_mark for edit in step.edits):
+                return self._say(step.ref, note(Code.PLAN_OUTDATED, f"it {what}, so there is nothing to revert"))
+            return self._say(step.ref, blocker(Code.PLAN_OUTDATED, f"it {what} since the run", _BY_HAND))
+        foreign = [edit for edit in step.edits if value_at(live.body, edit.path) not in (edit.before, edit.after)]
+        fields = listed([edit.path[-1] if edit.is_mark else dotted(edit.path) for edit in foreign])
+        if any(not edit.is_mark or (edit.path in _RELEASE_KEYS and live.at(*edit.path)) for edit in foreign):
+            return self._say(step.ref, blocker(Code.PLAN_OUTDATED, f"{fields} changed since the run", _BY_HAND))
+        if foreign:
+            self._say(step.ref, note(Code.PLAN_OUTDATED, f"someone has changed {fields} since, and that stays"))
+        ours = [edit for edit in step.edits if edit not in foreign]
+        edits = [edit.inverse() for edit in ours if value_at(live.body, edit.path) == edit.after]
+        written = step.managers_before if step.managers_after is None else step.managers_after
+        managers = given_back(step.managers_before, written, live.managed_fields, [edit.path for edit in ours])
+        if not edits and same_entries(managers, live.managed_fields):
+            return ()
+        inverse = Patch.of(live, edits, managers_after=managers, exact_managers=True)
+        self._objects[step.ref] = edited(live, inverse)
+        self.outcomes.setdefault(step.ref, Outcome.RESTORE)
+        return (inverse,)
+
+    def _uncreate(self, step: Create, live: LiveObject | None) -> Iterable[Step]:
+        if live is None:
+            return ()
+        if step.ref.group_kind == ("", "Namespace"):
+            return self._say(step.ref, note(Code.DATA_LOSS, "the run created it; it stays, with whatever it holds"))
+        if not step.made(live):
+            return self._say(step.ref, blocker(Code.PLAN_OUTDATED, "it was changed since the run made it", _BY_HAND))
+        del self._objects[step.ref]
+        self.outcomes[step.ref] = Outcome.DELETE
+        return (Delete(live, orphan=step.ref.kind == "StatefulSet"),)
+
+    def _undelete(self, step: Delete, live: LiveObject | None) -> Iterable[Step]:
+        create = Create(step.ref, _creatable(step.saved))
+        if live and not live.is_terminating:
+            if live.uid == step.saved.uid or create.made(live):
+                return ()
+            message = "the run deleted it, and another object of that name has been created since"
+            return self._say(step.ref, blocker(Code.PLAN_OUTDATED, message, "Delete that one to get the old one back."))
+        self._objects[step.ref] = replace(step.saved, body=create.body)
+        self._created_again.add(step.ref)
+        self.outcomes[step.ref] = Outcome.RESTORE if step.ref in self.outcomes else Outcome.CREATE
+        return (Wait.until_gone(live), create) if live else (create,)
+
+    def _say(self, ref: Ref, finding: Finding) -> Iterable[Step]:
+        self._findings[ref].append(finding)
+        return ()
+
+
+def _creatable(saved: LiveObject) -> Json:
+    body = contents_of(saved.body)
+    if managers := [entry for entry in saved.managed_fields if entry.get("subresource") != "status"]:
+        body["metadata"]["managedFields"] = managers
+    if saved.ref.group_kind == ("batch", "Job") and not saved.at("spec", "manualSelector"):
+        # The server makes a Job's selector from its UID, and refuses the old one.
+        template = saved.at("spec", "template")
+        spec = {key: value for key, value in body["spec"].items() if key != "selector"}
+        body["spec"] = {**spec, "template": {**template, "metadata": _without_job_identity(template["metadata"])}}
+        body["metadata"] = _without_job_identity(body["metadata"])
+    return body
+
+
+def _without_job_identity(metadata: Json) -> Json:
+    labels = {key: value for key, value in (metadata.get("labels") or {}).items() if key not in _JOB_IDENTITY_LABELS}
+    return {**metadata, "labels": labels}

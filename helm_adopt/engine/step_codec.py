@@ -1,0 +1,37 @@
+"""Steps as the journal stores them. This is a stored format: fields may be added, and never changed."""
+
+from __future__ import annotations
+
+from helm_adopt.model.objects import LiveObject
+from helm_adopt.model.refs import Json, Ref
+from helm_adopt.model.steps import Create, Delete, Edit, Patch, Step
+
+
+def encode_step(step: Step) -> Json:
+    stored: Json = {"object": step.ref.to_json()}
+    if isinstance(step, Patch):
+        return stored | {
+            "do": "patch",
+            "uid": step.uid,
+            "edits": [{"path": edit.path, "before": edit.before, "after": edit.after} for edit in step.edits],
+            "managersBefore": step.managers_before,
+            "managersAfter": step.managers_after,
+        }
+    if isinstance(step, Create):
+        return stored | {"do": "create", "body": step.body}
+    if isinstance(step, Delete):
+        return stored | {"do": "delete", "body": step.saved.body, "orphan": step.orphan}
+    return stored | {"do": "wait"}
+
+
+def decode_step(stored: Json) -> Step | None:
+    """None for a wait, which leaves nothing to undo."""
+    ref = Ref.from_json(stored["object"])
+    if stored["do"] == "patch":
+        edits = tuple(Edit(tuple(edit["path"]), edit["before"], edit["after"]) for edit in stored["edits"])
+        return Patch(ref, stored["uid"], "", edits, stored["managersBefore"], stored["managersAfter"])
+    if stored["do"] == "create":
+        return Create(ref, stored["body"])
+    if stored["do"] == "delete":
+        return Delete(LiveObject(ref, stored["body"]), stored["orphan"])
+    return None
