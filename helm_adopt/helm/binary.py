@@ -1,0 +1,124 @@
+"""The user's own `helm`."""
+
+from __future__ import annotations
+
+import csv
+import os
+import re
+import shutil
+import stat
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import IO
+
+from helm_adopt.helm.flags import Flag, Flags
+from helm_adopt.helm.interrupts import forwarding
+from helm_adopt.helm.settings import helm_environment
+from helm_adopt.kube.settings import ConnectionSettings
+from helm_adopt.model.errors import AdoptError
+
+
+@dataclass(frozen=True)
+class Answer:
+    ok: bool
+    stdout: str = field(repr=False)
+    stderr: str = field(repr=False)
+
+
+class Helm:
+    def __init__(self, settings: ConnectionSettings, environ: Mapping[str, str], debug: Callable[[str], None]) -> None:
+        self._program = environ.get("HELM_BIN") or "helm"
+        self._settings = settings
+        self._environ = environ
+        self._debug = debug
+        self._held: list[IO[bytes]] = []
+
+    @cached_property
+    def version_text(self) -> str:
+        return self.ask(["version", "--template", "{{.Version}}"]).stdout.strip()
+
+    @cached_property
+    def version(self) -> tuple[int, int]:
+        match = re.search(r"(\d+)\.(\d+)", self.version_text)
+        if not match or (int(match[1]), int(match[2])) < (3, 2):
+            raise AdoptError(f"{self._program} is not Helm 3.2 or later", "Earlier versions cannot adopt objects.")
+        return int(match[1]), int(match[2])
+
+    def flag_takes_value(self, verb: str, name: str) -> bool:
+        """Reads Helm's help, for a flag that is newer than this tool."""
+        return bool(re.search(rf" {re.escape(name)} [\w.]+  ", self.ask([verb, "--help"]).stdout))
+
+    def ask(self, words: Sequence[str]) -> Answer:
+        """Runs Helm with its output captured."""
+        self._debug(f"helm {words[0]}")
+        with self._started(words, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+            try:
+                streams = process.communicate()
+            except BaseException:
+                process.kill()
+                raise
+        return Answer(process.returncode == 0, *(stream.decode(errors="replace") for stream in streams))
+
+    def run(
+        self, words: Sequence[str], *, quiet_stdout: bool = False, on_start: Callable[[int], None] | None = None
+    ) -> int:
+        """Runs Helm on our own streams, so that it shows its output as it comes and can outlive us."""
+        self._debug(f"helm {words[0]}")
+        debug = ["--debug"] if self._settings.debug else []
+        stdout = sys.stderr.fileno() if quiet_stdout else None
+        with self._started([words[0], *debug, *words[1:]], stdout=stdout) as process, forwarding(process.send_signal):
+            if on_start:
+                on_start(process.pid)
+            code = process.wait()
+        return code if code >= 0 else 128 - code
+
+    def hold(self, content: bytes) -> str:
+        """A path from which Helm can read this any number of times. It has no name on disk, so nothing stays behind."""
+        file = tempfile.TemporaryFile()  # noqa: SIM115 - lives as long as the process
+        file.write(content)
+        self._held.append(file)
+        return f"/dev/fd/{file.fileno()}"
+
+    def with_pipes_held(self, flags: Flags) -> Flags:
+        """The flags, with values from standard input or a pipe made readable more than once."""
+
+        def held(flag: Flag) -> Flag:
+            if flag.name == "--values":
+                paths = next(csv.reader([flag.value or ""]), [])
+                replaced = [self._held_path(path) for path in paths]
+                return flag if replaced == paths else Flag(flag.name, ",".join(replaced))
+            if flag.name == "--set-file":
+                return Flag(flag.name, re.sub(r"(?<==)[^,]+", lambda path: self._held_path(path[0]), flag.value or ""))
+            return flag
+
+        return Flags(tuple(map(held, flags)))
+
+    def _held_path(self, path: str) -> str:
+        if path.strip() == "-":
+            return self.hold(sys.stdin.buffer.read())
+        with suppress(OSError):
+            if path.startswith(("/dev/fd/", "/dev/stdin", "/proc/self/")) or stat.S_ISFIFO(Path(path).stat().st_mode):
+                return self.hold(Path(path).read_bytes())
+        return path
+
+    @contextmanager
+    def _started(
+        self, words: Sequence[str], stdin: int | None = None, stdout: int | None = None, stderr: int | None = None
+    ) -> Iterator[subprocess.Popen[bytes]]:
+        environment = helm_environment(self._settings, self._environ)
+        program = shutil.which(self._program, path=environment.get("PATH", os.defpath))
+        if program is None:
+            raise AdoptError(f"this needs Helm, and {self._program} was not found", "Install it, or set HELM_BIN.")
+        for file in self._held:
+            file.seek(0)  # outside Linux, /dev/fd shares the position
+        descriptors = [file.fileno() for file in self._held]
+        with subprocess.Popen(
+            [program, *words], stdin=stdin, stdout=stdout, stderr=stderr, env=environment, pass_fds=descriptors
+        ) as process:
+            yield process

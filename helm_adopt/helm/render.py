@@ -1,0 +1,182 @@
+"""A chart rendered by the user's Helm, as close to the real deploy as that Helm can."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+
+from helm_adopt.helm.binary import Answer, Helm
+from helm_adopt.helm.flags import (
+    REPOSITORY_FLAGS,
+    REPOSITORY_SWITCHES,
+    REUSE_FLAGS,
+    SET_FLAGS,
+    VALUES_FLAGS,
+    Flag,
+    Flags,
+)
+from helm_adopt.helm.manifests import Document, read_manifest
+from helm_adopt.helm.records import History
+from helm_adopt.helm.text_files import read_file
+from helm_adopt.helm.yaml_text import load_documents
+from helm_adopt.kube.cluster import Cluster
+from helm_adopt.kube.settings import without_userinfo
+from helm_adopt.model.errors import AdoptError
+from helm_adopt.model.refs import Json
+from helm_adopt.model.secrets import Redactor
+
+_HAS_TAKE_OWNERSHIP = (3, 17)
+_HAS_SERVER_DRY_RUN = (3, 13)
+_OUR_CHOICE = frozenset({"--dry-run", "--output", "--hide-secret", "--take-ownership", "--install", "--server-side"})
+_UPGRADE_ONLY = REUSE_FLAGS | {"--history-max", "--cleanup-on-fail", "--recreate-pods"}
+# The chart is fine, and the release or the cluster is in the way of a validating dry run.
+_NOT_THE_CHARTS_FAULT = re.compile(
+    r"another operation|has no deployed releases|no matches for kind|is forbidden|could not get information"
+    r"|resource name may not be empty|cannot be imported|failed to query|^panic:",
+    re.MULTILINE,
+)
+
+
+@dataclass(frozen=True)
+class Chart:
+    reference: str  # a folder, an archive, a repository's chart or an OCI reference
+    flags: Flags = field(default_factory=Flags)
+
+    def __str__(self) -> str:
+        return without_userinfo(self.reference) if "://" in self.reference else self.reference
+
+
+@dataclass(frozen=True, repr=False)
+class Rendering:
+    documents: tuple[Document, ...]
+    hooks: tuple[Document, ...] = ()
+    crds: tuple[Document, ...] = ()  # from crds/; not asked for where Helm leaves existing ones alone
+    payload: Json | None = None  # the whole release as Helm would store it, where the dry run gives it
+    saw_cluster: bool = True  # False when `lookup` found nothing, whatever is there
+
+    @classmethod
+    def of_documents(cls, documents: list[Document]) -> Rendering:
+        return cls(
+            tuple(each for each in documents if not each.is_crd_file and not each.hook_events),
+            tuple(each for each in documents if not each.is_crd_file and each.hook_events),
+            tuple(each for each in documents if each.is_crd_file),
+        )
+
+
+def render(helm: Helm, cluster: Cluster, history: History, chart: Chart, *, installs: bool) -> Rendering:
+    """Values from a pipe must be held first: see `Helm.with_pipes_held`. `installs` is false for an upgrade."""
+    target = ["--namespace", history.release.namespace, "--", history.release.name, chart.reference]
+    flags = chart.flags.without(_OUR_CHOICE | (_UPGRADE_ONLY if installs else frozenset()))
+    if helm.version >= _HAS_TAKE_OWNERSHIP:
+        verb = "install" if installs else "upgrade"
+        answer = helm.ask([verb, "--dry-run=server", "--take-ownership", "--output=json", *flags.words, *target])
+        if answer.ok:
+            rendering = _from_release_json(answer.stdout)
+            applies_crds = installs and helm.version >= (4, 0) and not flags.is_on("--skip-crds")
+            return replace(rendering, crds=_crds(helm, flags, target)) if applies_crds else rendering
+        if not _NOT_THE_CHARTS_FAULT.search(answer.stderr):
+            raise _refusal(chart, answer)
+
+    template = [
+        "template",
+        "--include-crds",
+        *_stored_values(helm, history, flags),
+        *flags.without(_UPGRADE_ONLY).words,
+    ]
+    for form, saw_cluster in _template_forms(helm, cluster, installs):
+        answer = helm.ask([*template, *form, *target])
+        if answer.ok:
+            rendering = Rendering.of_documents(read_manifest(answer.stdout, "the rendered chart"))
+            return replace(rendering, saw_cluster=saw_cluster)
+        if helm.version >= _HAS_TAKE_OWNERSHIP and not _NOT_THE_CHARTS_FAULT.search(answer.stderr):
+            break
+    raise _refusal(chart, answer)
+
+
+def _template_forms(helm: Helm, cluster: Cluster, installs: bool) -> Iterator[tuple[list[str], bool]]:
+    """Flags for `helm template`, best first, and whether `lookup` works with them."""
+    is_helm3 = helm.version < (4, 0)
+    on_server = ["--dry-run=server"] if helm.version >= _HAS_SERVER_DRY_RUN else []
+    # Either flag turns the ownership check off; only the first leaves .Release.IsInstall true.
+    unchecked = "--take-ownership" if installs and helm.version >= _HAS_TAKE_OWNERSHIP else "--is-upgrade"
+    yield [*on_server, unchecked, *(["--validate"] if is_helm3 else [])], bool(on_server)
+
+    # Validation fails on a kind whose CRD the chart brings itself. Without it, Helm has to be told what is served.
+    resources = cluster.discovery.resources
+    served = dict.fromkeys(name for each in resources for name in (each.api_version, f"{each.api_version}/{each.kind}"))
+    server_version = cluster.transport.request("GET", "/version")["gitVersion"]
+    capabilities = [f"--kube-version={server_version}", *(f"--api-versions={name}" for name in served)]
+    lookup = on_server if is_helm3 else []
+    yield [*lookup, *capabilities, *([] if installs else ["--is-upgrade"])], bool(lookup)
+
+
+def _stored_values(helm: Helm, history: History, flags: Flags) -> list[str]:
+    """What `helm upgrade` would take over from the release, which `helm template` knows nothing of."""
+    if history.base is None or flags.is_on("--reset-values"):
+        return []
+    payload = history.base.payload
+    if flags.is_on("--reuse-values"):
+        layers = [(payload.get("chart") or {}).get("values"), payload.get("config")]
+    elif flags.is_on("--reset-then-reuse-values") or not flags.only(VALUES_FLAGS).items:
+        layers = [payload.get("config")]
+    else:
+        layers = []
+    return [f"--values={helm.hold(json.dumps(layer, ensure_ascii=False).encode())}" for layer in layers if layer]
+
+
+def _from_release_json(output: str) -> Rendering:
+    start = re.search(r"^\{", output, re.MULTILINE)  # a registry client may have talked first
+    try:
+        payload: Json = json.JSONDecoder().raw_decode(output, start.start() if start else 0)[0]
+    except ValueError:
+        raise AdoptError("Helm's dry run did not print a release", "Check that HELM_BIN is Helm itself.") from None
+    hooks = (
+        replace(document, source=hook.get("path") or "")
+        for hook in payload.get("hooks") or []
+        for document in read_manifest(hook.get("manifest") or "", "a hook of the chart")
+    )
+    return Rendering(
+        tuple(read_manifest(payload.get("manifest") or "", "the rendered chart")), tuple(hooks), (), payload
+    )
+
+
+def _crds(helm: Helm, flags: Flags, target: list[str]) -> tuple[Document, ...]:
+    answer = helm.ask(["template", "--include-crds", *flags.words, *target])
+    if answer.ok:
+        return Rendering.of_documents(read_manifest(answer.stdout, "the rendered chart")).crds
+    # The chart cannot render without the cluster. This lists the CRDs of disabled subcharts too.
+    answer = helm.ask(["show", "crds", *flags.only(REPOSITORY_FLAGS | REPOSITORY_SWITCHES).words, "--", target[-1]])
+    return tuple(read_manifest(answer.stdout, "the chart's CRDs"))
+
+
+def _refusal(chart: Chart, answer: Answer) -> AdoptError:
+    _, found, message = answer.stderr.partition("Error: ")
+    text = (message if found else answer.stderr).partition("\nUse --debug flag")[0].strip()
+    text = Redactor(_given_values(chart)).redact(text.replace(chart.reference, str(chart)))
+    return AdoptError(
+        f"Helm cannot render {chart}: {text[:2000]}", "Fix the chart, the values or the flags. Nothing was changed."
+    )
+
+
+def _given_values(chart: Chart) -> Iterator[object]:
+    """Helm quotes values in its errors, and any of them may be a password."""
+    for flag in chart.flags:
+        yield from _values_of(flag)
+
+
+def _values_of(flag: Flag) -> Iterator[object]:
+    text = flag.value or ""
+    if flag.name in SET_FLAGS:
+        yield text.partition("=")[2]
+        yield re.split(r'[,={}"\[\]]', text.partition("=")[2] or text)
+    elif flag.is_secret:
+        yield text
+    elif flag.name in {"--values", "--set-file"}:
+        for path in text.split(","):
+            with suppress(AdoptError):
+                content = read_file(path.rpartition("=")[2])
+                yield content
+                yield load_documents(content)
