@@ -1,0 +1,3 @@
+from helm_adopt.cli.main import main
+
+main()

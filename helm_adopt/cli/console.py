@@ -1,0 +1,120 @@
+"""The terminal. Every line goes out through here, with its control characters made harmless."""
+
+from __future__ import annotations
+
+import re
+import sys
+import threading
+import time
+from collections.abc import Iterable, Mapping
+from enum import Enum
+from pathlib import Path
+from typing import NamedTuple, TextIO
+
+from helm_adopt.model.errors import AdoptError
+
+# C0 and C1 controls, line separators, bidirectional overrides and lone surrogates.
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_QUIET_SECONDS = 1.0  # shorter runs need no progress line
+_REDRAW_SECONDS = 0.1
+
+
+class Style(Enum):
+    PLAIN = ""
+    BOLD = "1"
+    DIM = "2"
+    RED = "31"
+    GREEN = "32"
+    YELLOW = "33"
+
+
+class Line(NamedTuple):
+    text: str = ""
+    style: Style = Style.PLAIN
+
+
+def printable(text: str) -> str:
+    return _UNPRINTABLE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+
+
+def paragraph(text: str, indent: str = "", style: Style = Style.PLAIN) -> list[Line]:
+    """Text that may hold line breaks. Later lines are indented further, so that none can pass for one of ours."""
+    first, *rest = text.split("\n")
+    return [Line(indent + first, style), *(Line(f"{indent}  {line}", style) for line in rest)]
+
+
+def table(rows: list[tuple[str, ...]]) -> list[Line]:
+    """Aligned columns under a heading row."""
+    cells = [[printable(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    texts = ("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip() for row in cells)
+    return [Line(text, Style.PLAIN if index else Style.BOLD) for index, text in enumerate(texts)]
+
+
+class Console:
+    def __init__(self, environ: Mapping[str, str], *, debug: bool = False) -> None:
+        self._colour = not environ.get("NO_COLOR") and environ.get("HELM_COLOR") != "never"
+        self._can_redraw = environ.get("TERM") != "dumb"
+        self._debug = debug
+        self._lock = threading.Lock()
+        self._next_redraw = time.monotonic() + _QUIET_SECONDS
+        self._progress_shown = False
+        self.read_piped_input = False
+
+    @property
+    def is_terminal(self) -> bool:
+        return sys.stderr.isatty()
+
+    def out(self, lines: Iterable[Line]) -> None:
+        self._write(sys.stdout, lines)
+
+    def err(self, lines: Iterable[Line]) -> None:
+        self._write(sys.stderr, lines)
+
+    def say(self, text: str) -> None:
+        self.err(paragraph(text))
+
+    def debug(self, text: str) -> None:
+        if self._debug:
+            self.err([Line(f"debug: {text}", Style.DIM)])
+
+    def error(self, error: AdoptError) -> None:
+        advice = paragraph(error.next_step) if error.next_step else []
+        self.err([*paragraph(f"Error: {error.cause}", style=Style.RED), *advice])
+
+    def progress(self, activity: str, done: int, total: int) -> None:
+        now = time.monotonic()
+        if now < self._next_redraw or not self._can_redraw or not self.is_terminal:
+            return
+        with self._lock:
+            self._next_redraw, self._progress_shown = now + _REDRAW_SECONDS, True
+            sys.stderr.write(f"\r\x1b[K{printable(activity)[:64]}" + (f" {done}/{total}" if total else " ..."))
+            sys.stderr.flush()
+
+    def confirm(self, question: str) -> bool:
+        """Asks the terminal itself, so that piped input cannot answer."""
+        self.clear_progress()
+        try:
+            with Path("/dev/tty").open(encoding="utf-8", errors="replace") as terminal:
+                sys.stderr.write(f"{printable(question)} [y/N] ")
+                sys.stderr.flush()
+                return terminal.readline().strip().lower() in {"y", "yes"}
+        except OSError:
+            raise AdoptError("there is no terminal to ask on; nothing was changed", "Pass --yes to go ahead.") from None
+
+    def clear_progress(self) -> None:
+        if self._progress_shown:
+            self._progress_shown = False
+            sys.stderr.write("\r\x1b[K")
+            sys.stderr.flush()
+
+    def _write(self, stream: TextIO, lines: Iterable[Line]) -> None:
+        colour = self._colour and self._can_redraw and stream.isatty()
+        texts = (
+            f"\x1b[{style.value}m{printable(text)}\x1b[0m\n" if colour and style.value else f"{printable(text)}\n"
+            for text, style in lines
+        )
+        with self._lock:
+            self.clear_progress()
+            stream.write("".join(texts))
+            stream.flush()

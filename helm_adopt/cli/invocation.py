@@ -1,0 +1,46 @@
+"""One call of the program: how it was started, and the session that its command works with."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import IntEnum
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import typer
+
+from helm_adopt.cli.console import Console
+from helm_adopt.kube.settings import ConnectionSettings
+from helm_adopt.model.commands import Commands
+
+if TYPE_CHECKING:
+    from helm_adopt.actions.session import Session
+
+
+class ExitCode(IntEnum):
+    OK = 0
+    ERROR = 1
+    CHANGES_PENDING = 2
+    BLOCKED = 3
+    INTERRUPTED = 130
+
+
+@dataclass(frozen=True)
+class Invocation:
+    words: tuple[str, ...]  # the command line, less its connection flags
+    settings: ConnectionSettings
+    environ: Mapping[str, str]
+    commands: Commands
+    console: Console
+
+    @staticmethod
+    def of(context: typer.Context) -> Invocation:
+        invocation: Invocation = context.obj
+        return invocation
+
+    @cached_property
+    def session(self) -> Session:
+        from helm_adopt.actions.session import Session  # slow to import, and --help does without
+
+        return Session(self.settings, self.environ, self.commands, self.console.debug, self.console.progress)

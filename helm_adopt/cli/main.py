@@ -1,0 +1,131 @@
+"""The entry points: from a command line to an exit code."""
+
+from __future__ import annotations
+
+import io
+import os
+import sys
+import traceback
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import NoReturn
+
+import typer
+
+from helm_adopt import __version__
+from helm_adopt.cli.app import DEFAULT_COMMAND, build_app
+from helm_adopt.cli.connection_flags import connection_words, split_connection_flags
+from helm_adopt.cli.console import Console, Line
+from helm_adopt.cli.invocation import ExitCode, Invocation
+from helm_adopt.helm.flags import split_flags
+from helm_adopt.helm.interrupts import raise_on_interrupt
+from helm_adopt.model.commands import Commands
+from helm_adopt.model.errors import AdoptError
+
+# Helm's other global flags. A child Helm gets them as variables.
+_GLOBAL_FLAGS = {
+    "--color": "HELM_COLOR",
+    "--colour": "HELM_COLOR",
+    "--content-cache": "HELM_CONTENT_CACHE",
+    "--registry-config": "HELM_REGISTRY_CONFIG",
+    "--repository-cache": "HELM_REPOSITORY_CACHE",
+    "--repository-config": "HELM_REPOSITORY_CONFIG",
+}
+
+
+def main() -> NoReturn:
+    _exit_with(run(sys.argv[1:], os.environ, "helm adopt" if _is_helm_plugin(os.environ) else "helm-adopt"))
+
+
+def kubectl_main() -> NoReturn:
+    _exit_with(run(sys.argv[1:], os.environ, "kubectl adopt"))
+
+
+def kubectl_complete() -> NoReturn:
+    _exit_with(run(["__complete", *sys.argv[1:]], os.environ, "kubectl adopt"))
+
+
+def run(argv: Sequence[str], environ: Mapping[str, str], program: str) -> int:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    console = Console(environ)
+    try:
+        raise_on_interrupt(watch_parent=program == "helm adopt")
+        if argv[:1] == ["__complete"]:
+            from helm_adopt.cli.completion import complete
+
+            return complete(argv[1:], lambda words: _invocation(words, environ, program))
+        invocation = _invocation(argv, environ, program)
+        console = invocation.console
+        return _dispatch(invocation) or ExitCode.OK
+    except AdoptError as error:
+        console.error(error)
+    except KeyboardInterrupt:
+        return ExitCode.INTERRUPTED
+    except BrokenPipeError:
+        pass
+    except Exception as error:
+        console.error(_unexpected(error, program))
+    return ExitCode.ERROR
+
+
+def _is_helm_plugin(environ: Mapping[str, str]) -> bool:
+    return environ.get("HELM_PLUGIN_NAME") == "adopt"
+
+
+def _invocation(argv: Sequence[str], environ: Mapping[str, str], program: str) -> Invocation:
+    as_kubectl = program == "kubectl adopt"
+    settings, words = split_connection_flags(argv, environ, as_kubectl=as_kubectl)
+    global_flags, words = split_flags(words, lambda name: name in _GLOBAL_FLAGS or None, short="")
+    environ = {**environ, **{_GLOBAL_FLAGS[flag.name]: flag.value or "" for flag in global_flags}}
+    commands = Commands(program, tuple(connection_words(settings, as_kubectl=as_kubectl)))
+    return Invocation(tuple(words), settings, environ, commands, Console(environ, debug=settings.debug))
+
+
+def _dispatch(invocation: Invocation) -> int | None:
+    program, words = invocation.commands.program, list(invocation.words)
+    if words in (["--version"], ["version"]):
+        return _show_versions(invocation)
+    if words[:1] == ["help"] or words in ([], ["release"]):
+        words = [word for word in words if word != "help"] + ["--help"]
+    group = typer.main.get_group(build_app(program, as_kubectl=program == "kubectl adopt"))
+    if words[0] not in {*group.commands, "-h", "--help"}:
+        words.insert(0, DEFAULT_COMMAND)
+    try:
+        code: int | None = group.main(words, prog_name=program, standalone_mode=False, obj=invocation)
+    except typer.TyperException as error:
+        command = getattr(getattr(error, "ctx", None), "command_path", program)
+        cause = error.format_message() if hasattr(error, "format_message") else str(error)
+        raise AdoptError(cause, f"See `{command} --help`.") from None
+    return code
+
+
+def _show_versions(invocation: Invocation) -> int:
+    from helm_adopt.helm.binary import Helm
+
+    try:
+        helm = Helm(invocation.settings, invocation.environ, invocation.console.debug).version_text
+    except AdoptError:
+        helm = "not found"
+    python = ".".join(map(str, sys.version_info[:3]))
+    invocation.console.out(map(Line, (f"helm-adopt {__version__}", f"Helm {helm}", f"Python {python}")))
+    return ExitCode.OK
+
+
+def _unexpected(error: Exception, program: str) -> AdoptError:
+    """Names the place and not the message, which may quote a secret."""
+    frames = traceback.extract_tb(error.__traceback__)[-3:]
+    place = " < ".join(f"{Path(frame.filename).name}:{frame.lineno}" for frame in reversed(frames))
+    return AdoptError(
+        f"internal error: {type(error).__name__} at {place} (version {__version__})",
+        f"Please report it. `{program} history` shows whether anything was written, and `undo` reverts that.",
+    )
+
+
+def _exit_with(code: int) -> NoReturn:
+    for stream in (sys.stdout, sys.stderr):
+        with suppress(OSError, ValueError):
+            stream.flush()
+    os._exit(code)  # a request that hangs in a worker thread must not hold up the exit

@@ -1,0 +1,85 @@
+"""A plan and how far it got, as the facts that every output format shows."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from helm_adopt.model.changes import Change, changes_of
+from helm_adopt.model.plan import Entry, Outcome, Plan
+from helm_adopt.model.refs import Json, Ref
+
+if TYPE_CHECKING:
+    from helm_adopt.engine.execution import Result
+
+_FAILED = "failed"
+
+
+@dataclass(frozen=True)
+class PlanView:
+    plan: Plan
+    dry_run: bool
+    result: Result | None = None
+    closing: tuple[str, ...] = ()  # what to do next
+
+    @cached_property
+    def _step_changes(self) -> dict[Ref, list[Change]]:
+        changes = defaultdict(list)
+        for step in self.plan.steps():
+            changes[step.ref].extend(changes_of(step))
+        return changes
+
+    def changes(self, entry: Entry) -> list[Change]:
+        return [] if entry.is_blocked else list(entry.changes) or self._step_changes.get(entry.ref, [])
+
+    def outcome(self, entry: Entry) -> str:
+        planned, done = entry.outcome.value
+        if self.result and entry.ref in self.result.failures:
+            return _FAILED
+        return done if self.result and entry.ref in self.result.written else planned
+
+    def counts(self) -> str:
+        order = [*(word for outcome in Outcome for word in reversed(outcome.value)), _FAILED]
+        counts = Counter(map(self.outcome, self.plan.entries))
+        words = sorted(counts, key=order.index)
+        return ", ".join(f"{counts[word]} {word.replace('-', ' ')}" for word in words)
+
+    def summary(self) -> str:
+        if self.result and self.plan.writes:
+            verdict = f"Run {self.result.run}" + ("." if self.result.is_complete else " did not finish.")
+        elif self.plan.is_blocked:
+            verdict = "Nothing was changed."
+        elif not self.plan.writes:
+            verdict = "Nothing to do."
+        else:
+            verdict = "Dry run: nothing was changed." if self.dry_run else "Nothing was changed."
+        return f"{self.counts()}. {verdict}" if self.plan.entries else verdict
+
+    def to_json(self) -> Json:
+        return {
+            "dryRun": self.dry_run,
+            "run": self.result.run if self.result else None,
+            "blocked": self.plan.is_blocked,
+            "notes": list(self.plan.notes),
+            "findings": [finding.to_json() for finding in self.plan.findings],
+            "objects": [self._entry_json(entry) for entry in self.plan.entries],
+            "next": list(self.closing),
+        }
+
+    def _entry_json(self, entry: Entry) -> Json:
+        failure = self.result.failures.get(entry.ref) if self.result else None
+        preview = entry.preview and {
+            "changes": [change.to_json() for change in entry.preview.changes],
+            "restartsPods": entry.preview.restarts_pods,
+        }
+        return {
+            **entry.ref.to_json(),
+            "outcome": self.outcome(entry),
+            "owners": [owner.to_json() for owner in entry.owners],
+            "changes": [change.to_json() for change in self.changes(entry)],
+            "findings": [finding.to_json() for finding in entry.findings],
+            "nextDeploy": preview,
+            "error": failure.cause if failure else None,
+        }
