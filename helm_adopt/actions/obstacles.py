@@ -1,0 +1,29 @@
+"""What in a release's records would make Helm refuse a deploy."""
+
+from __future__ import annotations
+
+from dataclasses import replace as with_changes
+
+from helm_adopt.actions.session import Session
+from helm_adopt.checks.release_health import Verb, check_deploy, deploy_remedy
+from helm_adopt.checks.stored_apis import Apis, check_base_apis
+from helm_adopt.helm.records import History
+from helm_adopt.model.findings import Code, Finding, blocker
+
+
+def deploy_obstacles(session: Session, history: History, *, verb: Verb, replace: bool = False) -> tuple[Finding, ...]:
+    """Blockers only. `replace` is the flag of `helm install`. A healthy release costs no request but discovery."""
+    commands, release = session.commands, history.release
+    if history.records:
+        findings = check_deploy(history, verb, commands, replace=replace)
+    else:
+        findings = [_no_release(session, history)] if verb == "upgrade" else []
+    if verb != "install" and history.exists and (base := history.base or history.latest):
+        findings += check_base_apis(base, Apis(session.cluster.discovery), commands)
+    doctor = f"to see every problem: {commands.adopt('doctor', release.name, namespace=release.namespace)}"
+    return tuple(with_changes(finding, remedies=(*finding.remedies, doctor)) for finding in findings)
+
+
+def _no_release(session: Session, history: History) -> Finding:
+    message = f"there is no {history.release.located}, and Helm upgrades only what it has installed"
+    return blocker(Code.NO_DEPLOYED_REVISION, message, deploy_remedy(history, session.commands))
