@@ -34,12 +34,11 @@ __all__ = [
 ]
 
 _RIVALS = 20  # bounds the comparisons for each error
-_API_VERSION_KEY = re.compile(r"""apiVersion\\?["']?[ \t]*:""")
+_OBJECT_KEYS = [re.compile(rf"""(?:{key})["']?[ \t]*:""") for key in ("kind", "metadata|items")]
 _FIRST_CONTENT = re.compile(r"^(?:---)?[ \t\ufeff]*(?!---)([^\s#].*)", re.MULTILINE)
 _MANIFEST_START = re.compile(
-    r"""\{\s*(?:$|["'a-z])|\[\s*(?:$|\{)|(?:- +)?["']?[a-z]\w*["']?[ \t]*:(?:\s|$)""",
+    r"""//|\{\s*(?:$|["'a-z])|\[\s*(?:$|\{)|(?:- +)?["']?[a-z]\w*["']?[ \t]*:(?:\s|$)""",
 )
-_ERROR_LINE = re.compile(r"\nError: ")
 
 
 def read_errors(text: str) -> list[HelmError]:
@@ -60,22 +59,27 @@ def read_errors(text: str) -> list[HelmError]:
 
 
 def release_hint(text: str) -> tuple[str | None, str | None]:
-    """The release's name and namespace, as the log gives them nearest before its first error."""
-    position, _ = next(_located_errors(text), (len(text), None))
-    return nearest_hint(text, position)
+    """The release's name and namespace, as the log gives them nearest before the error that stopped the deploy."""
+    # Scripts often shrug off "release: not found" about some other release, so an error about an object counts first.
+    first = None
+    for position, error in _located_errors(text):
+        if not isinstance(error, ReleaseError):
+            return nearest_hint(text, position)
+        first = first or position
+    return nearest_hint(text, first)
 
 
 def looks_like_manifests(text: str) -> bool:
     """Whether to read this as manifests rather than as a log. A manifest with a syntax error still is one."""
-    if not _API_VERSION_KEY.search(text):
-        return False
     spans = manifest_spans(text)
     first = next(filter(None, (_FIRST_CONTENT.search(text, *span) for span in spans)), None)
-    if not first or not _MANIFEST_START.match(first[1]):
+    if not first:  # a chart that renders no object
+        return "# Source: " in text and not _has_error(text)
+    if not _MANIFEST_START.match(first[1]) or not all(key.search(text) for key in _OBJECT_KEYS):
         return False
     if not _has_error(text):
         return True
-    if _has_error(text[: spans[0][0]]) or _ERROR_LINE.search(text, spans[0][0], spans[-1][1]):
+    if _has_error(text[: spans[0][0]]) or "\nError: " in text:
         return False
     try:
         return not any(map(_reports_error, read_manifest(text)))

@@ -128,15 +128,18 @@ _SUBJECT = _pattern(
     rf"{_OBJECT}(?P<namespace>{_LABEL})?{_Q}\Z"
 )
 _CLAUSES_START = _pattern("`into the current release: invalid ownership metadata`")
-_VALUE = rf"""(?:{_QUOTE}(?P<%s>[^"';]{{0,300}}?){_QUOTE}|(?P<bare_%s>[\w.-]{{1,63}})(?![\w.-]))\s*"""
+_VALUE = (
+    rf"""(?:{_QUOTE}(?P<value>(?:(?!\.\.\.)[^"'; …]){{0,300}}|[^"';\n\r\f]{{0,300}}){_QUOTE}"""
+    r"|(?P<bare_value>\w[\w.-]{0,62})(?![\w.-])(?<!\.))\s*"
+)
 _CLAUSE = _pattern(
     rf";\s*(?:`label`|`annotation`)`validation error:`(?P<missing>`missing`)?`key`{_Q}"
-    rf"(?:`app.kubernetes.io/managed-by`|(?P<namespace>`meta.helm.sh/release-namespace`)|(?P<name>`meta.helm.sh/release-name`))"
-    rf"{_Q}(?(missing)`: must be set to`|`must equal`)" + _VALUE % ("wanted", "wanted")
+    r"(?:`app.kubernetes.io/managed-by`|`meta.helm.sh/release-`(?:(?P<namespace>`namespace`)|(?P<name>`name`)))"
+    rf"{_Q}(?(missing)`: must be set to`|`must equal`)" + _VALUE
 )
-_CURRENT_VALUE = _pattern("`: current value is`" + _VALUE % ("current", "current"))
+_CURRENT_VALUE = _pattern("`: current value is`" + _VALUE)
 _CUT_SHORT = re.compile(r";|\.\.\.|…|[\[(<]\s*(?:\.\.\.|…|truncated)")
-_VALID_RELEASE = re.compile(r"[a-z0-9][a-z0-9.-]*")
+_VALID_RELEASE = re.compile(r"[a-z0-9](?:[a-z0-9.-]*[a-z0-9])?")
 
 
 @_wording("exists and cannot be imported", "`exists and cannot be imported`")
@@ -144,28 +147,36 @@ def _ownership(match: re.Match[str]) -> HelmError | None:
     subject = _before(match, _SUBJECT)
     if not subject:
         return None
-    wanted, complete = _clauses(match.string, match.end())
+    wanted, complete = _clauses(match.string, match.end(), quoted='"' in subject[0] or "'" in subject[0])
     kind, name, namespace = subject["kind"] or subject["bare_kind"], subject["name"], subject["namespace"]
     return OwnershipError(
         _whole(kind), _whole(name), _whole(namespace), None, wanted.get("name"), wanted.get("namespace"), complete
     )
 
 
-def _clauses(text: str, position: int) -> tuple[dict[str, str], bool]:
+def _clauses(text: str, position: int, quoted: bool) -> tuple[dict[str, str], bool]:
     """The wanted values, and whether the message was read to its end."""
     wanted: dict[str, str] = {}
     last = _CLAUSES_START.match(text, position)
     legible = True
-    while last and (clause := _CLAUSE.match(text, last.end())):
-        value = "".join((clause["wanted"] or clause["bare_wanted"] or "").split())
+
+    def with_value(pattern: re.Pattern[str], start: int) -> re.Match[str] | None:
+        # In a message that has its quotes, a bare word is the log's next line.
+        found = pattern.match(text, start)
+        return None if found and found["bare_value"] and quoted else found
+
+    while last and (clause := with_value(_CLAUSE, last.end())):
+        value = "".join((clause["value"] or clause["bare_value"] or "").split())
         if key := "namespace" if clause["namespace"] else "name" if clause["name"] else "":
-            if _VALID_RELEASE.fullmatch(value) and not value.endswith("."):
+            if _VALID_RELEASE.fullmatch(value):
                 wanted[key] = value
             else:  # masked by a CI system
                 legible = False
+        elif value != "Helm":
+            legible = False
         if key == "namespace":  # always the last clause
             return wanted, legible
-        last = clause if clause["missing"] else _CURRENT_VALUE.match(text, clause.end())
+        last = clause if clause["missing"] else with_value(_CURRENT_VALUE, clause.end())
     if not last or last.re is _CLAUSES_START:
         return wanted, False
     return wanted, legible and not _CUT_SHORT.match(text, last.end())
@@ -199,7 +210,7 @@ def _unreadable(match: re.Match[str]) -> HelmError:
     return UnreadableObjectError(_whole(match["kind"]), _whole(match["name"]), _whole(match["namespace"]))
 
 
-_FIELD_PART = r"""(?:[^\s"',;\[\]]|\[[^\]\[]{0,300}\])"""
+_FIELD_PART = r"""(?:[^\s"',;<>\[\]]|\[[^\]\[]{0,300}\])"""
 _MANAGER = _pattern(
     rf"""\s*`conflict`(?:`s`)?`with`{_QUOTE}(?P<manager>[^"']{{1,300}}){_QUOTE}"""
     rf"(?:`with subresource`{_Q}{_token('a-z')}{_Q})?(?:`using`{_API_VERSION}\s*)?(?:`at`[-\d\sT:]{{19,24}}Z\s*)?:"
@@ -271,7 +282,7 @@ def _plain_wording(cause: StuckCause, key: str, template: str = "", name_before:
 
 _NAMED = f"(?P<release>{_RELEASE})"
 _plain_wording(
-    StuckCause.OPERATION_IN_PROGRESS, "(install/upgrade/rollback)", "`another operation (install/upgrade/rollback)`"
+    StuckCause.OPERATION_IN_PROGRESS, "another operation (install", "`another operation (install/upgrade/rollback)`"
 )
 _plain_wording(StuckCause.RELEASE_NOT_FOUND, "release: not found", name_before=rf"`Release not loaded:`{_NAMED}\s*:\s*")
 _plain_wording(StuckCause.RELEASE_NOT_FOUND, "no revision for release", rf"`no revision for release`{_QUOTE}{_NAMED}")
@@ -299,12 +310,14 @@ _plain_wording(
 )
 
 
-@_wording("with the name ", rf"`no`(?P<kind>{_KIND})\s*`with the name`{_Q}(?P<name>{_NAME}){_Q}`found`")
-@_wording(
-    "with the name ", rf"`original object`(?P<kind>{_KIND})\s*`with the name`{_Q}(?P<name>{_NAME}){_Q}`not found`"
-)
-def _missing_object(match: re.Match[str]) -> HelmError:
-    kind, name = _whole(match["kind"]), _whole(match["name"])
+_MISSING_KIND = _pattern(rf"(?:\b`no`|`original object`)(?P<kind>{_KIND})\s*\Z")
+
+
+@_wording("with the name ", rf"`with the name`{_QUOTE}(?P<name>{_NAME})\s*{_QUOTE}(?:`not`)?`found`")
+def _missing_object(match: re.Match[str]) -> HelmError | None:
+    if not (subject := _before(match, _MISSING_KIND)):
+        return None
+    kind, name = _whole(subject["kind"]), _whole(match["name"])
     return _stuck(match, StuckCause.ROLLBACK_MISSES_OBJECT, object_kind=kind, object_name=name)
 
 

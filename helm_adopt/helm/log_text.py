@@ -14,7 +14,8 @@ from itertools import pairwise
 BREAK = r"[\n\r\f]"
 
 _BEFORE, _AFTER = 2000, 8000
-_USUAL_WIDTHS = frozenset({79, 80, 119, 120})
+_LARGEST_REGION = 2**20
+_USUAL_WIDTHS = frozenset({80, 120})
 _NARROWEST = 20
 _LONGEST_PREFIX = 200
 
@@ -54,6 +55,7 @@ def phrase(words: str) -> str:
 
 def regions(text: str, keys: Iterable[str]) -> Iterator[tuple[int, str]]:
     """The stretches of a log around these phrases, each with its offset. A wrap leaves one half of a phrase whole."""
+    text = text.replace("\xa0", " ")
     hits = set()
     for half in {half for key in keys for half in (key[: len(key) // 2], key[len(key) // 2 :])}:
         position = text.find(half)
@@ -66,6 +68,10 @@ def regions(text: str, keys: Iterable[str]) -> Iterator[tuple[int, str]]:
             if end:
                 yield start, text[start:end]
             start = hit - _BEFORE
+        elif hit - start > _LARGEST_REGION and (cut := text.find("\n", hit + _AFTER, hit + 2 * _AFTER)) > 0:
+            # Overlapping pieces keep the memory small. Whatever one piece cuts short, the other has whole.
+            yield start, text[start:cut]
+            start = text.rfind("\n", hit - _AFTER, hit - _BEFORE) + 1 or hit - _AFTER
         end = hit + _AFTER
     if end:
         yield start, text[start:end]

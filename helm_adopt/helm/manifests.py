@@ -17,7 +17,7 @@ Change = Callable[[Json], Json | None]
 
 # Like Helm, split at any line that starts with three dashes, whatever follows them.
 _SEPARATOR = re.compile(r"^---[ \t]*", re.MULTILINE)
-_COMMENTS = re.compile(r"(?:[ \t\r\ufeff]*(?:#.*)?\n)*(?:[ \t]*#.*\Z)?")
+_CONTENT_LINE = re.compile(r"^[ \t\r\ufeff]*[^ \t\r\n\ufeff#]", re.MULTILINE)
 _SOURCE = re.compile(r"^[ \t\ufeff]*# Source: (.*)", re.MULTILINE)
 _CHART_FOLDER = r"[^/]+/(?:charts/[^/]+/)*"
 _TEMPLATE_PATH = re.compile(f"{_CHART_FOLDER}templates/")
@@ -27,9 +27,10 @@ _REPORT = re.compile(r"\nMANIFEST:[ \t\r]*$", re.MULTILINE)
 _REPORT_HEADING = re.compile(r"^(?:(?P<objects>HOOKS|MANIFEST):[ \t\r]*|NOTES:[ \t\r]*|NAME: .*)$", re.MULTILINE)
 _NOISE_LINE = re.compile(
     r"""[ \t\r\ufeff]*\n | (?: (?:Pulled|Pulling|Digest): | (?i:warning)\b | level=[A-Z]+[ ] | [IWE]\d{4}[ ]\d\d:
-    | \w+\.go:\d+: | \d{4}/\d\d/\d\d[ ] | Release[ ]" | %YAML[ ] ) .* (?:\n|\Z)""",
+    | \w+\.go:\d+: | \d{4}/\d\d/\d\d[ ] | Release[ ]" | %YAML[ ] | ``` ) .* (?:\n|\Z)""",
     re.VERBOSE,
 )
+_CLOSING_FENCE = re.compile(r"^```\s*\Z", re.MULTILINE)
 _FIRST_RENDERED = re.compile(r"^---\s*\n# Source: ", re.MULTILINE)
 _OBJECT_KEY = re.compile(r"""\b(?:apiVersion|kind|metadata)["']?[ \t]*:""")
 _ITEM_LEAD = re.compile(r"( *)- +")
@@ -102,7 +103,8 @@ def manifest_spans(text: str) -> list[tuple[int, int]]:
     rendered = _FIRST_RENDERED.search(text, start)
     if rendered and not _OBJECT_KEY.search(text, start, rendered.start()):
         start = rendered.start()
-    return [(start, len(text))]
+    fence = _CLOSING_FENCE.search(text, max(start, len(text) - 80))  # as pasted from a chat or a ticket
+    return [(start, fence.start() if fence else len(text))]
 
 
 @dataclass(frozen=True, slots=True)
@@ -115,8 +117,8 @@ class _Part:
 
     @property
     def comments(self) -> str:
-        match = _COMMENTS.match(self.text)
-        return match[0] if match else ""
+        match = _CONTENT_LINE.search(self.text)
+        return self.text[: match.start()] if match else self.text
 
     @property
     def source(self) -> str:

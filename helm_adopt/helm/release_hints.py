@@ -17,12 +17,13 @@ _STARTS = re.compile(r"""helm(?=\d?(?:\.exe)?["']?[ \t])|elease(?=[ =])""")
 _SENTENCES = [
     re.compile(pattern)
     for pattern in (
-        rf"""elease ["']+(?P<name>{_NAME})["']+ (?:does not exist\. Installing|has been upgraded)""",
+        rf"""elease ["']+(?P<name>{_NAME})["']+ does not exist\. Installing""",
         rf"elease (?P<namespace>{_NAME})/(?P<name>{_NAME}?)(?:\.v\d+)? with chart",  # Flux
         rf"elease=(?P<name>{_NAME}), chart=[^\s,]+(?:, namespace=(?P<namespace>{_NAME}))?",  # helmfile
         rf"elease (?P<name>{_NAME}) failed, and has been",
     )
 ]
+_OPENING_QUOTE = re.compile(r"""(\\*["'])[^\s"']*\Z""")
 _WORD = re.compile(r"""\$\{\{.*?\}\}|(?:\$\([^)]*\)|"[^"]*"|'[^']*'|[^\s"'])+|["']""")
 _COMMAND_END = re.compile(r"""[|;&#"']|\d?[<>]""")
 _CONTINUED = ("\\", "`", "^")
@@ -33,13 +34,16 @@ _SWITCHES = re.compile(
     |skip|take|ignore|kube-insecure|show)-[\w-]+)""",
     re.VERBOSE,
 )
+_SUCCESS = ("STATUS: deployed", "Happy Helming")
 _PROSE = frozenset({"failed", "fails", "succeeded", "completed", "finished", "command"})
 
 
-def nearest_hint(text: str, position: int) -> Hint:
-    """The last hint before this place in the log, or else the first after it."""
+def nearest_hint(text: str, failure: int | None) -> Hint:
+    """The last hint before the failure, or else the first after it. A command that went on to succeed is no hint."""
+    position = failure or len(text)
+    success = max(text.rfind(words, 0, failure or 0) for words in _SUCCESS)
     starts = [match.start() for match in _STARTS.finditer(text)]
-    earlier = (start for start in reversed(starts) if start < position)
+    earlier = (start for start in reversed(starts) if success < start < position)
     later = (start for start in starts if start >= position)
     for candidates in (earlier, later):
         hints = _hints(text, islice(candidates, _MOST_CANDIDATES))
@@ -55,9 +59,14 @@ def nearest_hint(text: str, position: int) -> Hint:
 
 def _hints(text: str, starts: Iterable[int]) -> Iterator[Hint]:
     for start in starts:
-        line = _logical_line(text[start : start + _LONGEST_COMMAND])
-        hint = _from_command(line) if line.startswith("helm") else _from_sentence(line)
-        if any(hint):
+        rest = text[start : start + _LONGEST_COMMAND]
+        if not rest.startswith("helm"):
+            hint = _from_sentence(_logical_line(rest))
+        else:
+            opener = _OPENING_QUOTE.search(text, max(0, start - 200), start)
+            closer = opener and re.compile(rf"(?<!\\){re.escape(opener[1])}").search(rest, len("helm.exe' "))
+            hint = _from_command(_logical_line(rest[: closer.start()] if closer and rest[4] == " " else rest))
+        if hint:
             yield hint
 
 
@@ -71,14 +80,15 @@ def _logical_line(text: str) -> str:
     return unescaped(" ".join(parts)).partition("\f")[0]
 
 
-def _from_sentence(line: str) -> Hint:
+def _from_sentence(line: str) -> Hint | None:
     for sentence in _SENTENCES:
         if match := sentence.match(line):
             return match["name"], match.groupdict().get("namespace")
-    return None, None
+    return None
 
 
-def _from_command(line: str) -> Hint:
+def _from_command(line: str) -> Hint | None:
+    """What a command says; its names may be unknown, as when they are variables. None for other text."""
     words = iter(_WORD.findall(line.partition(" ")[2]))
     positionals: list[str] = []
     namespace = ""
@@ -102,9 +112,9 @@ def _from_command(line: str) -> Hint:
         del positionals[0]
     verb, *arguments = positionals or [""]
     if verb not in _POSITIONALS or not arguments or arguments[0] in _PROSE:
-        return None, None
+        return None
     if not has_flags and len(arguments) > _POSITIONALS[verb] + (verb == "rollback"):
-        return None, None
+        return None
     name = arguments[0] if len(arguments) >= _POSITIONALS[verb] else ""
     return _valid(name), _valid(namespace)
 

@@ -27,7 +27,7 @@ _TAGGED_TYPES = {
     f"{_TAG}null": (type(None),),
 }
 
-_SAFE_PLAIN = re.compile(r"(?:[A-Za-z_/]|--?[A-Za-z])(?:[A-Za-z0-9_./@=+,()*'-]|:(?=[^ ])| (?=[^ ]))*")
+_SAFE_PLAIN = re.compile(r"(?:[A-Za-z_/]|--?[A-Za-z])[A-Za-z0-9_./@=+,()*': -]*(?<![: ])")
 _UNPRINTABLE = "\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufeff\ufffe\uffff"
 _ESCAPED = re.compile(f'["\\\\\t\n{_UNPRINTABLE}]')
 _SHORT_ESCAPES = {'"': '\\"', "\\": "\\\\", "\n": "\\n", "\t": "\\t", "\r": "\\r"}
@@ -91,7 +91,7 @@ def key_text(key: Any) -> str:
 def spell(value: Any) -> str:
     """A scalar on one line."""
     if isinstance(value, str):
-        if _SAFE_PLAIN.fullmatch(value) and value.lower() not in _WORDS:
+        if _SAFE_PLAIN.fullmatch(value) and ": " not in value and value.lower() not in _WORDS:
             return str.__str__(value)
         return f'"{_ESCAPED.sub(_escape, value)}"'
     if value is None:

@@ -233,7 +233,11 @@ def _events(text: str) -> Iterator[tuple[str, Any]]:
             "while scanning a quoted scalar",
         )
         mark = error.context_mark if unfinished else error.problem_mark
-        raise _Refusal(f"{error.problem}{context}", mark.line) from None
+        refusal = _Refusal(f"{error.problem}{context}", mark.line)
+        nearby = "\n".join(text.split("\n", mark.line + 1)[max(0, mark.line - 1) : mark.line + 1])
+        if re.search(r"^ *\t|\xa0", nearby, re.MULTILINE):
+            refusal.next_step = "Replace the tabs or no-break spaces there with plain spaces."
+        raise refusal from None
     except ReaderError as error:
         line = data.count(b"\n", 0, error.position)
         raise _Refusal("it holds a control character", line, "Remove it; colour codes are a common cause.") from None
