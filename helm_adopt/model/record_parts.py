@@ -1,0 +1,12 @@
+"""The parts of a release record that can be shown."""
+
+from enum import Enum
+
+
+class Part(str, Enum):
+    MANIFEST = "manifest"
+    VALUES = "values"
+    HOOKS = "hooks"
+    NOTES = "notes"
+    TEMPLATES = "templates"
+    RECORD = "record"
