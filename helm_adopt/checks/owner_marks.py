@@ -1,0 +1,92 @@
+"""The signs of an owner that an object bears, and the rules that read them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from enum import Enum
+from fnmatch import fnmatchcase
+from typing import NamedTuple
+
+from helm_adopt.model.findings import Code, Severity
+from helm_adopt.model.objects import LiveObject
+
+_LONGEST_VALUE = 160
+
+
+class Place(str, Enum):
+    LABEL = "label"
+    ANNOTATION = "annotation"
+    MANAGER = "field manager"
+    CONTROLLER = "controller ownerReference"  # the key is the owner's kind, and the value its name
+    OWNER = "ownerReference"
+    IDENTITY = "name"  # the key is the object's kind, and the value NAMESPACE/NAME
+    CHART = "chart annotation"  # in the record of the release that lists the object
+    INSTALLER = "release installed by"
+
+
+class Sign(NamedTuple):
+    place: Place
+    key: str
+    value: str = ""
+
+
+@dataclass(frozen=True)
+class Mark:
+    """A pattern for signs, with `*` for any text."""
+
+    place: Place
+    key: str
+    value: str = "*"
+    names_owner: bool = False  # only such a value is shown, since others may hold a copy of a Secret
+
+    def fits_key(self, place: Place, key: str) -> bool:
+        return place is self.place and fnmatchcase(key, self.key)
+
+    def fits_value(self, value: str) -> bool:
+        return self.value == "*" or fnmatchcase(value, self.value)
+
+    def owner_name(self, sign: Sign) -> str:
+        if sign.place in {Place.CONTROLLER, Place.OWNER, Place.INSTALLER}:
+            return f"{sign.key} {sign.value}"
+        return sign.value[:_LONGEST_VALUE] if self.names_owner else ""
+
+    def evidence(self, sign: Sign) -> str:
+        if sign.place is Place.IDENTITY:
+            return "its kind and name"
+        if sign.place in {Place.CONTROLLER, Place.OWNER, Place.INSTALLER}:
+            return f"{sign.place.value} {self.owner_name(sign)}"
+        shown = self.names_owner or self.value != "*"
+        return f"{sign.place.value} {sign.key}" + (f"={sign.value[:_LONGEST_VALUE]}" if shown else "")
+
+
+@dataclass(frozen=True, eq=False)
+class Rule:
+    """One kind of owner."""
+
+    tool: str
+    code: Code | None  # None for one that is no obstacle to adoption
+    severity: Severity
+    marks: tuple[Mark, ...]
+    fights_back: str
+    hand_over: str
+    source: tuple[str, str] | None = None  # the group and kind of the owner's own object, which a mark names
+
+    def writes_as(self, manager: str) -> bool:
+        return any(mark.fits_key(Place.MANAGER, manager) for mark in self.marks)
+
+
+def signs_on(live: LiveObject) -> Iterator[Sign]:
+    yield Sign(Place.IDENTITY, str(live.ref).partition("/")[0], f"{live.ref.namespace}/{live.ref.name}")
+    for reference in live.owner_references:
+        place = Place.CONTROLLER if reference.get("controller") else Place.OWNER
+        yield Sign(place, str(reference.get("kind", "")), str(reference.get("name", "")))
+    yield from (Sign(Place.LABEL, key, value) for key, value in live.labels.items())
+    yield from (Sign(Place.ANNOTATION, key, value) for key, value in live.annotations.items())
+    yield from (Sign(Place.MANAGER, manager) for manager in writers_of(live))
+
+
+def writers_of(live: LiveObject) -> list[str]:
+    """Field managers, less those that only report a status."""
+    entries = (entry for entry in live.managed_fields if entry.get("subresource") != "status")
+    return list(dict.fromkeys(str(entry.get("manager", "")) for entry in entries))
