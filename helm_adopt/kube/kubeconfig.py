@@ -15,6 +15,7 @@ from helm_adopt.model.errors import AdoptError
 from helm_adopt.model.refs import Json
 
 _TRUE = frozenset({"true", "yes", "y", "on"})
+_DEEPEST = 200
 _REPAIR = "Correct the file; `kubectl config view` must be able to read it."
 
 
@@ -176,8 +177,14 @@ def _parse(raw: bytes, path: str) -> Json:
 def _parse_yaml(text: str, path: str) -> object:
     from ruamel.yaml import YAML
     from ruamel.yaml.error import YAMLError
+    from ruamel.yaml.events import CollectionEndEvent, CollectionStartEvent
 
     try:
+        depth = 0
+        for event in YAML(typ="safe").parse(text):  # the C composer would overflow its stack instead
+            depth += isinstance(event, CollectionStartEvent) - isinstance(event, CollectionEndEvent)
+            if depth > _DEEPEST:
+                raise RecursionError
         root = next(YAML(typ="safe").compose_all(text), None)
     except YAMLError as error:
         # The parser's own message quotes the line, which may hold a token.

@@ -80,7 +80,7 @@ def test_the_server_is_shown_without_its_password(load):
         ("hunter2", "is not a kubeconfig"),
         ("users:\n- user: {token: hunter2\n", "not valid YAML (line 3)"),
         (b"\x00\xff", "not valid YAML"),
-        ("[" * 5000, "nested too deeply"),
+        ("a: " + "[" * 500_000, "nested too deeply"),
         ("a: &a [*a]", "nested too deeply"),
         ("users: hunter2", "users must be a list"),
         (config().replace("current-context: prod", ""), "no context is selected"),
