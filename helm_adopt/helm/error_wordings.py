@@ -281,9 +281,7 @@ def _plain_wording(cause: StuckCause, key: str, template: str = "", name_before:
 
 
 _NAMED = f"(?P<release>{_RELEASE})"
-_plain_wording(
-    StuckCause.OPERATION_IN_PROGRESS, "another operation (install", "`another operation (install/upgrade/rollback)`"
-)
+_plain_wording(StuckCause.OPERATION_IN_PROGRESS, "another operation", "`another operation (install/upgrade/rollback)`")
 _plain_wording(StuckCause.RELEASE_NOT_FOUND, "release: not found", name_before=rf"`Release not loaded:`{_NAMED}\s*:\s*")
 _plain_wording(StuckCause.RELEASE_NOT_FOUND, "no revision for release", rf"`no revision for release`{_QUOTE}{_NAMED}")
 _plain_wording(
@@ -332,7 +330,8 @@ def _apis(match: re.Match[str]) -> tuple[tuple[str, str], ...]:
     apis = []
     position = match.end()
     while (found := _NO_MATCH.search(match.string, position, position + _LONGEST_GAP)) and not found["next_message"]:
-        apis.append((_whole(found["version"]), _whole(found["kind"])))
+        if re.search(r"(?:^|/)v\d", version := _whole(found["version"])):
+            apis.append((version, _whole(found["kind"])))
         position = found.end()
     return _unique(apis)
 
@@ -344,7 +343,8 @@ def _removed_api(match: re.Match[str]) -> HelmError:
 
 @_wording(
     "unable to build kubernetes",
-    "`unable to build kubernetes object`(?:`s`)?(?P<stored>`from current`|`for delet`|`for p`[a-z\\s]{2,5}`-delete`)?",
+    r"`unable to build kubernetes object`(?:`s`)?(?:(?P<stored>`from current`|`for delet`|`for p`[a-z\s]{2,5}`-delete`)"
+    r"|`from new`|`from release`|`for p`[a-z\s]{2,5}`-`(?:`install`|`upgrade`|`rollback`))",
 )
 def _unserved_api(match: re.Match[str]) -> HelmError | None:
     apis = _apis(match)  # without any, the manifest is invalid in some other way

@@ -101,7 +101,7 @@ def without_prefix(line: str) -> str:
 
 
 def _without_shared_starts(lines: list[str]) -> list[str]:
-    shapes = [line[:_LONGEST_PREFIX].translate(_DIGITS_ALIKE) for line in lines]
+    shapes = [line[:_LONGEST_PREFIX].translate(_DIGITS_ALIKE) + " " if line else "" for line in lines]
     shared = [0, *(_shared_start(above, below) for above, below in pairwise(shapes)), 0]
     result = lines[:1]
     for index in range(1, len(lines)):
