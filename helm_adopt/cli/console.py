@@ -68,6 +68,14 @@ class Console:
     def out(self, lines: Iterable[Line]) -> None:
         self._write(sys.stdout, lines)
 
+    def out_text(self, text: str) -> None:
+        """The contents of a file, whose tabs and line breaks stay what they are."""
+        safe = "".join(part if part in ("\t", "\n") else printable(part) for part in re.split("([\t\n])", text))
+        with self._lock:
+            self.clear_progress()
+            sys.stdout.write(safe if safe.endswith("\n") or not safe else f"{safe}\n")
+            sys.stdout.flush()
+
     def err(self, lines: Iterable[Line]) -> None:
         self._write(sys.stderr, lines)
 

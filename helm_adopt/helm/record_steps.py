@@ -14,6 +14,23 @@ from helm_adopt.model.refs import Json, Ref
 from helm_adopt.model.steps import Patch, edits_to
 
 
+def helm_labels(payload: Json) -> dict[str, str]:
+    """The labels by which Helm finds a record."""
+    status = payload["info"].get("status") or "unknown"
+    return {"owner": "helm", "name": payload["name"], "version": str(payload["version"]), "status": status}
+
+
+def record_body(ref: Ref, payload: Json) -> Json:
+    """The object in which Helm would store this payload."""
+    return {
+        "apiVersion": "v1",
+        "kind": ref.kind,
+        "metadata": {"name": ref.name, "namespace": ref.namespace, "labels": helm_labels(payload)},
+        **({"type": "helm.sh/release.v1"} if ref.is_secret else {}),
+        "data": {"release": encode_record("Secret" if ref.is_secret else "ConfigMap", payload)},
+    }
+
+
 def rewrite_record(record: Record, payload: Json, changes: Sequence[Change]) -> tuple[Entry, Patch]:
     """Gives a record a new payload, and the status label that goes with it. `changes` is the diff to show."""
     stored = encode_record("Secret" if record.live.ref.is_secret else "ConfigMap", payload)

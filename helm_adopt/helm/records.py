@@ -87,6 +87,11 @@ class Record:
         return self._decoded
 
     @property
+    def salvage(self) -> Json:
+        """The payload, or the unchecked fields that are left of a corrupt one."""
+        return self._decoded.partial or {} if isinstance(self._decoded, CorruptRecordError) else self._decoded
+
+    @property
     def status(self) -> str:
         """As Helm sees it: the payload decides, not the label."""
         return str(self.payload["info"].get("status") or "unknown")

@@ -25,7 +25,7 @@ from helm_adopt.helm.yaml_text import load_documents
 from helm_adopt.kube.cluster import Cluster
 from helm_adopt.kube.settings import without_userinfo
 from helm_adopt.model.errors import AdoptError
-from helm_adopt.model.refs import Json
+from helm_adopt.model.refs import Json, Release
 from helm_adopt.model.secrets import Redactor
 
 _HAS_TAKE_OWNERSHIP = (3, 17)
@@ -94,6 +94,17 @@ def render(helm: Helm, cluster: Cluster, history: History, chart: Chart, *, inst
         if helm.version >= _HAS_TAKE_OWNERSHIP and not _NOT_THE_CHARTS_FAULT.search(answer.stderr):
             break
     raise _refusal(chart, answer)
+
+
+def render_record(helm: Helm, release: Release, chart: Chart) -> Json:
+    """The release that an install would store. Before Helm 3.17, its objects must carry its keys or be absent."""
+    form = ["--dry-run=server" if helm.version >= _HAS_SERVER_DRY_RUN else "--dry-run", "--output=json"]
+    form += ["--take-ownership"] if helm.version >= _HAS_TAKE_OWNERSHIP else []
+    flags = chart.flags.without(_OUR_CHOICE | _UPGRADE_ONLY).words
+    answer = helm.ask(["install", *form, *flags, "--namespace", release.namespace, "--", release.name, chart.reference])
+    if not answer.ok:
+        raise _refusal(chart, answer)
+    return _from_release_json(answer.stdout).payload or {}
 
 
 def _template_forms(helm: Helm, cluster: Cluster, installs: bool) -> Iterator[tuple[list[str], bool]]:
