@@ -19,6 +19,7 @@ from helm_adopt.model.commands import listed
 from helm_adopt.model.errors import AdoptError
 from helm_adopt.model.findings import Code, Severity, warning
 from helm_adopt.model.plan import Plan
+from helm_adopt.model.refs import Json
 
 
 def carry_out(invocation: Invocation, plan: Plan, flags: WriteFlags) -> ExitCode:
@@ -133,5 +134,9 @@ class Pipeline:
         elif output is Format.MARKDOWN:
             self._sink(markdown_lines(view, heading(self._invocation, self.plan.release).text))
         else:
-            self._sink(data_lines(output, document(self._invocation, self.plan.release, view.to_json())))
+            self._sink(data_lines(output, document(self._invocation, self.plan.release, self._facts(view))))
         return code
+
+    def _facts(self, view: PlanView) -> Json:
+        """What the JSON and YAML formats say. A subclass may add to it."""
+        return view.to_json()

@@ -162,6 +162,8 @@ class History:
         """The revision that `helm upgrade` compares the chart with."""
         if self.latest is None or not self.exists:
             return None
+        if self.latest.status == "deployed":  # whatever its label says
+            return self.latest
         return self.deployed or (self.latest if self.latest.status in {"failed", "superseded"} else None)
 
     @property

@@ -23,15 +23,20 @@ _HELM_SPELLING = {kubectl: helm for helm, kubectl in _KUBECTL_SPELLING.items()}
 class Commands:
     program: str = "helm adopt"  # or "kubectl adopt", or "helm-adopt"
     connection: tuple[str, ...] = ()  # flags, as that program spells them
+    driver: str = ""  # HELM_DRIVER, which may have been set for this one command
 
     def adopt(self, *words: str, namespace: str = "") -> str:
-        return self._command(self.program, words, namespace, {})
+        return self._driver_prefix + self._command(self.program, words, namespace, {})
 
     def helm(self, *words: str, namespace: str = "") -> str:
-        return self._command("helm", words, namespace, _HELM_SPELLING)
+        return self._driver_prefix + self._command("helm", words, namespace, _HELM_SPELLING)
 
     def kubectl(self, *words: str, namespace: str = "") -> str:
         return self._command("kubectl", words, namespace, _KUBECTL_SPELLING)
+
+    @property
+    def _driver_prefix(self) -> str:
+        return f"HELM_DRIVER={shlex.quote(self.driver)} " if self.driver else ""
 
     def _command(self, program: str, words: tuple[str, ...], namespace: str, spelling: dict[str, str]) -> str:
         parts = (word.partition("=") for word in self.connection)
