@@ -8,10 +8,12 @@ from typing import Annotated
 import typer
 
 from helm_adopt.cli import options
+from helm_adopt.cli.chart_options import CHART_FLAGS_HELP, ChartCommand, chart_flags
 from helm_adopt.cli.console import Line
 from helm_adopt.cli.invocation import ExitCode, Invocation
 from helm_adopt.cli.options import Format, WriteFlags
 from helm_adopt.model.commands import counted
+from helm_adopt.model.errors import AdoptError
 from helm_adopt.model.findings import Policy
 from helm_adopt.model.record_parts import Part
 
@@ -22,6 +24,7 @@ Revision = Annotated[int | None, typer.Option("--revision", metavar="N", help="A
 def register(release_app: typer.Typer) -> None:
     for command in (show, edit, backup, restore):
         release_app.command()(command)
+    release_app.command(cls=ChartCommand, epilog=CHART_FLAGS_HELP)(rebuild)
 
 
 def show(
@@ -133,6 +136,34 @@ def restore(
     flags = WriteFlags(output, dry_run, yes, detailed_exitcode, Policy.parse(allow or ()))
     text = read_given_input(invocation.console, file)
     return carry_out(invocation, plan_restore(invocation.session, text, file, release, revision), flags)
+
+
+def rebuild(
+    context: typer.Context,
+    release: ReleaseName,
+    chart: Annotated[str | None, typer.Argument(metavar="[CHART]", help="The chart that was deployed.")] = None,
+    dry_run: options.DryRun = False,
+    yes: options.Yes = False,
+    allow: options.Allow = None,
+    detailed_exitcode: options.DetailedExitcode = False,
+    output: options.Output = Format.TEXT,
+) -> ExitCode:
+    """Write a new record for a release whose records are lost.
+
+    With the chart and its values, the record is a full one. Without, it is built from the objects that carry the
+    release's keys, and has no values and no hooks. The live objects are not touched.
+    """
+    from helm_adopt.actions.record_rebuild import plan_rebuild
+    from helm_adopt.cli.pipeline import carry_out
+    from helm_adopt.helm.render import Chart
+
+    invocation, helm_flags = Invocation.of(context), chart_flags(context)
+    flags = WriteFlags(output, dry_run, yes, detailed_exitcode, Policy.parse(allow or ()))
+    if helm_flags.items and not chart:
+        raise AdoptError(f"{helm_flags.items[0].name} needs a chart", "Name the chart after the release.")
+    session = invocation.session
+    plan = plan_rebuild(session, session.release(release), Chart(chart, helm_flags) if chart else None)
+    return carry_out(invocation, plan, flags)
 
 
 def _input_name(source: str) -> str:

@@ -1,0 +1,208 @@
+"""What goes into a rebuilt record: the live objects' fields, or what a chart renders."""
+
+from __future__ import annotations
+
+import base64
+import json
+import re
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+
+from helm_adopt.actions.session import Session
+from helm_adopt.checks.deployed_fields import DeployedFields, helms_api_version
+from helm_adopt.helm.binary import Helm
+from helm_adopt.helm.flags import REUSE_FLAGS, VALUES_FLAGS, Flag, Flags
+from helm_adopt.helm.manifests import read_manifest, rewrite_manifest
+from helm_adopt.helm.record_mask import RecordMask
+from helm_adopt.helm.render import Chart, render_record
+from helm_adopt.helm.yaml_text import dump_yaml
+from helm_adopt.kube.cluster import MERGE_PATCH, STRATEGIC_PATCH
+from helm_adopt.kube.errors import ApiError
+from helm_adopt.model.changes import Change
+from helm_adopt.model.commands import counted, listed, object_words
+from helm_adopt.model.diff import diff_objects
+from helm_adopt.model.findings import Code, Finding, blocker, note, warning
+from helm_adopt.model.keys import has_keys, keys_for, named_release
+from helm_adopt.model.managers import OUR_MANAGER
+from helm_adopt.model.objects import LiveObject, merged
+from helm_adopt.model.plan import Entry, Outcome, Preview
+from helm_adopt.model.refs import Json, Ref, Release
+from helm_adopt.model.secrets import Redactor
+
+# A rollback creates missing objects in the manifest's order, and others depend on these.
+_CREATED_FIRST = ("Namespace", "CustomResourceDefinition", "ServiceAccount", "Secret", "ConfigMap")
+_CHART_LABEL = re.compile(r"(.+?)-(v?\d+\.\d+\.\d+.*)")
+
+
+@dataclass(frozen=True)
+class Contents:
+    payload: Json = field(repr=False)  # without its name, revision and status
+    refs: Sequence[Ref]
+    findings: Sequence[Finding] = ()
+    drift: Sequence[Entry] = ()
+
+
+def from_live_objects(session: Session, release: Release, keyed: Sequence[LiveObject]) -> Contents:
+    discovery = session.cluster.discovery
+    as_written = (Ref.of(helms_api_version(live), live.ref.kind, live.ref.namespace, live.ref.name) for live in keyed)
+    refs = [
+        ref if discovery.served(ref.api_version, ref.kind) else live.ref
+        for ref, live in zip(as_written, keyed, strict=True)
+    ]
+    lookup = session.cluster.get_many(refs)
+    for error in lookup.unreadable.values():
+        raise error
+    objects = sorted(
+        lookup.found.values(), key=lambda live: ((*_CREATED_FIRST, live.ref.kind).index(live.ref.kind), live.ref)
+    )
+    recovered = [DeployedFields(live, release) for live in objects]
+    findings = []
+    if doubts := [f"{each.live.ref}: {each.doubt}" for each in recovered if each.doubt]:
+        with_chart = session.commands.adopt("release", "rebuild", release.name, "CHART", namespace=release.namespace)
+        findings.append(
+            blocker(
+                Code.PARTIAL_RECORD,
+                "\n".join([f"cannot tell what the chart rendered for {counted(len(doubts), 'object')}:", *doubts]),
+                f"with the chart, and the -f and --set of the last deploy: {with_chart}",
+                "without it, --allow partial-record stores them as they are now. The next upgrade may then remove "
+                "the fields and keys of theirs that the chart does not render",
+            )
+        )
+    manifest = "".join(f"---\n# Source: rebuilt/{each.live.ref}\n{dump_yaml(each.body)}" for each in recovered)
+    payload = {"chart": {"metadata": _chart_metadata(release, objects)}, "manifest": manifest}
+    return Contents(payload, [live.ref for live in objects], findings)
+
+
+def _chart_metadata(release: Release, objects: Sequence[LiveObject]) -> Json:
+    """From the labels that charts set by convention. A subchart has its own, so the commonest is taken."""
+    labels = (live.labels.get("helm.sh/chart") or live.labels.get("chart", "") for live in objects)
+    versions = (live.labels.get("app.kubernetes.io/version", "") for live in objects)
+    for (label, app_version), _ in Counter(zip(labels, versions, strict=True)).most_common():
+        if match := _CHART_LABEL.fullmatch(label):
+            version = match[2].replace("_", "+")  # a label cannot hold a plus
+            return {"apiVersion": "v2", "name": match[1], "version": version, "appVersion": app_version}
+    return {"apiVersion": "v2", "name": release.name, "version": "0.0.0"}
+
+
+def from_chart(session: Session, release: Release, keyed: Sequence[LiveObject], chart: Chart, values: Json) -> Contents:
+    """`values` are those of an earlier revision. As in an upgrade, they count unless the flags give others."""
+    # With no storage, Helm neither trips over a corrupt record nor finds the name in use.
+    helm = Helm(session.settings, {**session.environ, "HELM_DRIVER": "memory"}, session.debug)
+    flags = helm.with_pipes_held(chart.flags)
+    if values and takes_earlier_values(flags):
+        flags = Flags((Flag("--values", helm.hold(json.dumps(values, ensure_ascii=False).encode())),)) + flags
+    payload = render_record(helm, release, replace(chart, flags=flags))
+
+    def placed(body: Json) -> Ref:
+        return session.cluster.discovery.placed(Ref.of_object(body), release.namespace) or Ref.of_object(body)
+
+    manifest = payload.get("manifest") or ""
+    rendered = {placed(each.body): each.body for each in read_manifest(manifest, "the rendered chart", bare=True)}
+    lookup = session.cluster.get_many(ref for ref in rendered if ref.name)
+    for error in lookup.unreadable.values():
+        raise error
+    ours = {ref: live for ref, live in lookup.found.items() if has_keys(live, release)}
+    foreign = {ref: live for ref, live in lookup.found.items() if ref not in ours}
+    kept_values = {ref: values for ref, live in ours.items() if (values := _live_values_replaced(rendered[ref], live))}
+
+    def as_stored(body: Json) -> Json | None:
+        ref = placed(body)
+        return None if ref in foreign else _with_values(body, kept_values[ref]) if ref in kept_values else body
+
+    payload = {**payload, "manifest": rewrite_manifest(manifest, as_stored)}
+    findings = [_secret_change(ref, keys) for ref, keys in kept_values.items()]
+    findings += (_not_ours(session, release, live) for live in foreign.values())
+    if absent := [str(ref) for ref in rendered if ref not in lookup.found]:
+        findings.append(
+            note(
+                Code.PARTIAL_RECORD,
+                f"rendered, and not in the cluster: {listed(absent)}. The next upgrade creates that",
+            )
+        )
+    if strays := [live.ref.located for live in keyed if live.uid not in {each.uid for each in ours.values()}]:
+        message = f"the release's keys are also on {listed(strays, 20)}, which the chart does not render"
+        findings.append(
+            warning(Code.NOT_IN_CHART, message, "Helm will ignore that. Are the chart and values the deployed ones?")
+        )
+    secrets = RecordMask(
+        [payload, {"manifest": json.dumps([each.body for each in ours.values() if each.ref.is_secret])}]
+    ).redactor
+    drift = session.cluster.map(
+        lambda ref: _drift(session, release, ours[ref], rendered[ref], secrets), ours, "comparing"
+    )
+    return Contents(payload, [ref for ref in rendered if ref not in foreign], findings, list(filter(None, drift)))
+
+
+def takes_earlier_values(flags: Flags) -> bool:
+    if flags.is_on("--reset-values"):
+        return False
+    return flags.is_on(*REUSE_FLAGS) or not flags.only(VALUES_FLAGS).items
+
+
+def _live_values_replaced(body: Json, live: LiveObject) -> dict[str, str]:
+    """Of a Secret, the live values for which the chart renders others."""
+    if not live.ref.is_secret:
+        return {}
+    rendered = {key: str(value or "").encode(errors="replace") for key, value in (body.get("stringData") or {}).items()}
+    for key, value in (body.get("data") or {}).items():
+        with suppress(ValueError):
+            rendered.setdefault(key, base64.b64decode(str(value or "")))
+    stored = live.at("data") or {}
+    return {
+        key: stored[key] for key in rendered if key in stored and base64.b64decode(stored[key] or "") != rendered[key]
+    }
+
+
+def _with_values(secret: Json, values: dict[str, str]) -> Json:
+    plain = {"stringData": dict.fromkeys(values)} if secret.get("stringData") else {}
+    result: Json = merged(secret, {"data": values, **plain})
+    return result
+
+
+def _secret_change(ref: Ref, values: dict[str, str]) -> Finding:
+    return blocker(
+        Code.SECRET_CHANGE,
+        f"the chart renders another value than the live one for {listed(sorted(values))} in {ref}, "
+        "and an upgrade with these values would replace it",
+        "Pass the values of the last deploy, with -f or --set.",
+        "If the chart makes it up at each deploy, pass --allow secret-change: the record then holds the live value.",
+    )
+
+
+def _not_ours(session: Session, release: Release, live: LiveObject) -> Finding:
+    """Listed in the record, it would escape Helm's ownership check, and an uninstall would delete it."""
+    other = named_release(live, release.namespace)
+    why = f"its keys name {other.located}" if other and other != release else "it lacks the release's keys"
+    adopt = session.commands.adopt(release.name, *object_words(live.ref, release), namespace=release.namespace)
+    message = f"{live.ref.located} is left out of the record, since {why}. Helm will refuse it at the next upgrade"
+    return warning(Code.PARTIAL_RECORD, message, f"to take it in: {adopt}")
+
+
+def _drift(session: Session, release: Release, live: LiveObject, body: Json, secrets: Redactor) -> Entry | None:
+    """Where the rendered object differs from the live one. The server's dry run knows defaults and spellings."""
+    ref = live.ref
+    if ref.is_secret:
+        return None
+    for path, value in keys_for(release).items():
+        body = merged(body, {"metadata": {path[1]: {path[2]: value}}})
+    patch = merged(body, {"status": None, "metadata": dict.fromkeys(("namespace", "creationTimestamp"))})
+    content_type = MERGE_PATCH if ref.is_custom else STRATEGIC_PATCH
+    try:
+        result = session.cluster.patch(ref, patch, manager=OUR_MANAGER, dry_run=True, content_type=content_type)
+    except ApiError as error:
+        fields = listed([cause.field for cause in error.causes if cause.field])
+        why = f"the server refuses what the chart renders for {fields}" if fields else secrets.redact(error.cause)[:300]
+        finding = warning(Code.UNVERIFIED, f"could not compare it with the chart: {why}", error.next_step)
+        return Entry(ref, Outcome.UNCHANGED, (finding,))
+    # The live side is what the lost values rendered, and nothing tells which of those are secret.
+    changes = [
+        Change(each.action, each.part, each.key, hidden=True) for each in diff_objects(ref, live.body, result.body)
+    ]
+    if not changes:
+        return None
+    finding = warning(
+        Code.PARTIAL_RECORD, "the chart and values are not quite what runs, and the record will hold them"
+    )
+    return Entry(ref, Outcome.UNCHANGED, (finding,), preview=Preview(tuple(changes)))

@@ -1,0 +1,143 @@
+"""Release records without their secrets: Secret data and values, wherever a chart has put them."""
+
+from __future__ import annotations
+
+import base64
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from typing import Any
+
+from helm_adopt.helm.manifests import Document, read_manifest, rewrite_manifest
+from helm_adopt.model.errors import AdoptError
+from helm_adopt.model.objects import FieldPath, value_at
+from helm_adopt.model.refs import Json, Ref
+from helm_adopt.model.secrets import MASK, Redactor, is_secret_field, values_in
+
+_NO_OBJECT = Ref("", "", "", "")
+_IDENTITY = {("apiVersion",), ("kind",)}
+_MAKES_A_SECRET = re.compile(r"""kind["']?\s*:\s*["']?Secret\b""")
+_HELMS_OWN_WORDS = re.compile(r"(Install|Upgrade|Uninstallation) complete|Rollback to \d+")
+
+
+class RecordMask:
+    """Takes payloads of any shape, since what is left of a corrupt record is shown too."""
+
+    def __init__(self, payloads: Iterable[Json]) -> None:
+        secrets: set[str] = set()
+        names: set[str] = set()
+        for payload in payloads:
+            secrets.update(text for _, text in _texts(payload.get("config")))
+            secrets.update(_credentials(_NO_OBJECT, value_at(payload, ("chart", "values"))))
+            names.update(str(payload.get(key)) for key in ("name", "namespace"))
+            for document in _readable_documents(payload):
+                names.update((document.ref.name, document.ref.namespace, document.ref.kind, document.ref.api_version))
+                secrets.update(_credentials(document.ref, document.body))
+                secrets.update(values_in(document.body) if document.ref.is_secret else ())
+        # Anyone who can list the objects sees their names, and a manifest without them could not be read.
+        public = "\n".join(names)
+        self.redactor = Redactor(form for secret in secrets for form in _forms(secret) if form not in public)
+
+    def manifest(self, text: Any) -> str:
+        try:
+            masked = rewrite_manifest(str(text or ""), self._object)
+        except AdoptError:
+            return f"# {MASK}: it is not valid YAML, so its secrets cannot be told. --show-secrets prints it.\n"
+        return self.redactor.redact(masked)  # comments are rendered too
+
+    def template(self, text: str) -> str:
+        return f"# {MASK}: it makes a Secret\n" if _MAKES_A_SECRET.search(text) else self.redactor.redact(text)
+
+    def description(self, payload: Json) -> str:
+        """A failure's description quotes what Helm sent, and is shown only if the record tells what to look for."""
+        text = str(value_at(payload, ("info", "description")) or "")
+        is_known = isinstance(payload.get("manifest"), str) or not text or _HELMS_OWN_WORDS.fullmatch(text)
+        return self.redactor.redact(text) if is_known else MASK
+
+    def record(self, payload: Json) -> Json:
+        masked: Json = self._field(payload, ())
+        if isinstance(masked.get("info"), dict) and "description" in masked["info"]:
+            masked["info"]["description"] = self.description(payload)
+        return masked
+
+    def _field(self, value: Any, path: FieldPath) -> Any:
+        if path in {("manifest",), ("hooks", "manifest")}:
+            return self.manifest(value)
+        if path in _HIDDEN_WHOLE:
+            return hidden(value)
+        if isinstance(value, dict):
+            return {key: self._field(child, (*path, key)) for key, child in value.items()}
+        if isinstance(value, list):
+            return [self._field(child, path) for child in value]
+        is_data = path[:1] == ("chart",) and path[-1] == "data"
+        return MASK if is_data else self.redactor.redact(value) if isinstance(value, str) else value
+
+    def _object(self, body: Json) -> Json:
+        ref = Ref.of_object(body)
+
+        def masked(value: Any, path: FieldPath) -> Any:
+            if isinstance(value, dict | list):
+                children = ((key, masked(child, its_path)) for key, its_path, child in _children(value, path))
+                return dict(children) if isinstance(value, dict) else [child for _, child in children]
+            if value in (None, "") or path in _IDENTITY:
+                return value
+            if is_secret_field(ref, path, value) or (type(value) is int and self.redactor.finds(str(value))):
+                return MASK
+            return self.redactor.redact(value) if isinstance(value, str) else value
+
+        result: Json = masked(body, ())
+        return result
+
+
+_HIDDEN_WHOLE = {("config",), ("chart", "values"), ("chart", "schema"), ("info", "notes"), ("info", "resources")}
+
+
+def hidden(value: Any) -> Any:
+    """The same keys, and no value."""
+    if isinstance(value, dict):
+        return {key: hidden(child) for key, child in value.items()}
+    if isinstance(value, list):
+        return [hidden(child) for child in value]
+    return value if value in (None, "") else MASK
+
+
+def hooks_of(payload: Json) -> list[Json]:
+    hooks = payload.get("hooks")
+    return [hook for hook in hooks if isinstance(hook, dict)] if isinstance(hooks, list) else []
+
+
+def _readable_documents(payload: Json) -> Iterator[Document]:
+    for holder in (payload, *hooks_of(payload)):
+        # One by one, so that a broken document does not keep the others' secrets unknown.
+        for text in re.split(r"^(?=---)", str(holder.get("manifest") or ""), flags=re.MULTILINE):
+            with suppress(AdoptError):
+                yield from read_manifest(text, bare=True)
+
+
+def _children(value: Json | list[Any], path: FieldPath) -> Iterator[tuple[Any, FieldPath, Any]]:
+    """A `value` beside a `name`, as in `env`, is known by that name."""
+    if isinstance(value, list):
+        return ((index, path or ("",), child) for index, child in enumerate(value))
+    named = (*path, f"[name={value['name']}]") if path and "name" in value else path
+    return ((key, (*(named if key == "value" else path), key), child) for key, child in value.items())
+
+
+def _texts(value: Any, path: FieldPath = ()) -> Iterator[tuple[FieldPath, str]]:
+    if isinstance(value, dict | list):
+        for _, its_path, child in _children(value, path):
+            yield from _texts(child, its_path)
+    elif isinstance(value, float) and value.is_integer():
+        yield from ((path, spelling) for spelling in (str(int(value)), str(value)))
+    elif value is not None and not isinstance(value, bool):
+        yield path, str(value)
+
+
+def _credentials(ref: Ref, body: Any) -> Iterator[str]:
+    return (text for path, text in _texts(body) if path and is_secret_field(ref, path, text))
+
+
+def _forms(secret: str) -> Iterator[str]:
+    """As it is, as `b64enc` gives it, and line by line, as `indent` does."""
+    yield from {secret, *(line.strip() for line in secret.splitlines())}
+    if len(secret) > 5:
+        yield base64.b64encode(secret.encode(errors="replace")).decode()
