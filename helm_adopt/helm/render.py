@@ -22,8 +22,8 @@ from helm_adopt.helm.manifests import Document, read_manifest
 from helm_adopt.helm.records import History
 from helm_adopt.helm.text_files import read_file
 from helm_adopt.helm.yaml_text import load_documents
+from helm_adopt.kube.addresses import without_userinfo
 from helm_adopt.kube.cluster import Cluster
-from helm_adopt.kube.settings import without_userinfo
 from helm_adopt.model.errors import AdoptError
 from helm_adopt.model.refs import Json, Release
 from helm_adopt.model.secrets import Redactor
