@@ -129,9 +129,8 @@ def _checked(session: Session, entry: Entry, newer: Sequence[Record], written_by
             message = (
                 f"Helm has worked on {release.located} since the run ({since}), and relies on this record as it is"
             )
-            remedies = [
-                f"to go back to an earlier deploy: {session.commands.helm('rollback', release.name, namespace=release.namespace)}"
-            ]
+            rollback = session.commands.helm("rollback", release.name, namespace=release.namespace)
+            remedies = [f"to go back to an earlier deploy: {rollback}"]
         elif record.lists(entry.ref):
             message = (
                 f"Helm has deployed it since the run ({release.located}, {since}); "

@@ -26,7 +26,7 @@ class PlanView:
 
     @cached_property
     def _step_changes(self) -> dict[Ref, list[Change]]:
-        changes = defaultdict(list)
+        changes: dict[Ref, list[Change]] = defaultdict(list)
         for step in self.plan.steps():
             changes[step.ref].extend(changes_of(step))
         return changes

@@ -60,7 +60,7 @@ def data_lines(output: Format, value: Json) -> Iterator[Line]:
 def severity_word(finding: Finding) -> str:
     if finding.severity is Severity.BLOCKER:
         return "allowed" if finding.allowed else "blocked"
-    return finding.severity.value
+    return str(finding.severity.value)
 
 
 def finding_lines(findings: Iterable[Finding], indent: str = "") -> Iterator[Line]:

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import fcntl
 import json
 import os
 import secrets
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime, timezone
 from enum import Enum
 from pathlib import Path
+from typing import IO
 
 from helm_adopt.engine.step_codec import decode_step, encode_step
 from helm_adopt.kube.cluster import ClusterIdentity
@@ -55,7 +58,7 @@ class Run:
             if header["format"] > FORMAT:
                 raise AdoptError(f"{path} was written by a newer helm adopt", "Update the plugin to read it.")
             intents = [event for event in events if event["event"] == "intent"]
-            end = events[-1] if events and events[-1]["event"] == "end" else {"status": "unfinished", "at": 0}
+            end: Json = events[-1] if events and events[-1]["event"] == "end" else {"status": "unfinished", "at": 0}
             known: dict[Release, frozenset[str]] = {}
             for each in (each for intent in intents for each in intent["knownRecords"]):
                 known.setdefault(Release(**each["release"]), frozenset(each["stamps"]))
@@ -127,9 +130,24 @@ class RunWriter:
     def note_deploy(self, facts: Json) -> None:
         self._append({"event": "deploy", **facts})
 
+    def lock(self, *, wait_seconds: float = 0) -> IO[bytes] | None:
+        """The file, open and locked until the last process that holds it ends. None while another holds it."""
+        with writing(self.path):
+            file = self.path.open("rb")
+        deadline = time.monotonic() + wait_seconds
+        while True:
+            try:
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                return file
+            except BlockingIOError:
+                if time.monotonic() >= deadline:
+                    file.close()
+                    return None
+                time.sleep(0.2)
+
     def end(self, status: Status, part: str = "", untouched: Iterable[int] = ()) -> None:
         """`untouched` counts the part's steps from 0, and holds those that are known not to have been written."""
-        at = datetime.now(timezone.utc).timestamp()
+        at = time.time()
         self._append({"event": "end", "part": part, "status": status.value, "at": at, "untouched": sorted(untouched)})
 
     def _append(self, *events: Json) -> None:

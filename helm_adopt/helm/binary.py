@@ -65,24 +65,24 @@ class Helm:
                 raise
         return Answer(process.returncode == 0, *(stream.decode(errors="replace") for stream in streams))
 
-    def run(
-        self, words: Sequence[str], *, quiet_stdout: bool = False, on_start: Callable[[int], None] | None = None
-    ) -> int:
+    def run(self, words: Sequence[str], *, quiet_stdout: bool = False) -> int:
         """Runs Helm on our own streams, so that it shows its output as it comes and can outlive us."""
         self._debug(f"helm {words[0]}")
         debug = ["--debug"] if self._settings.debug else []
         stdout = sys.stderr.fileno() if quiet_stdout else None
         with self._started([words[0], *debug, *words[1:]], stdout=stdout) as process, forwarding(process.send_signal):
-            if on_start:
-                on_start(process.pid)
             code = process.wait()
         return code if code >= 0 else 128 - code
+
+    def share(self, file: IO[bytes]) -> None:
+        """Has every later Helm keep this file open, and with it any lock on it."""
+        self._held.append(file)
 
     def hold(self, content: bytes) -> str:
         """A path from which Helm can read this any number of times. It has no name on disk, so nothing stays behind."""
         file = tempfile.TemporaryFile()  # noqa: SIM115 - lives as long as the process
         file.write(content)
-        self._held.append(file)
+        self.share(file)
         return f"/dev/fd/{file.fileno()}"
 
     def with_pipes_held(self, flags: Flags) -> Flags:
@@ -115,6 +115,7 @@ class Helm:
         program = shutil.which(self._program, path=environment.get("PATH", os.defpath))
         if program is None:
             raise AdoptError(f"this needs Helm, and {self._program} was not found", "Install it, or set HELM_BIN.")
+        self._held = [file for file in self._held if not file.closed]
         for file in self._held:
             file.seek(0)  # outside Linux, /dev/fd shares the position
         descriptors = [file.fileno() for file in self._held]

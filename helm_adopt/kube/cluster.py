@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 from urllib.parse import quote
 
 from helm_adopt.kube.discovery import Discovery, GroupDownError, Resource, discover
@@ -94,6 +94,12 @@ class Cluster:
     def map(self, work: Callable[[T], R], items: Iterable[T], activity: str = "reading") -> list[R]:
         """Runs requests in parallel, within the user's --concurrency."""
         return run_all(work, items, self.transport.concurrency, activity, self.progress)
+
+    def both(self, first: Callable[[], T], second: Callable[[], R]) -> tuple[T, R]:
+        """Two independent reads at once."""
+        calls: list[Callable[[], Any]] = [first, second]
+        one, other = run_all(lambda call: call(), calls, self.transport.concurrency)
+        return one, other
 
     def get(self, ref: Ref, *, metadata_only: bool = False) -> LiveObject | None:
         """None when the object, its namespace or its kind does not exist."""

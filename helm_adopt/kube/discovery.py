@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from helm_adopt.kube.errors import ApiError
+from helm_adopt.kube.errors import ApiError, UnreachableError
 from helm_adopt.kube.pool import run_all
 from helm_adopt.model.errors import AdoptError
 from helm_adopt.model.refs import Json, Ref
@@ -104,7 +104,7 @@ def discover(transport: Transport) -> Discovery:
             return transport.request("GET", f"/api/{api_version}")
         try:
             return transport.request("GET", f"/apis/{api_version}", retry=False)
-        except ApiError:
+        except (ApiError, UnreachableError):
             return None
 
     for api_version, listing in zip(one_by_one, run_all(read_version, one_by_one, transport.concurrency), strict=True):

@@ -77,15 +77,15 @@ class Finding:
 
 
 def blocker(code: Code, message: str, *remedies: str) -> Finding:
-    return Finding(code, Severity.BLOCKER, message, remedies)
+    return Finding(code, Severity.BLOCKER, message, tuple(filter(None, remedies)))
 
 
 def warning(code: Code, message: str, *remedies: str) -> Finding:
-    return Finding(code, Severity.WARNING, message, remedies)
+    return Finding(code, Severity.WARNING, message, tuple(filter(None, remedies)))
 
 
 def note(code: Code, message: str, *remedies: str) -> Finding:
-    return Finding(code, Severity.NOTE, message, remedies)
+    return Finding(code, Severity.NOTE, message, tuple(filter(None, remedies)))
 
 
 @dataclass(frozen=True)

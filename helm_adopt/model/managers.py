@@ -19,9 +19,9 @@ def is_one_off_deployer(manager: str) -> bool:
     return manager in {"kubectl", "before-first-apply", "k9s"} or manager.startswith("kubectl-")
 
 
-def handed_over(entries: Sequence[Json], is_former: Callable[[str], bool], api_version: str) -> list[Json]:
+def handed_over(entries: Sequence[Json], is_former: Callable[[Json], bool], api_version: str) -> list[Json]:
     """The entries less those of former deployers, whose fields keep their values and lose their owner."""
-    kept = [entry for entry in entries if entry.get("subresource") == "status" or not is_former(_name(entry))]
+    kept = [entry for entry in entries if entry.get("subresource") == "status" or not is_former(entry)]
     # Given an empty list, the server credits every field to `before-first-apply`, and Helm 4 conflicts with that.
     placeholder = {"manager": OUR_MANAGER, "operation": "Update", "apiVersion": api_version, "fieldsType": "FieldsV1"}
     return kept or [{**placeholder, "fieldsV1": _fields({_PLACEHOLDER_FIELD})}]
@@ -73,6 +73,27 @@ def given_back(
         elif members:
             result.append({**entry, "fieldsV1": _fields(members)})
     return result
+
+
+def written_by_others(before: Sequence[Json], current: Sequence[Json]) -> list[Json]:
+    """The entries, other than Helm's and ours, whose managers have written since the list was `before`."""
+    old = _by_key(before)
+    return [
+        entry
+        for key, entry in _by_key(current).items()
+        if _name(entry) not in {HELM_MANAGER, OUR_MANAGER}
+        and (entry.get("time") != old.get(key, {}).get("time") or _members(entry) - _members(old.get(key)))
+    ]
+
+
+def owns(entry: Json, path: FieldPath) -> bool:
+    """Whether the entry holds this field, or a part of it."""
+    wanted = _as_member(path)
+    return any(member[: len(wanted)] == wanted for member in _members(entry))
+
+
+def with_entries(entries: Sequence[Json], replacements: Sequence[Json]) -> list[Json]:
+    return list(_by_key([*entries, *replacements]).values())
 
 
 def _name(entry: Json) -> str:

@@ -1,0 +1,214 @@
+"""A guarded deploy from start to end: a plan, then Helm, then the plans that follow from how Helm ended."""
+
+from __future__ import annotations
+
+import time
+from dataclasses import dataclass, replace
+
+from helm_adopt.actions import aftermath
+from helm_adopt.actions.deploy import Guard, plan_deploy
+from helm_adopt.actions.intents import AdoptionOptions
+from helm_adopt.actions.session import Session
+from helm_adopt.cli.console import Line
+from helm_adopt.cli.invocation import ExitCode, Invocation
+from helm_adopt.cli.options import WriteFlags
+from helm_adopt.cli.pipeline import Pipeline
+from helm_adopt.cli.plan_text import title
+from helm_adopt.cli.plan_view import PlanView
+from helm_adopt.cli.report import finding_lines
+from helm_adopt.engine.execution import execute
+from helm_adopt.engine.runs import Run, RunWriter, Status
+from helm_adopt.helm.deploy_command import DeployCommand
+from helm_adopt.helm.interrupts import interrupted
+from helm_adopt.helm.records import Record, UnsupportedDriverError
+from helm_adopt.model.commands import counted, listed
+from helm_adopt.model.errors import AdoptError
+from helm_adopt.model.plan import Plan
+from helm_adopt.model.refs import Release
+
+_LONGEST_DEPLOY_SECONDS = 16 * 60
+
+
+def deploy(invocation: Invocation, command: DeployCommand, options: AdoptionOptions, flags: WriteFlags) -> int:
+    session, console = invocation.session, invocation.console
+    release = session.release(command.arguments[0])
+    command = replace(command, flags=session.helm.with_pipes_held(command.flags))
+    if _pick_up(invocation, release, dry_run=flags.dry_run) and command.verb == "install":
+        console.say(f"That run has installed {release.located}, so there is nothing left to do.")
+        return ExitCode.OK
+    plan, guard = plan_deploy(session, release, command, options)
+    pipeline = Pipeline(invocation, plan, flags, on_stderr=True)
+    if guard is None and not pipeline.plan.is_blocked and not flags.dry_run:
+        console.clear_progress()
+        return _exit_code(session.helm.run(command.words()))
+    stopped = pipeline.review(has_more_to_do=True)
+    if stopped is not None or guard is None:
+        return stopped or ExitCode.OK
+
+    run = pipeline.open_run()
+    lock = run.lock()
+    if lock is None:
+        raise AdoptError(f"run {run.id} is deploying {release.located} right now", "Wait for it to end.")
+    session.helm.share(lock)
+    guard = replace(guard, started=time.time())
+    run.note_deploy(guard.to_json())
+    result = execute(session.cluster, pipeline.plan, run, success=Status.DEPLOYING)
+    if not result.is_complete:
+        return pipeline.report(result)
+    console.err([Line(PlanView(pipeline.plan, dry_run=False, result=result).summary()), Line()])
+
+    code = session.helm.run(command.without_atomic().words())
+    ending = _Ending(invocation, run, guard)
+    try:
+        ending.settle(helm_succeeded=code == 0)
+    except AdoptError as error:
+        advice = "No adopted object was deleted. Run the same command again, which picks up from here."
+        raise AdoptError(f"after Helm: {error.cause}", f"{error.next_step} {advice}".strip()) from None
+    if code == 0:
+        console.err(map(Line, pipeline.plan.next_steps))
+    return _exit_code(code)
+
+
+def _exit_code(helm_code: int) -> int:
+    return ExitCode.INTERRUPTED if helm_code and interrupted.is_set() else helm_code
+
+
+def _pick_up(invocation: Invocation, release: Release, *, dry_run: bool) -> bool:
+    """Finishes a guarded deploy of this release that was cut off. True if that deploy turns out to have succeeded."""
+    session, console = invocation.session, invocation.console
+    waiting = (
+        run for run in session.journal.read_all()[0] if run.release == release and run.status is Status.DEPLOYING
+    )
+    earlier = next((run for run in waiting if run.cluster.is_same(session.cluster.identity) is not False), None)
+    if earlier is None:
+        return False
+    if dry_run:
+        console.say(f"Run {earlier.id} did not finish. Without --dry-run, this command finishes it first.")
+        return False
+    run = RunWriter(earlier.path)
+    lock = run.lock()
+    if lock is None:
+        console.say(f"The Helm of run {run.id} is still at work on {release.located}. Waiting for it to end ...")
+        lock = run.lock(wait_seconds=_LONGEST_DEPLOY_SECONDS)
+    if lock is None:
+        raise AdoptError(f"the Helm of run {run.id} is still running", "Wait for it to end, or stop it.")
+    with lock:
+        if Run.read(run.path).status is not Status.DEPLOYING:
+            return False
+        console.say(f"Run {run.id} was cut off while Helm ran. Picking up from there.")
+        session.helm.share(lock)
+        return _Ending(invocation, run, Guard.from_json(earlier.deploy_notes()[-1])).settle(helm_succeeded=None)
+
+
+@dataclass(frozen=True)
+class _Ending:
+    invocation: Invocation
+    run: RunWriter
+    guard: Guard
+
+    @property
+    def session(self) -> Session:
+        return self.invocation.session
+
+    def settle(self, *, helm_succeeded: bool | None) -> bool:
+        """`helm_succeeded` is None when nobody saw Helm end. Returns whether the deploy succeeded."""
+        try:
+            history = self.session.store.history(self.guard.release)
+        except UnsupportedDriverError:
+            self.run.end(Status.DONE if helm_succeeded else Status.DEPLOY_FAILED)
+            if stale := [str(ref) for ref in self.guard.ignored_by_helm]:
+                self._say(
+                    f"Warning: without the release's records, the chart's values were not written to {listed(stale)}."
+                )
+            return bool(helm_succeeded)
+        record = aftermath.our_revision(history, self.guard)
+        if helm_succeeded is None and not (record and aftermath.was_started_by(record, self.guard)):
+            # Helm wrote nothing, or others have moved the release on. The next run continues this one.
+            self.run.end(Status.INTERRUPTED if history.stamps <= self.guard.stamps else Status.DEPLOY_FAILED)
+            return False
+        if record and record.status == "deployed":
+            self._confirm(record)
+            return True
+        if helm_succeeded:
+            self.run.end(Status.DONE)  # another deploy has followed already
+            return True
+        if record and record.status.startswith("pending-") and aftermath.was_started_by(record, self.guard):
+            self._write(aftermath.plan_marking_failed(record))
+        elif history.is_busy and not (record and record.status == "uninstalling"):
+            self.run.end(Status.DEPLOY_FAILED)
+            self._say("Another operation is under way on the release, so nothing was cleaned up.")
+            return False
+        if self.guard.is_atomic:
+            self._clean_up(helm_wrote=record is not None)
+        else:
+            self.run.end(Status.DEPLOY_FAILED)
+            self._warn_of_failed_revision(record)
+        return False
+
+    def _confirm(self, record: Record) -> None:
+        updates = aftermath.plan_custom_resources(self.session, record, self.guard)
+        self._write(updates)
+        if updates.entries:
+            names = listed([str(entry.ref) for entry in updates.entries])
+            self._say(f"Wrote the chart's values to {names}, which client-side Helm had passed over.")
+        strays = aftermath.strays(self.session, self.guard)
+        self.run.end(Status.DONE)
+        if strays:
+            self._say(
+                f"Warning: gone, replaced or without the keys after the deploy: {listed([ref.located for ref in strays])}."
+            )
+        elif adopted := sum(map(bool, self.guard.exposed.values())):
+            self._say(
+                f"Revision {record.revision} is deployed, and holds {counted(adopted, 'adopted object')}; no UID changed."
+            )
+
+    def _clean_up(self, *, helm_wrote: bool) -> None:
+        session, guard = self.session, self.guard
+        self._say(
+            "\nThe deploy failed. Cleaning up as the atomic flag would, but sparing the adopted objects.".lstrip()
+        )
+        if helm_wrote:
+            self._write(aftermath.plan_rescue(session, session.store.history(guard.release), guard))
+            if guard.clean_up and session.helm.run(guard.clean_up, quiet_stdout=True) != 0:
+                self.run.end(Status.DEPLOY_FAILED)
+                doctor = session.commands.adopt("doctor", guard.release.name, namespace=guard.release.namespace)
+                self._say(
+                    f"Helm's {guard.clean_up[0]} failed too. The adopted objects are safe from it. Next: {doctor}"
+                )
+                return
+        self._write(aftermath.plan_reversal(session, Run.read(self.run.path), session.store.history(guard.release)))
+        self.run.end(Status.REVERTED)
+        self._say(
+            f"Cleaned up, and kept {counted(len(guard.saved), 'adopted object')}. Fix the cause and run the same command again."
+        )
+
+    def _warn_of_failed_revision(self, record: Record | None) -> None:
+        commands = self.session.commands
+        if record is None:
+            self._say(
+                f"Helm wrote no revision. The adoption stands; to take it back: {commands.adopt('undo', self.run.id)}"
+            )
+        elif self.guard.exposed:
+            self._say(
+                f"The failed revision {record.revision} lists the adopted objects, so `helm uninstall` or `helm rollback` "
+                f"would delete them. Fix the cause and run `{commands.program} upgrade --install`."
+            )
+
+    def _write(self, plan: Plan) -> None:
+        """Asks no question: the user has asked for this clean-up with the atomic flag."""
+        session = self.session
+        for entry in (entry for entry in plan.entries if entry.findings):
+            self.invocation.console.err([title(entry), *finding_lines(entry.findings, "    ")])
+        if not plan.writes:
+            return
+        is_clean_up = plan.action == "clean-up"
+        plan = replace(plan, release=self.guard.release, undoes=self.run.id if is_clean_up else "")
+        journal = session.journal.open_run(plan, session.cluster.identity, session.cluster.transport.context)
+        result = execute(session.cluster, plan, journal)
+        for ref, failure in result.failures.items():
+            raise AdoptError(f"{ref.located}: {failure.cause}")
+        if result.interrupted:
+            raise KeyboardInterrupt
+
+    def _say(self, text: str) -> None:
+        self.invocation.console.say(text)

@@ -1,0 +1,79 @@
+"""A `helm install` or `helm upgrade` command line, and the commands that stand in for its atomic flag."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from helm_adopt.helm.flags import CHART_FLAGS, CHART_SWITCHES, DEPLOY_FLAGS, DEPLOY_SWITCHES, Flag, Flags, split_flags
+
+Verb = Literal["install", "upgrade"]
+
+_ATOMIC = ("--atomic", "--rollback-on-failure")
+_UNINSTALL_INHERITS = frozenset({"--no-hooks", "--timeout"})
+_ROLLBACK_INHERITS = _UNINSTALL_INHERITS | {
+    "--wait-for-jobs",
+    "--force",
+    "--force-replace",
+    "--force-conflicts",
+    "--server-side",
+    "--recreate-pods",
+}
+
+
+def split_deploy_flags(
+    verb: Verb, words: Sequence[str], ours: dict[str, bool], ask_helm: Callable[[str], bool]
+) -> tuple[Flags, list[str]]:
+    """Helm's flags, and the rest. `ours` and `ask_helm` say whether a flag takes a value."""
+
+    def takes_value(name: str) -> bool:
+        if name in ours:
+            return ours[name]
+        if name == "--server-side":
+            return verb == "upgrade"  # a switch for install; true, false or auto for upgrade
+        if name in CHART_SWITCHES | DEPLOY_SWITCHES:
+            return False
+        return name in CHART_FLAGS | DEPLOY_FLAGS or ask_helm(name)
+
+    flags, rest = split_flags(words, takes_value)
+    return flags.without(ours), [*flags.only(ours).words, *rest]
+
+
+@dataclass(frozen=True)
+class DeployCommand:
+    verb: Verb
+    arguments: tuple[str, ...]  # the release and the chart
+    flags: Flags
+
+    @property
+    def is_atomic(self) -> bool:
+        return self.flags.is_on(*_ATOMIC)
+
+    @property
+    def may_install(self) -> bool:
+        return self.verb == "install" or self.flags.is_on("--install")
+
+    def words(self) -> list[str]:
+        return [self.verb, *self.flags.words, "--", *self.arguments]
+
+    def without_atomic(self) -> DeployCommand:
+        """Waits as the atomic flag makes Helm wait, and leaves the clean-up to us."""
+        if not self.is_atomic:
+            return self
+        return DeployCommand(self.verb, self.arguments, self.flags.without({*_ATOMIC, "--wait"}) + [self._wait])
+
+    def clean_up(self, last_good: int | None, *, installs: bool, is_helm4: bool) -> list[str]:
+        """What the atomic flag would have Helm do after a failure. Nothing, when there is no good revision."""
+        release = self.arguments[0]
+        if installs:
+            waits = [self._wait.word] if is_helm4 else []
+            return ["uninstall", release, *self.flags.only(_UNINSTALL_INHERITS).words, *waits]
+        if last_good is None:
+            return []
+        inherited = self.flags.only(_ROLLBACK_INHERITS).words
+        return ["rollback", release, str(last_good), "--history-max=0", self._wait.word, *inherited]
+
+    @property
+    def _wait(self) -> Flag:
+        return Flag("--wait", "legacy") if self.flags.value("--wait") == "legacy" else Flag("--wait")
