@@ -8,7 +8,7 @@ So it imports nothing that Python has not loaded already.
 import os
 import sys
 
-IN_USE = ("typer", "typer.rich_utils", "rich.progress", "ruamel.yaml", "_ruamel_yaml", "kubernetes.config", "urllib3")
+IN_USE = ("kubernetes.config", "ruamel.yaml.cyaml", "typer", "urllib3")
 
 
 def heading(pins: str) -> str:

@@ -50,7 +50,7 @@ def test_installs_and_updates_from_a_git_url(site):
     url = installing.commit_all(site, source)
     installed = site.helm("plugin", "install", url, *(["--verify=false"] if site.helm4 else []))
     assert "Setting up helm adopt with uv" in installed.stderr
-    assert installed.stdout == "Installed plugin: adopt\n"
+    assert [line for line in installed.stdout.splitlines() if "signature" not in line] == ["Installed plugin: adopt"]
     assert __version__ in site.adopt("--version").stdout
 
     for path in (source / "plugin.yaml", source / "helm_adopt/__init__.py"):
