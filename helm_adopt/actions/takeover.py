@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+from helm_adopt.actions.gitops_handover import GitopsHandover
+from helm_adopt.actions.move import Move
+from helm_adopt.actions.owner_survey import OwnerSurvey
 from helm_adopt.actions.release_lookup import ReleaseLookup
 from helm_adopt.actions.session import Session
-from helm_adopt.checks.claims import claim_findings, claims_from, terminating_findings
-from helm_adopt.checks.owner_marks import signs_on
-from helm_adopt.checks.release_claims import release_findings
+from helm_adopt.checks.claims import Standing, claim_findings, terminating_findings
+from helm_adopt.checks.gitops import PAUSABLE
+from helm_adopt.checks.release_claims import Hold, release_findings, unchecked_releases
 from helm_adopt.model.findings import Code, Finding, blocker
 from helm_adopt.model.objects import LiveObject
 from helm_adopt.model.plan import Owner, Plan
@@ -26,31 +29,55 @@ class TakeoverOptions:
 
 class Takeover:
     def __init__(
-        self, session: Session, release: Release, objects: Sequence[LiveObject], templates: Mapping[Ref, str]
+        self,
+        session: Session,
+        release: Release,
+        objects: Sequence[LiveObject],
+        options: TakeoverOptions,
+        templates: Mapping[Ref, str],
     ) -> None:
-        self._session, self._release, self._templates = session, release, templates
+        self._session, self._release, self._old, self._templates = session, release, options.from_release, templates
         self._objects = {live.ref: live for live in objects}
-        self._claims = {live.ref: claims_from(signs_on(live)) for live in objects}
-        self._releases = ReleaseLookup(session, release).claims(objects)
+        self._survey = survey = OwnerSurvey(session, options.gitops_context, own=release)
+        survey.examine(objects)
+        self._gitops = GitopsHandover(survey, pause=options.pause_gitops)
+        self._move = Move(session, survey.releases, self._old, release, objects) if self._old else None
 
     def owners(self, ref: Ref) -> tuple[Owner, ...]:
-        releases = (each.owner() for each in self._releases[ref] if each.counts)
-        return (*(claim.owner() for claim in self._claims[ref]), *releases)
+        return self._survey.owners(self._objects[ref])
 
     def findings(self, ref: Ref) -> tuple[Finding, ...]:
-        findings = list(terminating_findings(self._objects[ref]))
-        for each in self._releases[ref]:
-            findings += release_findings(each, self._release, self._templates.get(ref, ""), self._session.commands)
-        return (*findings, *(finding for claim in self._claims[ref] for finding in claim_findings(claim)))
+        live = self._objects[ref]
+        findings = [*terminating_findings(live), *self._release_findings(live)]
+        for claim in self._survey.claims(live):
+            findings += self._gitops.findings(live, claim) if claim.rule in PAUSABLE else claim_findings(claim)
+        return tuple(findings)
 
     def is_former_manager(self, ref: Ref, manager: str) -> bool:
-        return any(each.rule.code is Code.OTHER_TOOL and each.rule.writes_as(manager) for each in self._claims[ref])
+        """Whether this field manager is a deployer's that no longer writes to the object. An operator's never is."""
+        for claim in self._survey.claims(self._objects[ref]):
+            if claim.rule.writes_as(manager):
+                if claim.rule in PAUSABLE:
+                    return claim.standing is not Standing.HOLDS or self._gitops.is_stopped(claim)
+                return claim.rule.code is Code.OTHER_TOOL or claim.standing is Standing.DISMISSED
+        return False
 
     def edits(self, ref: Ref) -> tuple[Edit, ...]:
-        return ()
+        """Labels and annotations that ride on the patch with the keys."""
+        return tuple(self._gitops.edits(self._objects[ref]))
 
     def preparation(self, refs: Sequence[Ref]) -> Plan:
-        return Plan("prepare")
+        """What comes before the keys, for the objects that go ahead: the pause, then the old release's records."""
+        pause = self._gitops.plan([self._objects[ref] for ref in refs if ref in self._objects])
+        return self._move.plan(refs).after(pause) if self._move else pause
+
+    def _release_findings(self, live: LiveObject) -> Iterator[Finding]:
+        template, commands = self._templates.get(live.ref, ""), self._session.commands
+        for claim in self._survey.release_claims(live):
+            if claim.stored.release != self._old or claim.hold is Hold.NONE:
+                yield from release_findings(claim, self._release, template, commands)
+        yield from unchecked_releases(self._survey.releases.unchecked.get(live.ref))
+        yield from self._move.findings(live.ref) if self._move else ()
 
 
 def assess_takeover(
@@ -60,7 +87,8 @@ def assess_takeover(
     options: TakeoverOptions,
     templates: Mapping[Ref, str],
 ) -> Takeover:
-    return Takeover(session, release, objects, templates)
+    """The objects may be metadata-only. `templates` has the chart's template for each, where that is known."""
+    return Takeover(session, release, objects, options, templates)
 
 
 def crd_owner_findings(

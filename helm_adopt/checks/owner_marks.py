@@ -71,6 +71,7 @@ class Rule:
     fights_back: str
     hand_over: str
     source: tuple[str, str] | None = None  # the group and kind of the owner's own object, which a mark names
+    installs_releases: bool = False
 
     def writes_as(self, manager: str) -> bool:
         return any(mark.fits_key(Place.MANAGER, manager) for mark in self.marks)

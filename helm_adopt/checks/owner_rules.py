@@ -58,6 +58,7 @@ FLUX_HELM_RELEASE = Rule(
     "yes: at an upgrade or a drift correction, and it can uninstall the release",
     "pause it, delete the HelmRelease while it is suspended, and go on using its release with Helm",
     ("helm.toolkit.fluxcd.io", "HelmRelease"),
+    installs_releases=True,
 )
 APPLICATION_SET = Rule(
     "Argo CD ApplicationSet",
@@ -79,6 +80,15 @@ CERT_MANAGER = Rule(
     "yes: it rewrites the data",
     "adopt the Certificate instead; or delete the Certificate, which leaves the Secret",
     ("cert-manager.io", "Certificate"),
+)
+K3S_HELM_CONTROLLER = Rule(
+    "k3s Helm controller",
+    Code.GITOPS_OWNER,
+    _BLOCKER,
+    (Mark(Place.INSTALLER, "HelmChart"),),
+    "when its job runs; by default it uninstalls and reinstalls a failed release",
+    "annotate the HelmChart with helmcharts.helm.cattle.io/unmanaged, then delete it",
+    installs_releases=True,
 )
 HELM = Rule(
     "Helm",
@@ -194,15 +204,9 @@ RULES = (
         (Mark(Place.CHART, "fleet.cattle.io/bundle-id", names_owner=True),),
         "yes: it upgrades the release, and uninstalls it when the bundle goes",
         "set keepResources: true, then remove the bundle",
+        installs_releases=True,
     ),
-    Rule(
-        "k3s Helm controller",
-        Code.GITOPS_OWNER,
-        _BLOCKER,
-        (Mark(Place.INSTALLER, "HelmChart"),),
-        "when its job runs; by default it uninstalls and reinstalls a failed release",
-        "annotate the HelmChart with helmcharts.helm.cattle.io/unmanaged, then delete it",
-    ),
+    K3S_HELM_CONTROLLER,
     Rule(
         "k3s or Rancher",
         Code.GITOPS_OWNER,

@@ -145,3 +145,9 @@ def release_findings(claim: ReleaseClaim, wanting: Release, template: str, comma
         f"to drop the other release, with all its objects: {uninstall}",
         f"to move it here: --from-release {other}",
     )
+
+
+def unchecked_releases(error: AdoptError | None) -> Iterator[Finding]:
+    if error:
+        message = f"Helm has written to it, and it could not be checked whether a release still lists it: {error.cause}"
+        yield warning(Code.UNVERIFIED, message, error.next_step)

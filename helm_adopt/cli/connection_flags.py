@@ -148,7 +148,7 @@ def _convert(field: str, text: str) -> object:
     if field in _SWITCHES:
         return ("0", "f", "false", "1", "t", "true").index(text.lower()) > 2
     if field == "request_timeout":
-        return _duration(text)
+        return parse_duration(text)
     if field == "burst_limit":
         return max(int(text), 0)  # as in client-go, a negative limit is none
     if field == "qps":
@@ -171,7 +171,7 @@ def _expected(field: str) -> str:
     }.get(field, "true or false")
 
 
-def _duration(text: str) -> float:
+def parse_duration(text: str) -> float:
     text = f"{text}s" if text.isdecimal() else text
     if not re.fullmatch(f"(?:{_DURATION_PART})+", text):
         raise ValueError(text)

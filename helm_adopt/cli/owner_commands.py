@@ -8,12 +8,14 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from helm_adopt.cli import options
+from helm_adopt.cli.connection_flags import parse_duration
 from helm_adopt.cli.invocation import ExitCode, Invocation
 from helm_adopt.cli.options import Format, WriteFlags
+from helm_adopt.model.errors import AdoptError
 from helm_adopt.model.findings import Policy
 
 if TYPE_CHECKING:
-    from helm_adopt.actions.pause import PlacedPlan
+    from helm_adopt.actions.switchboard import PlacedPlan
 
 Objects = Annotated[list[str], typer.Argument(metavar="KIND/NAME...", help="Objects, as kubectl names them.")]
 
@@ -92,11 +94,13 @@ def pause(
     Name the objects, or the Application, Kustomization or HelmRelease itself. Needs no argocd or flux login.
     """
     from helm_adopt.actions.pause import plan_pause
-    from helm_adopt.helm.flags import parse_duration
 
     invocation = Invocation.of(context)
     flags = WriteFlags(output, dry_run, yes, detailed_exitcode, Policy.parse(allow or ()))
-    seconds = parse_duration(timeout, "--timeout")
+    try:
+        seconds = parse_duration(timeout)
+    except ValueError:
+        raise AdoptError(f'"{timeout}" is not a valid value for --timeout', "Give one such as 45s or 2m.") from None
     return _carry_out(invocation, plan_pause(invocation.session, objects, selector, gitops_context, seconds), flags)
 
 

@@ -1,0 +1,105 @@
+"""What Argo CD's and Flux's claims mean for an adoption, with `--pause-gitops` and without."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from helm_adopt.actions.owner_survey import OwnerSurvey
+from helm_adopt.actions.pause import Pauser, opt_out_edits
+from helm_adopt.checks.claims import Claim, doubt_findings
+from helm_adopt.checks.gitops import PAUSABLE, deletion_guards
+from helm_adopt.checks.owner_rules import ARGO_CD, FLUX_KUSTOMIZATION
+from helm_adopt.model.commands import listed
+from helm_adopt.model.findings import Code, Finding, blocker, warning
+from helm_adopt.model.objects import LiveObject
+from helm_adopt.model.plan import Outcome, Plan
+from helm_adopt.model.steps import Edit
+
+
+class GitopsHandover:
+    def __init__(self, survey: OwnerSurvey, *, pause: bool) -> None:
+        self._survey, self._pause = survey, pause
+        self._trial = Pauser()  # tells whether a pause would hold, before it is known which objects go ahead
+
+    def is_stopped(self, claim: Claim) -> bool:
+        return self._pause or bool(claim.paused)
+
+    def findings(self, live: LiveObject, claim: Claim) -> Iterator[Finding]:
+        if not claim.counts:
+            yield from doubt_findings(claim)
+            return
+        manages = f"{claim.who} manages it ({claim.evidence[0]})"
+        if not self.is_stopped(claim):
+            yield blocker(
+                Code.GITOPS_OWNER, f"{manages}. Fights back: {claim.rule.fights_back}", *self._ways_out(claim)
+            )
+            yield from doubt_findings(claim)
+            return
+        doubts = list(self._pause_findings(live, claim) if self._pause else doubt_findings(claim))
+        if not any(finding.blocks for finding in doubts):
+            state = f"is paused ({claim.paused})" if claim.paused else "is paused by this run"
+            yield warning(
+                Code.GITOPS_OWNER, f"{manages} and {state}; it fights Helm again if it goes on with this in Git"
+            )
+        yield from doubts
+
+    def edits(self, live: LiveObject) -> Iterator[Edit]:
+        for claim in self._stopped(live):
+            yield from deletion_guards(live, claim.rule)
+            yield from opt_out_edits(live) if claim.rule is FLUX_KUSTOMIZATION else ()
+
+    def plan(self, objects: Sequence[LiveObject]) -> Plan:
+        pauser = Pauser()
+        by_owner: dict[str, tuple[Claim, list[LiveObject]]] = {}
+        for live in objects:
+            for claim in self._stopped(live):
+                by_owner.setdefault(claim.who, (claim, []))[1].append(live)
+                if self._pause and claim.rule is not FLUX_KUSTOMIZATION and not claim.on_hub:
+                    pauser.stop_owner(self._survey, live, claim)
+        plan = pauser.board.plan("pause", Outcome.PAUSE, self._survey.session).plan
+        next_steps = (step for claim, members in by_owner.values() for step in self._next_steps(claim, members))
+        return replace(plan, next_steps=tuple(next_steps), all_named=not plan.writes)
+
+    def _stopped(self, live: LiveObject) -> list[Claim]:
+        claims = self._survey.claims(live)
+        return [claim for claim in claims if claim.rule in PAUSABLE and claim.counts and self.is_stopped(claim)]
+
+    def _pause_findings(self, live: LiveObject, claim: Claim) -> Iterator[Finding]:
+        if claim.rule is FLUX_KUSTOMIZATION:
+            yield from doubt_findings(claim)
+        elif not claim.on_hub:
+            yield from self._trial.stop_owner(self._survey, live, claim)
+        elif not claim.paused:
+            message = f"{claim.who} manages it from the hub, and one run writes to one cluster"
+            yield blocker(Code.GITOPS_OWNER, message, *self._ways_out(claim))
+
+    def _ways_out(self, claim: Claim) -> Iterator[str]:
+        if claim.rule is FLUX_KUSTOMIZATION or (claim.source and not claim.on_hub):
+            yield "to pause it and take the object over: --pause-gitops"
+        elif claim.source:
+            yield f"pause it there, then run this again: {self._command('pause', claim)}"
+        else:
+            yield "if it is gone, or you have stopped it another way: --allow gitops-owner"
+        if claim.rule.installs_releases:
+            yield f"to take over its whole release: {claim.rule.hand_over}"
+
+    def _next_steps(self, claim: Claim, members: list[LiveObject]) -> Iterator[str]:
+        yield f"Remove from Git, for {claim.who}: {listed([str(live.ref) for live in members], 20)}"
+        if claim.rule is FLUX_KUSTOMIZATION:
+            for namespace in dict.fromkeys(live.ref.namespace for live in members):
+                words = (str(live.ref) for live in members if live.ref.namespace == namespace)
+                resume = self._survey.session.commands.adopt("resume", *words, namespace=namespace)
+                yield f"Once Flux has applied that: {resume}"
+        elif claim.source:
+            yield f"Only after that: {self._command('resume', claim)}"
+            if claim.rule is ARGO_CD:
+                name = f"{claim.source.ref.namespace}/{claim.source.ref.name}"
+                yield f"To drop the whole Application, never cascade: argocd app delete {name} --cascade=false"
+            else:
+                yield "To drop the whole HelmRelease, delete it while it is suspended, or Flux uninstalls its release."
+
+    def _command(self, verb: str, claim: Claim) -> str:
+        assert claim.source
+        ref = claim.source.ref
+        return self._survey.above(claim).session.commands.adopt(verb, str(ref), namespace=ref.namespace)

@@ -1,0 +1,68 @@
+"""`owner`: who manages these objects, and on what evidence."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from helm_adopt.actions.owner_survey import OwnerSurvey
+from helm_adopt.actions.session import Session
+from helm_adopt.checks.claims import Standing, doubt_findings, terminating_findings
+from helm_adopt.checks.release_claims import stale_findings, unchecked_releases
+from helm_adopt.kube.references import find_objects
+from helm_adopt.model.findings import Finding
+from helm_adopt.model.keys import MANAGED_BY, RELEASE_NAME
+from helm_adopt.model.objects import LiveObject
+from helm_adopt.model.plan import Owner
+from helm_adopt.model.refs import Ref
+
+
+@dataclass(frozen=True)
+class OwnerReport:
+    ref: Ref
+    owners: tuple[Owner, ...]
+    findings: tuple[Finding, ...]
+    remarks: tuple[str, ...]  # on marks that look like an owner's and are not
+
+
+def owners_of(
+    session: Session, objects: Sequence[LiveObject], gitops_context: str = ""
+) -> Mapping[Ref, tuple[Owner, ...]]:
+    """For every object, its confirmed and unverified owners, the strongest first."""
+    survey = OwnerSurvey(session, gitops_context)
+    survey.examine_chains(objects)
+    return {live.ref: tuple(survey.chains(live)) for live in objects}
+
+
+def report_owners(
+    session: Session, words: Sequence[str], selector: str | None, gitops_context: str
+) -> list[OwnerReport]:
+    survey = OwnerSurvey(session, gitops_context, thorough=True)
+    objects = find_objects(session.cluster, words, session.namespace, selector, metadata_only=True)
+    survey.examine_chains(objects)
+    return [
+        OwnerReport(live.ref, tuple(survey.chains(live)), tuple(_findings(survey, live)), tuple(_remarks(survey, live)))
+        for live in objects
+    ]
+
+
+def _findings(survey: OwnerSurvey, live: LiveObject) -> Iterator[Finding]:
+    yield from terminating_findings(live)
+    for claim in survey.claims(live):
+        yield from doubt_findings(claim)
+    for each in survey.release_claims(live):
+        if not each.counts and not live.owner_references:
+            yield from stale_findings(each)
+    yield from unchecked_releases(survey.releases.unchecked.get(live.ref))
+
+
+def _remarks(survey: OwnerSurvey, live: LiveObject) -> Iterator[str]:
+    for claim in survey.claims(live):
+        if claim.standing is Standing.DISMISSED:
+            yield f"not {claim.who}, despite the {claim.evidence[0]}: {claim.doubt}"
+    releases = survey.release_claims(live)
+    if live.owner_references:
+        copied = (each.stored.release for each in releases if not each.counts)
+        yield from (f"not {release.located}: Helm's keys were copied from its owner" for release in copied)
+    elif not releases and live.labels.get(MANAGED_BY) == "Helm" and RELEASE_NAME not in live.annotations:
+        yield f"{MANAGED_BY}=Helm without Helm's annotations: it was rendered from a chart, or has lost its keys"

@@ -1,0 +1,147 @@
+"""What an old release still needs of the objects that leave it, and what it can still do to them."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from helm_adopt.model.commands import listed
+from helm_adopt.model.findings import Code, Finding, blocker, warning
+from helm_adopt.model.keys import RESOURCE_POLICY, holds_data
+from helm_adopt.model.objects import LiveObject, annotation_path, value_at
+from helm_adopt.model.refs import Json, Ref, Release
+
+_RBAC = "rbac.authorization.k8s.io"
+_BINDINGS = {"RoleBinding", "ClusterRoleBinding"}
+_POD_SPEC_PATHS = (("spec", "template", "spec"), ("spec", "jobTemplate", "spec", "template", "spec"))
+# From a key in a pod's spec to the kind that it names.
+_POD_REFERENCES = {
+    **dict.fromkeys(("secretName", "secret", "secretRef", "secretKeyRef", "imagePullSecrets"), "Secret"),
+    **dict.fromkeys(("configMap", "configMapRef", "configMapKeyRef"), "ConfigMap"),
+    "claimName": "PersistentVolumeClaim",
+    "serviceAccountName": "ServiceAccount",
+    "priorityClassName": "PriorityClass",
+}
+_CALLERS = {"ValidatingWebhookConfiguration", "MutatingWebhookConfiguration", "APIService"}
+
+Account = tuple[str, str]  # namespace, name
+
+
+@dataclass(frozen=True)
+class Part:
+    """An object of a manifest."""
+
+    ref: Ref
+    body: Json
+
+    @property
+    def pod_spec(self) -> Json | None:
+        paths = (("spec",),) if self.ref.kind == "Pod" else _POD_SPEC_PATHS
+        specs = (value_at(self.body, path) for path in paths)
+        return next((spec for spec in specs if isinstance(spec, dict) and "containers" in spec), None)
+
+
+class Remainder:
+    """A release's manifest, split into what leaves and what stays."""
+
+    def __init__(self, release: Release, parts: Sequence[Part], leaving: Collection[Ref]) -> None:
+        self._release = release
+        self._parts = {part.ref: part for part in parts}
+        self.staying = [part for part in parts if part.ref not in leaving]
+        self._workloads: dict[Account, list[Ref]] = defaultdict(list)
+        self._users: dict[tuple[str, str], list[Ref]] = defaultdict(list)
+        for part in self.staying:
+            if spec := part.pod_spec:
+                self._workloads[account_of(part.ref.namespace, spec)].append(part.ref)
+                for kind_and_name in set(_references(spec)):
+                    self._users[kind_and_name].append(part.ref)
+        self._containers = [part for part in self.staying if part.ref.kind in {"Namespace", "CustomResourceDefinition"}]
+
+    def listing(self) -> str:
+        """Claims first, then the rest that holds data: those are what an uninstall would lose."""
+        refs = [part.ref for part in self.staying]
+        refs.sort(key=lambda ref: (ref.kind != "PersistentVolumeClaim", not holds_data(ref)))
+        return listed([str(ref) for ref in refs], max(15, sum(map(holds_data, refs))))
+
+    def accounts_served_by(self, ref: Ref) -> list[Account]:
+        """The accounts of staying workloads that get rights from this binding or role."""
+        if ref.group != _RBAC:
+            return []
+        if ref.kind in _BINDINGS:
+            bindings = [self._parts[ref]] if ref in self._parts else []
+        else:
+            bindings = [part for part in self.staying if part.ref.kind in _BINDINGS and _binds(part, ref)]
+        accounts = (
+            (str(subject.get("namespace") or binding.ref.namespace), str(subject.get("name")))
+            for binding in bindings
+            for subject in binding.body.get("subjects") or ()
+            if isinstance(subject, dict) and subject.get("kind") == "ServiceAccount"
+        )
+        return [account for account in dict.fromkeys(accounts) if account in self._workloads]
+
+    def breakage(self, ref: Ref, pods: Sequence[LiveObject]) -> Iterator[Finding]:
+        old, remedy = self._release.located, "plan to retire the old release right after the next deploy"
+        if accounts := self.accounts_served_by(ref):
+            workloads = [str(workload) for account in accounts for workload in self._workloads[account]]
+            running = [pod.ref.name for pod in pods if account_of(pod.ref.namespace, pod.at("spec") or {}) in accounts]
+            named = listed(workloads) + (f" (pods {listed(running)})" if running else "")
+            verb = "loses" if ref.kind in _BINDINGS else "may lose"
+            message = f"once the new chart is deployed, {named} of {old} {verb} the rights that this {ref.kind} gives"
+            yield warning(Code.OLD_RELEASE_BREAKS, message, remedy)
+        users = [
+            str(user) for user in self._users.get((ref.kind, ref.name), ()) if ref.namespace in {"", user.namespace}
+        ]
+        if users and not ref.is_custom:
+            message = f"{listed(users)} of {old} uses it, and will get whatever the new release makes of it"
+            yield warning(Code.OLD_RELEASE_BREAKS, message, remedy)
+        if served := [str(each) for each in self._served_through(ref)]:
+            message = f"it sends requests to {listed(served)} of {old}, and the new chart may send them elsewhere"
+            yield warning(Code.OLD_RELEASE_BREAKS, message, remedy)
+
+    def exposure(self, ref: Ref) -> Iterator[Finding]:
+        """An object goes down with its namespace or its CRD, whoever owns it."""
+        for part in self._containers:
+            defined = (value_at(part.body, ("spec", "group")), value_at(part.body, ("spec", "names", "kind")))
+            holds = part.ref.name == ref.namespace if part.ref.kind == "Namespace" else defined == ref.group_kind
+            if holds and value_at(part.body, annotation_path(RESOURCE_POLICY)) != "keep":
+                message = (
+                    f"{part.ref} stays in {self._release.located}, whose uninstall would delete it and this object"
+                )
+                yield blocker(Code.DATA_LOSS, message, f"take {part.ref} out of that release too, or `disown` it first")
+
+    def _served_through(self, ref: Ref) -> list[Ref]:
+        body = self._parts[ref].body if ref in self._parts else {}
+        if ref.kind in _CALLERS:
+            calls = [value_at(hook, ("clientConfig", "service")) for hook in body.get("webhooks") or ()]
+            services = [call for call in (*calls, value_at(body, ("spec", "service"))) if isinstance(call, dict)]
+            called = {Ref("", "Service", str(each.get("namespace")), str(each.get("name"))) for each in services}
+            return [part.ref for part in self.staying if part.ref in called]
+        selector = value_at(body, ("spec", "selector")) if ref.group_kind == ("", "Service") else None
+        if not (selector and isinstance(selector, dict)):
+            return []
+        pods = (part for part in self.staying if part.ref.namespace == ref.namespace)
+        labels = ((part.ref, value_at(part.body, ("spec", "template", "metadata", "labels"))) for part in pods)
+        return [each for each, found in labels if isinstance(found, dict) and selector.items() <= found.items()]
+
+
+def account_of(namespace: str, pod_spec: Json) -> Account:
+    return namespace, str(pod_spec.get("serviceAccountName") or pod_spec.get("serviceAccount") or "default")
+
+
+def _binds(binding: Part, role: Ref) -> bool:
+    named = (value_at(binding.body, ("roleRef", "kind")), value_at(binding.body, ("roleRef", "name")))
+    return named == (role.kind, role.name) and role.namespace in {"", binding.ref.namespace}
+
+
+def _references(value: Any, key: str = "") -> Iterator[tuple[str, str]]:
+    name = value.get("name") if isinstance(value, dict) else value
+    if key in _POD_REFERENCES and isinstance(name, str):
+        yield _POD_REFERENCES[key], name
+    if isinstance(value, dict):
+        for child_key, child in value.items():
+            yield from _references(child, child_key)
+    elif isinstance(value, list):
+        for child in value:
+            yield from _references(child, key)
