@@ -4,11 +4,15 @@ from __future__ import annotations
 
 from dataclasses import replace as with_changes
 
+from helm_adopt.actions.keyed_objects import find_keyed_objects
 from helm_adopt.actions.session import Session
+from helm_adopt.actions.whereabouts import Whereabouts
 from helm_adopt.checks.release_health import Verb, check_deploy, deploy_remedy
 from helm_adopt.checks.stored_apis import Apis, check_base_apis
 from helm_adopt.helm.records import History
 from helm_adopt.model.findings import Code, Finding, blocker
+
+_REINSTALLS_SINCE = (3, 15)  # before, `upgrade --install` refuses a release uninstalled with --keep-history
 
 
 def deploy_obstacles(session: Session, history: History, *, verb: Verb, replace: bool = False) -> tuple[Finding, ...]:
@@ -18,6 +22,9 @@ def deploy_obstacles(session: Session, history: History, *, verb: Verb, replace:
         findings = check_deploy(history, verb, commands, replace=replace)
     else:
         findings = [_no_release(session, history)] if verb == "upgrade" else []
+    was_uninstalled = history.latest is not None and not history.exists
+    if verb == "upgrade --install" and was_uninstalled and session.helm.version < _REINSTALLS_SINCE:
+        findings = check_deploy(history, "install", commands)
     if verb != "install" and history.exists and (base := history.base or history.latest):
         findings += check_base_apis(base, Apis(session.cluster.discovery), commands)
     doctor = f"to see every problem: {commands.adopt('doctor', release.name, namespace=release.namespace)}"
@@ -25,5 +32,9 @@ def deploy_obstacles(session: Session, history: History, *, verb: Verb, replace:
 
 
 def _no_release(session: Session, history: History) -> Finding:
+    keyed = find_keyed_objects(session, namespace=history.release.namespace, metadata_only=True)
+    findings = Whereabouts(session).explain(history.release, keyed.by_release.get(history.release, []))
+    if missing := next((finding for finding in findings if finding.blocks), None):
+        return missing
     message = f"there is no {history.release.located}, and Helm upgrades only what it has installed"
     return blocker(Code.NO_DEPLOYED_REVISION, message, deploy_remedy(history, session.commands))

@@ -9,9 +9,9 @@ from helm_adopt.helm.manifests import read_manifest
 from helm_adopt.model.refs import Ref
 
 _VALUE = r"""(?: +(["']?)([A-Za-z][\w./:-]*)(?<!:)\%d(?: +#.*)? *\r?$)?"""
-_TOP_LEVEL = re.compile(r"\n(?:(apiVersion|kind|metadata):" + _VALUE % 2 + r"|[^\sA-Za-z#-])", re.MULTILINE)
+_TOP_LEVEL = re.compile(r"\n(?:(apiVersion|kind|metadata) *:" + _VALUE % 2 + r"|[^\sA-Za-z#-])", re.MULTILINE)
 _METADATA = re.compile(r"\nmetadata: *\r?(?=\n( +)[A-Za-z])((?:\n(?:[ #\r].*)?)*)")
-_IDENTITY = re.compile(r"\n( +)(?:(name|namespace):" + _VALUE % 3 + r"""|["'<?](?:<|name| ))""", re.MULTILINE)
+_IDENTITY = re.compile(r"\n( +)(?:(name|namespace) *:" + _VALUE % 3 + r"""|["'<?](?:<|name| ))""", re.MULTILINE)
 _NOT_TEXT = frozenset({"null", "true", "false", "yes", "no", "on", "off", "y", "n"})
 
 

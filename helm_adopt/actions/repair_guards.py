@@ -1,0 +1,69 @@
+"""What has to be out of the way before a release's records are changed: a running Helm, and Flux."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from datetime import datetime, timezone
+
+from helm_adopt.actions.session import Session
+from helm_adopt.checks.helm_activity import check_activity
+from helm_adopt.checks.release_health import stuck_revisions
+from helm_adopt.helm.manifest_refs import listed_refs
+from helm_adopt.helm.records import History, Record
+from helm_adopt.kube.cluster import Lookup
+from helm_adopt.kube.discovery import GroupDownError
+from helm_adopt.model.commands import listed
+from helm_adopt.model.errors import AdoptError
+from helm_adopt.model.findings import Code, Finding, warning
+from helm_adopt.model.refs import Ref
+
+_HOOKS_THAT_RUN = frozenset({("batch", "Job"), ("", "Pod")})
+
+
+def activity_findings(session: Session, history: History, words: Sequence[str]) -> list[Finding]:
+    """`words` are the repair's command."""
+    if not (stuck := stuck_revisions(history)):
+        return []
+    record, cluster = stuck[0], session.cluster
+    hooks = (hook for hook in record.payload.get("hooks") or [] if set(hook.get("events") or ()) != {"test"})
+    hook_refs = (ref for hook in hooks for ref in _readable(hook.get("manifest") or ""))
+    running = _placed(session, record, (ref for ref in hook_refs if ref.group_kind in _HOOKS_THAT_RUN))
+    objects, live_hooks = cluster.get_many(placed_refs(session, record), metadata_only=True), cluster.get_many(running)
+    override = session.commands.adopt(*words, "--allow", Code.MAYBE_RUNNING.value, namespace=history.release.namespace)
+    now = datetime.now(timezone.utc)
+    findings = check_activity(record, objects.found.values(), live_hooks.found.values(), now, override)
+    return [*findings, *_unseen(objects, live_hooks)]
+
+
+def readable_refs(record: Record) -> list[Ref]:
+    """Nothing for a manifest that cannot be read, which the check of its APIs reports."""
+    return _readable(record.manifest)
+
+
+def placed_refs(session: Session, record: Record) -> list[Ref]:
+    """The objects of a revision, as the cluster would name them."""
+    return _placed(session, record, readable_refs(record))
+
+
+def _readable(manifest: str) -> list[Ref]:
+    try:
+        return listed_refs(manifest)
+    except AdoptError:
+        return []
+
+
+def _placed(session: Session, record: Record, refs: Iterable[Ref]) -> list[Ref]:
+    placed = []
+    for ref in refs:
+        with suppress(GroupDownError):
+            placed.append(session.cluster.discovery.placed(ref, record.target_namespace))
+    return [ref for ref in placed if ref and ref.name and "/" not in ref.name + ref.namespace]
+
+
+def _unseen(*lookups: Lookup) -> list[Finding]:
+    errors = {ref: error for lookup in lookups for ref, error in lookup.unreadable.items()}
+    if not (first := next(iter(errors.values()), None)):
+        return []
+    message = f"could not check {listed([str(ref) for ref in errors])} for signs of a running Helm: {first.cause}"
+    return [warning(Code.UNVERIFIED, message, first.next_step)]

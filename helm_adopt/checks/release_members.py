@@ -1,0 +1,46 @@
+"""Objects that a release lists, and whose keys say something else."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+from helm_adopt.model.commands import Commands, listed, object_words
+from helm_adopt.model.findings import Code, Finding, warning
+from helm_adopt.model.keys import has_keys, named_release
+from helm_adopt.model.objects import LiveObject
+from helm_adopt.model.refs import Ref, Release
+
+
+def check_members(release: Release, objects: Iterable[LiveObject], commands: Commands) -> list[Finding]:
+    """Warnings: Helm does not look at the keys of an object that it has deployed already."""
+    lost: list[str] = []
+    taken: dict[tuple[Release, str], list[Ref]] = defaultdict(list)
+    for live in objects:
+        other = named_release(live, release.namespace)
+        if other and other != release:
+            taken[other, live.ref.namespace or release.namespace].append(live.ref)
+        elif not has_keys(live, release):
+            lost.append(str(live.ref))
+    findings = [_taken(release, other, refs, commands) for (other, _), refs in taken.items()]
+    if lost:
+        message = (
+            f"it lists {listed(lost)}, whose keys are gone. "
+            "Helm will refuse that after a change of API version or a reinstall"
+        )
+        adopt = commands.adopt(release.name, "--all-conflicts", namespace=release.namespace)
+        findings.append(warning(Code.STALE_RELEASE, message, f"to put them back: {adopt}"))
+    return findings
+
+
+def _taken(release: Release, other: Release, refs: list[Ref], commands: Commands) -> Finding:
+    place = max((object_words(ref, release)[1:] for ref in refs), key=len)
+    words = (release.name, *map(str, refs), *place)
+    take_back = commands.adopt(*words, "--from-release", str(other), namespace=release.namespace)
+    return warning(
+        Code.OTHER_RELEASE,
+        f"it lists {listed([str(ref) for ref in refs])}, whose keys name {other.located}. "
+        "An upgrade of this release overwrites what it lists, and an uninstall deletes it",
+        f"to leave that to {other.name}: {commands.adopt('disown', *words, namespace=release.namespace)}",
+        f"to take it back: {take_back}",
+    )
