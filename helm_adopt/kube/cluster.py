@@ -199,7 +199,7 @@ class Cluster:
         options = {
             "preconditions": {"uid": live.uid, "resourceVersion": live.resource_version},
             "propagationPolicy": "Orphan" if orphan else "Background",
-            "dryRun": ["All"] if dry_run else None,
+            **({"dryRun": ["All"]} if dry_run else {}),
         }
         self._send("DELETE", live.ref, body={"apiVersion": "v1", "kind": "DeleteOptions", **options})
 
