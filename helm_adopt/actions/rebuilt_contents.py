@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import base64
 import json
+import os
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -89,10 +90,11 @@ def _chart_metadata(release: Release, objects: Sequence[LiveObject]) -> Json:
 def from_chart(session: Session, release: Release, keyed: Sequence[LiveObject], chart: Chart, values: Json) -> Contents:
     """`values` are those of an earlier revision. As in an upgrade, they count unless the flags give others."""
     # With no storage, Helm neither trips over a corrupt record nor finds the name in use.
-    helm = Helm(session.settings, {**session.environ, "HELM_DRIVER": "memory"}, session.debug)
+    no_storage = {"HELM_DRIVER": "memory", "HELM_MEMORY_DRIVER_DATA": os.devnull}
+    helm = Helm(session.settings, {**session.environ, **no_storage}, session.debug)
     flags = helm.with_pipes_held(chart.flags)
     if values and takes_earlier_values(flags):
-        flags = Flags((Flag("--values", helm.hold(json.dumps(values, ensure_ascii=False).encode())),)) + flags
+        flags = Flags((Flag("--values", helm.hold(json.dumps(values, ensure_ascii=False).encode())), *flags))
     payload = render_record(helm, release, replace(chart, flags=flags))
 
     def placed(body: Json) -> Ref:

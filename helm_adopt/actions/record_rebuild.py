@@ -155,10 +155,10 @@ def _notes(history: History, revision: int, chart: Chart | None, source: Record 
     origin = f"from the chart {chart}" if chart else "from the objects that carry the release's keys"
     yield f"Revision {revision} is built {origin}. The live objects are not touched."
     if source:
-        yield f"Its values are those of revision {source.revision}; later changes to them are lost."
+        yield f"Its values are the last that could be read, those of revision {source.revision}."
     lost = [] if chart else [*([] if source else ["values"]), "hooks", "notes", "the chart's files"]
     if lost := [*lost, *([] if history.latest else ["history"])]:
         yield f"Not recovered: {', '.join(lost)}."
     if chart is None:
         yield "Give the next upgrade all your values, and not --reuse-values."
-        yield "It deletes each object below that its chart does not render, unless that is marked to be kept."
+        yield "That upgrade deletes each object below that its chart does not render, unless that is marked to be kept."

@@ -30,7 +30,9 @@ def write_backup(history: History) -> str:
     """The same records always give the same text."""
     names = [record.live.ref.name for record in history.records]
     header = {"format": FORMAT, "release": history.release.to_json(), "records": names}
-    items = [{"apiVersion": "v1", "kind": "", **contents_of(record.live.body)} for record in history.records]
+    items = [
+        {"apiVersion": "v1", "kind": each.live.ref.kind, **contents_of(each.live.body)} for each in history.records
+    ]
     return dump_yaml({"apiVersion": "v1", "kind": "List", _HEADER: header, "items": items})
 
 

@@ -17,7 +17,22 @@ from helm_adopt.model.secrets import MASK, Redactor, is_secret_field, values_in
 _NO_OBJECT = Ref("", "", "", "")
 _IDENTITY = {("apiVersion",), ("kind",)}
 _MAKES_A_SECRET = re.compile(r"""kind["']?\s*:\s*["']?Secret\b""")
+_SAYS_NOTHING = re.compile(r"\W*|\d{1,5}|true|false")
 _HELMS_OWN_WORDS = re.compile(r"(Install|Upgrade|Uninstallation) complete|Rollback to \d+")
+
+
+class _WholeValueRedactor(Redactor):
+    """A secret too short to search for is still found where it is a field's whole value."""
+
+    def __init__(self, values: set[str]) -> None:
+        super().__init__(values)
+        self._words = {value for value in values if not _SAYS_NOTHING.fullmatch(value)}
+
+    def finds(self, value: Any) -> bool:
+        return super().finds(value) or any(text in self._words for _, text in _texts(value))
+
+    def redact(self, text: str) -> str:
+        return MASK if text in self._words else super().redact(text)
 
 
 class RecordMask:
@@ -36,7 +51,7 @@ class RecordMask:
                 secrets.update(values_in(document.body) if document.ref.is_secret else ())
         # Anyone who can list the objects sees their names, and a manifest without them could not be read.
         public = "\n".join(names)
-        self.redactor = Redactor(form for secret in secrets for form in _forms(secret) if form not in public)
+        self.redactor = _WholeValueRedactor({form for each in secrets for form in _forms(each) if form not in public})
 
     def manifest(self, text: Any) -> str:
         try:
@@ -139,5 +154,5 @@ def _credentials(ref: Ref, body: Any) -> Iterator[str]:
 def _forms(secret: str) -> Iterator[str]:
     """As it is, as `b64enc` gives it, and line by line, as `indent` does."""
     yield from {secret, *(line.strip() for line in secret.splitlines())}
-    if len(secret) > 5:
+    if len(secret) > 5:  # a shorter one is not searched for as text either
         yield base64.b64encode(secret.encode(errors="replace")).decode()
