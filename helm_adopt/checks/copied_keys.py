@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from helm_adopt.checks.helm_activity import is_helm
 from helm_adopt.model.field_sets import owns
 from helm_adopt.model.keys import RELEASE_NAME
 from helm_adopt.model.managers import OUR_MANAGER, is_one_off_deployer
@@ -19,11 +20,6 @@ _MARKS_OF_A_COPY = frozenset(
         "replicator.v1.mittwald.de/replicated-at",
     }
 )
-
-
-def is_helm(manager: str) -> bool:
-    """Helm writes under the name of its program: helm, helm3, helm-controller, terraform-provider-helm ..."""
-    return manager != OUR_MANAGER and ("helm" in manager.lower() or manager == "Go-http-client")
 
 
 def has_copied_keys(live: LiveObject) -> bool:

@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from helm_adopt.checks.copied_keys import KUBERNETES_MANAGERS, is_helm
+from helm_adopt.checks.copied_keys import KUBERNETES_MANAGERS
+from helm_adopt.checks.helm_activity import is_helm
 from helm_adopt.model.commands import listed
 from helm_adopt.model.field_sets import field_set, leaves, outside, owns, within
 from helm_adopt.model.keys import RELEASE_NAME, keys_for
