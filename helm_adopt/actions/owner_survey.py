@@ -30,7 +30,7 @@ class OwnerSurvey:
         self.session = session
         self.objects = OwnerObjects(session)
         self.hub = checked_hub(session, gitops_context) if gitops_context else None
-        self.releases = ReleaseLookup(session, own)
+        self.releases = ReleaseLookup(session, own, thorough=thorough)
         self._thorough = thorough
         self._gitops = GitopsLookup(self.objects, self.hub, thorough=thorough)
         self._claims: dict[Ref, list[Claim]] = {}

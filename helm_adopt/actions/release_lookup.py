@@ -25,8 +25,9 @@ _IN_FORCE = "status notin (superseded,uninstalled)"
 
 
 class ReleaseLookup:
-    def __init__(self, session: Session, own: Release | None = None) -> None:
-        """The `own` release is no rival, so it is not looked up."""
+    def __init__(self, session: Session, own: Release | None = None, *, thorough: bool = False) -> None:
+        """The `own` release is no rival. `thorough` also looks for a second release, as --take-ownership leaves one."""
+        self._thorough = thorough
         self._session = session
         self._own = own
         self._stored: dict[Release, StoredRelease] = {}
@@ -41,12 +42,12 @@ class ReleaseLookup:
         named = {live.ref: release for live in objects if (release := self.named_by(live)) and release != self._own}
         self._load(named.values())
         claims = defaultdict(list, {ref: [ReleaseClaim(self.stored(each), ref, True)] for ref, each in named.items()})
-        unsettled = [live for live in objects if not any(each.counts for each in claims.get(live.ref, ()))]
+        unsettled = [live for live in objects if self._thorough or not any(each.counts for each in claims[live.ref])]
         listers = self._listers(unsettled)
         self._load(release for _, release in listers)
         for ref, release in listers:
             claim = ReleaseClaim(self.stored(release), ref, by_keys=False)
-            if claim.hold is Hold.LISTS:
+            if claim.hold is Hold.LISTS and release != named.get(ref):
                 claims[ref].append(claim)
         return claims
 
@@ -99,7 +100,7 @@ class ReleaseLookup:
 
     def _is_helms_work(self, live: LiveObject) -> bool:
         has_both = RELEASE_NAME in live.annotations and RELEASE_NAMESPACE in live.annotations
-        return not has_both and HELM_MANAGER in writers_of(live)
+        return (self._thorough or not has_both) and HELM_MANAGER in writers_of(live)
 
     def _search(self, objects: list[LiveObject]) -> list[tuple[Ref, Release]]:
         names = {name for live in objects for name in self._hinted_names(live)}
