@@ -51,3 +51,10 @@ def site(control_plane, helm_version, tmp_path):
 def old_site(old_control_plane, helm_version, tmp_path):
     with Site(old_control_plane, tmp_path / "old-site", helm_version) as made:
         yield made
+
+
+@pytest.fixture
+def blog(control_plane, helm_version, tmp_path):
+    """A second site, for showing what happens without the plugin."""
+    with Site(control_plane, tmp_path / "blog", helm_version) as made:
+        yield made

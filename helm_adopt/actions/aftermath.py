@@ -53,7 +53,7 @@ def plan_marking_failed(record: Record) -> Plan:
 
 
 def plan_rescue(session: Session, history: History, guard: Guard) -> Plan:
-    """Takes the adopted objects out of the failed revisions, so that Helm's clean-up passes them by, and restores them."""
+    """Takes the adopted objects out of the failed revisions, so that Helm's clean-up skips them, and restores them."""
     last_good = history.last_good.revision if history.last_good else 0
     failed = [record for record in history.newest_first() if record.revision > last_good]
     lookup = session.cluster.get_many(live.ref for live in guard.saved)

@@ -18,7 +18,7 @@ from helm_adopt.helm.render import Chart
 from helm_adopt.model.changes import Change
 from helm_adopt.model.errors import AdoptError
 from helm_adopt.model.keys import RESOURCE_POLICY, keys_for
-from helm_adopt.model.objects import LiveObject, annotation_path, merged
+from helm_adopt.model.objects import LiveObject, annotation_path, digest, merged
 from helm_adopt.model.plan import Entry, Outcome, Plan
 from helm_adopt.model.refs import Json, Ref, Release
 from helm_adopt.model.steps import Create, Edit, merge_patch
@@ -29,6 +29,7 @@ class Guard:
     """What the aftermath of a deploy needs. The journal stores it, so that a later run can pick up."""
 
     release: Release
+    command: str  # a digest of Helm's command line
     revision: int  # the one that Helm will write
     is_atomic: bool
     clean_up: tuple[str, ...]  # Helm's arguments
@@ -42,6 +43,7 @@ class Guard:
     def to_json(self) -> Json:
         return {
             "release": self.release.to_json(),
+            "command": self.command,
             "revision": self.revision,
             "atomic": self.is_atomic,
             "cleanUp": self.clean_up,
@@ -57,6 +59,7 @@ class Guard:
     def from_json(cls, value: Json) -> Guard:
         return cls(
             Release(**value["release"]),
+            value["command"],
             value["revision"],
             value["atomic"],
             tuple(value["cleanUp"]),
@@ -106,6 +109,7 @@ def plan_deploy(
     last_good = history.last_good.revision if history.last_good else None
     return plan, Guard(
         release,
+        digest(command.words()),
         history.latest.revision + 1 if history.latest else 1,
         command.is_atomic,
         tuple(command.clean_up(last_good, installs=installs, is_helm4=session.helm.version >= (4, 0))),

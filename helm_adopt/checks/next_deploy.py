@@ -25,7 +25,7 @@ _IMMUTABLE = re.compile(
     r"|may not be (decreased|modified)|only dynamically provisioned|pod updates may not",
     re.IGNORECASE,
 )
-_VALUE_IN_MESSAGE = re.compile(r"(Invalid|Duplicate|Unsupported) value: .{80,}?: (?=[a-z`][^:]*$)", re.DOTALL)
+_VALUE_IN_MESSAGE = re.compile(r"Invalid value: [\w.*&]*[{\[].*[}\])]: ")
 _BOOKKEEPING = frozenset({MANAGED_BY, RELEASE_NAME, RELEASE_NAMESPACE, "deprecated.daemonset.template.generation"})
 _ROLLING_KINDS = frozenset({"Deployment", "StatefulSet", "DaemonSet"})
 _LONGEST_REASON = 300
@@ -102,7 +102,7 @@ def rejection_findings(forecast: Forecast, secrets: Redactor) -> Iterator[Findin
     elif forecast.rejections:
         yield blocker(
             Code.INVALID_MERGE,
-            f"the server refuses the chart's values merged with the live ones: {_reasons(forecast.rejections, secrets)}",
+            f"the server refuses the chart's values merged with the live: {_reasons(forecast.rejections, secrets)}",
             "first change that field of the live object by hand to what the chart has, or make the chart match it",
             recreate_remedy(ref),
         )

@@ -23,6 +23,7 @@ from helm_adopt.helm.interrupts import interrupted
 from helm_adopt.helm.records import Record, UnsupportedDriverError
 from helm_adopt.model.commands import counted, listed
 from helm_adopt.model.errors import AdoptError
+from helm_adopt.model.objects import digest
 from helm_adopt.model.plan import Plan
 from helm_adopt.model.refs import Release
 
@@ -33,7 +34,8 @@ def deploy(invocation: Invocation, command: DeployCommand, options: AdoptionOpti
     session, console = invocation.session, invocation.console
     release = session.release(command.arguments[0])
     command = replace(command, flags=session.helm.with_pipes_held(command.flags))
-    if _pick_up(invocation, release, dry_run=flags.dry_run) and command.verb == "install":
+    finished = _pick_up(invocation, release, dry_run=flags.dry_run)
+    if finished and command.verb == "install" and finished.command == digest(command.words()):
         console.say(f"That run has installed {release.located}, so there is nothing left to do.")
         return ExitCode.OK
     plan, guard = plan_deploy(session, release, command, options)
@@ -73,18 +75,18 @@ def _exit_code(helm_code: int) -> int:
     return ExitCode.INTERRUPTED if helm_code and interrupted.is_set() else helm_code
 
 
-def _pick_up(invocation: Invocation, release: Release, *, dry_run: bool) -> bool:
-    """Finishes a guarded deploy of this release that was cut off. True if that deploy turns out to have succeeded."""
+def _pick_up(invocation: Invocation, release: Release, *, dry_run: bool) -> Guard | None:
+    """Finishes a guarded deploy of this release that was cut off, and returns it if it turns out to have succeeded."""
     session, console = invocation.session, invocation.console
     waiting = (
         run for run in session.journal.read_all()[0] if run.release == release and run.status is Status.DEPLOYING
     )
     earlier = next((run for run in waiting if run.cluster.is_same(session.cluster.identity) is not False), None)
     if earlier is None:
-        return False
+        return None
     if dry_run:
         console.say(f"Run {earlier.id} did not finish. Without --dry-run, this command finishes it first.")
-        return False
+        return None
     run = RunWriter(earlier.path)
     lock = run.lock()
     if lock is None:
@@ -94,10 +96,11 @@ def _pick_up(invocation: Invocation, release: Release, *, dry_run: bool) -> bool
         raise AdoptError(f"the Helm of run {run.id} is still running", "Wait for it to end, or stop it.")
     with lock:
         if Run.read(run.path).status is not Status.DEPLOYING:
-            return False
+            return None
         console.say(f"Run {run.id} was cut off while Helm ran. Picking up from there.")
         session.helm.share(lock)
-        return _Ending(invocation, run, Guard.from_json(earlier.deploy_notes()[-1])).settle(helm_succeeded=None)
+        guard = Guard.from_json(earlier.deploy_notes()[-1])
+        return guard if _Ending(invocation, run, guard).settle(helm_succeeded=None) else None
 
 
 @dataclass(frozen=True)
@@ -154,19 +157,15 @@ class _Ending:
         strays = aftermath.strays(self.session, self.guard)
         self.run.end(Status.DONE)
         if strays:
-            self._say(
-                f"Warning: gone, replaced or without the keys after the deploy: {listed([ref.located for ref in strays])}."
-            )
+            self._say(f"Warning: gone, replaced or without the keys now: {listed([ref.located for ref in strays])}.")
         elif adopted := sum(map(bool, self.guard.exposed.values())):
             self._say(
-                f"Revision {record.revision} is deployed, and holds {counted(adopted, 'adopted object')}; no UID changed."
+                f"Revision {record.revision} is deployed with {counted(adopted, 'adopted object')}; no UID changed."
             )
 
     def _clean_up(self, *, helm_wrote: bool) -> None:
         session, guard = self.session, self.guard
-        self._say(
-            "\nThe deploy failed. Cleaning up as the atomic flag would, but sparing the adopted objects.".lstrip()
-        )
+        self._say("The deploy failed. Cleaning up as the atomic flag would, but sparing the adopted objects.")
         if helm_wrote:
             self._write(aftermath.plan_rescue(session, session.store.history(guard.release), guard))
             if guard.clean_up and session.helm.run(guard.clean_up, quiet_stdout=True) != 0:
@@ -179,7 +178,7 @@ class _Ending:
         self._write(aftermath.plan_reversal(session, Run.read(self.run.path), session.store.history(guard.release)))
         self.run.end(Status.REVERTED)
         self._say(
-            f"Cleaned up, and kept {counted(len(guard.saved), 'adopted object')}. Fix the cause and run the same command again."
+            f"Cleaned up; {counted(len(guard.saved), 'adopted object')} kept. Fix the cause and run the command again."
         )
 
     def _warn_of_failed_revision(self, record: Record | None) -> None:
@@ -190,8 +189,8 @@ class _Ending:
             )
         elif self.guard.exposed:
             self._say(
-                f"The failed revision {record.revision} lists the adopted objects, so `helm uninstall` or `helm rollback` "
-                f"would delete them. Fix the cause and run `{commands.program} upgrade --install`."
+                f"The failed revision {record.revision} lists the adopted objects, so `helm uninstall` or "
+                f"`helm rollback` would delete them. Retry with `{commands.program} upgrade --install`."
             )
 
     def _write(self, plan: Plan) -> None:

@@ -14,12 +14,14 @@ from helm_adopt.cli.plan_view import PlanView
 from helm_adopt.cli.report import data_lines, document, heading
 from helm_adopt.engine.execution import Result, execute, rehearse
 from helm_adopt.engine.runs import RunWriter
-from helm_adopt.helm.flags import may_hold_secret
+from helm_adopt.helm.flags import may_hold_secret, split_flags
 from helm_adopt.model.commands import listed
 from helm_adopt.model.errors import AdoptError
 from helm_adopt.model.findings import Code, Severity, warning
 from helm_adopt.model.plan import Plan
 from helm_adopt.model.refs import Json
+
+_ONLY_FOR_REVIEW = {"--dry-run": False, "--detailed-exitcode": False, "--output": True}  # and whether it has a value
 
 
 def carry_out(invocation: Invocation, plan: Plan, flags: WriteFlags) -> ExitCode:
@@ -120,9 +122,7 @@ class Pipeline:
 
     def _for_real(self) -> str:
         invocation = self._invocation
-        words = [
-            word for word in invocation.words if word.partition("=")[0] not in {"--dry-run", "--detailed-exitcode"}
-        ]
+        _, words = split_flags(invocation.words, _ONLY_FOR_REVIEW.get, short="o")
         if may_hold_secret(words) or invocation.console.read_piped_input:
             return "To go ahead, run the same command without --dry-run."
         return f"Next: {invocation.commands.adopt(*words, namespace=invocation.session.namespace)}"

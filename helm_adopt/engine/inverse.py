@@ -10,7 +10,7 @@ from helm_adopt.model.changes import dotted
 from helm_adopt.model.commands import listed
 from helm_adopt.model.findings import Code, Finding, blocker, note
 from helm_adopt.model.keys import RELEASE_NAME, RELEASE_NAMESPACE
-from helm_adopt.model.managers import given_back, same_entries
+from helm_adopt.model.managers import given_back, same_entries, shows_our_write
 from helm_adopt.model.objects import LiveObject, annotation_path, contents_of, value_at
 from helm_adopt.model.plan import Entry, Outcome, Plan
 from helm_adopt.model.refs import Json, Ref
@@ -74,6 +74,8 @@ class _Inverter:
         ours = [edit for edit in step.edits if edit not in foreign]
         edits = [edit.inverse() for edit in ours if value_at(live.body, edit.path) == edit.after]
         written = step.managers_before if step.managers_after is None else step.managers_after
+        if not edits and not shows_our_write(step.managers_before, written, live.managed_fields):
+            return ()
         managers = given_back(step.managers_before, written, live.managed_fields, [edit.path for edit in ours])
         if not edits and same_entries(managers, live.managed_fields):
             return ()

@@ -61,7 +61,7 @@ class DeployCommand:
         """Waits as the atomic flag makes Helm wait, and leaves the clean-up to us."""
         if not self.is_atomic:
             return self
-        return DeployCommand(self.verb, self.arguments, self.flags.without({*_ATOMIC, "--wait"}) + [self._wait])
+        return DeployCommand(self.verb, self.arguments, Flags((*self.flags.without({*_ATOMIC, "--wait"}), self._wait)))
 
     def clean_up(self, last_good: int | None, *, installs: bool, is_helm4: bool) -> list[str]:
         """What the atomic flag would have Helm do after a failure. Nothing, when there is no good revision."""

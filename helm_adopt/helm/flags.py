@@ -129,4 +129,4 @@ def split_chart_flags(words: Sequence[str]) -> tuple[Flags, list[str]]:
 
 def may_hold_secret(words: Sequence[str]) -> bool:
     flags, rest = split_chart_flags(words)
-    return any(flag.is_secret for flag in flags + (Flag("", word) for word in rest))
+    return any(flag.is_secret for flag in (*flags, *(Flag("", word) for word in rest)))

@@ -44,6 +44,13 @@ def same_entries(first: Sequence[Json], second: Sequence[Json]) -> bool:
     return _by_key(first) == _by_key(second)
 
 
+def shows_our_write(before: Sequence[Json], after: Sequence[Json], current: Sequence[Json]) -> bool:
+    """Whether the list bears a trace of a write that took it from `before` to `after`."""
+    lost, gained = set(names_lost(before, after)), set(names_lost(after, before))
+    is_credited = any(_name(entry) == OUR_MANAGER for entry in current)
+    return is_credited or bool(lost & set(names_lost(before, current)) or gained & set(names_lost(current, before)))
+
+
 def given_back(
     before: Sequence[Json], after: Sequence[Json], current: Sequence[Json], reverted: Iterable[FieldPath]
 ) -> list[Json]:
@@ -63,6 +70,7 @@ def given_back(
             members = {path for path in members if not _overlaps(path, [*ours, _PLACEHOLDER_FIELD])}
             members |= earlier - claimed_since
         elif key in written:
+            members -= _members(written[key]) - earlier
             members |= {path for path in earlier if _overlaps(path, ours)} - claimed_since
         else:
             members |= earlier - claimed_since

@@ -1,0 +1,57 @@
+from hypothesis import given
+from hypothesis import strategies as st
+
+from helm_adopt.cli.console import printable
+from helm_adopt.model.diff import diff_objects
+from helm_adopt.model.objects import merged
+from helm_adopt.model.refs import Ref
+from helm_adopt.model.secrets import Redactor
+from helm_adopt.model.steps import edits_between, merge_patch
+
+WORKLOAD = Ref("apps", "Deployment", "ns", "web")
+KEYS = st.sampled_from("abc")
+TREES = st.dictionaries(
+    KEYS, st.recursive(st.integers(0, 2) | st.lists(st.integers(0, 1)), lambda inner: st.dictionaries(KEYS, inner))
+)
+
+
+def diff(before, after, secrets=None, ref=WORKLOAD):
+    return [(each.key, each.before, each.after) for each in diff_objects(ref, before, after, secrets)]
+
+
+def test_list_items_are_matched_by_name():
+    before = {"env": [{"name": "A", "value": "1"}, {"name": "B", "value": "1"}]}
+    after = {"env": [{"name": "B", "value": "2"}, {"name": "A", "value": "1"}]}
+
+    assert diff(before, after) == [("env[name=B].value", "1", "2")]
+
+
+def test_secret_values_are_hidden_wherever_they_stand():
+    copy = "kubectl.kubernetes.io/last-applied-configuration"
+    after = {
+        "metadata": {"annotations": {copy: "{}"}},
+        "env": [{"name": "DB_PASSWORD", "value": "literal"}],
+        "args": ["--url=db://user:correct-horse@host"],
+        "secretName": "shown",
+    }
+
+    assert diff({}, after, Redactor(["correct-horse"])) == [
+        (copy, None, None),
+        ("env[name=DB_PASSWORD]", None, None),
+        ("args", None, None),
+        ("secretName", None, "shown"),
+    ]
+    assert diff({}, {"data": {"key": "dmFsdWU="}}, ref=Ref("", "Secret", "ns", "db")) == [("data.key", None, None)]
+
+
+@given(TREES, TREES)
+def test_the_edits_between_two_bodies_turn_one_into_the_other(before, after):
+    assert merged(before, merge_patch(edits_between(before, after))) == after
+
+
+@given(st.text(st.characters(codec=None)))
+def test_printable_text_has_no_control_character(text):
+    shown = printable(text + "\x1b\x9b\n\u202e")
+
+    assert not any(ord(each) < 0x20 or 0x7F <= ord(each) <= 0x9F or each == "\u202e" for each in shown)
+    assert shown.endswith(r"\x1b\x9b\n\u202e")
