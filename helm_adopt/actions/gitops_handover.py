@@ -29,19 +29,15 @@ class GitopsHandover:
         if not claim.counts:
             yield from doubt_findings(claim)
             return
-        manages = f"{claim.who} manages it ({claim.evidence[0]})"
+        manages = f"{claim.who} manages it"
         if not self.is_stopped(claim):
-            yield blocker(
-                Code.GITOPS_OWNER, f"{manages}. Fights back: {claim.rule.fights_back}", *self._ways_out(claim)
-            )
+            yield blocker(Code.GITOPS_OWNER, f"{manages} ({claim.evidence[0]}). {claim.threat}", *self._ways_out(claim))
             yield from doubt_findings(claim)
             return
         doubts = list(self._pause_findings(live, claim) if self._pause else doubt_findings(claim))
         if not any(finding.blocks for finding in doubts):
             state = f"is paused ({claim.paused})" if claim.paused else "is paused by this run"
-            yield warning(
-                Code.GITOPS_OWNER, f"{manages} and {state}; it fights Helm again if it goes on with this in Git"
-            )
+            yield warning(Code.GITOPS_OWNER, f"{manages} and {state}; remove it from Git before a resume")
         yield from doubts
 
     def edits(self, live: LiveObject) -> Iterator[Edit]:

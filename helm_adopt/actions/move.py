@@ -11,12 +11,13 @@ from helm_adopt.actions.release_lookup import ReleaseLookup
 from helm_adopt.actions.session import Session
 from helm_adopt.checks.dependents import Remainder
 from helm_adopt.checks.release_claims import Hold
+from helm_adopt.helm.manifests import read_manifest
 from helm_adopt.helm.records import UnsupportedDriverError
 from helm_adopt.kube.discovery import Resource
 from helm_adopt.kube.errors import ApiError
 from helm_adopt.model.commands import listed
 from helm_adopt.model.errors import AdoptError
-from helm_adopt.model.findings import Code, Finding, warning
+from helm_adopt.model.findings import Code, Finding, blocker, warning
 from helm_adopt.model.objects import LiveObject
 from helm_adopt.model.plan import Plan
 from helm_adopt.model.refs import Ref, Release
@@ -44,6 +45,9 @@ class Move:
         if ref in self._held:
             yield from self._remainder.exposure(ref)
             yield from self._remainder.breakage(ref, self._pods)
+        if ref in self._hooks:
+            message = f"it is a hook of {self._stored.release.located}, which may delete it each time that hook runs"
+            yield blocker(Code.HOOK_REPLACES_OBJECT, message, "first upgrade that release to a chart without the hook")
 
     def plan(self, refs: Sequence[Ref]) -> Plan:
         session, stored, old = self._session, self._stored, self._stored.release
@@ -64,7 +68,10 @@ class Move:
             )
         return replace(
             plan,
-            notes=(f"Stays behind in release {old}, and goes with its uninstall: {staying}.",),
+            notes=(
+                f"Release {old} forgets what moves, in every revision, and its chart must stop rendering that.",
+                f"Stays behind there, and goes with its uninstall: {staying}.",
+            ),
             next_steps=(f"The chart of release {old} must stop rendering {names}, or Helm refuses its next upgrade.",),
         )
 
@@ -74,6 +81,17 @@ class Move:
         except (ApiError, UnsupportedDriverError) as error:
             message = f"could not check whether Helm is at work on {self._new.located}: {error.cause}"
             yield warning(Code.UNVERIFIED, message, error.next_step)
+
+    @cached_property
+    def _hooks(self) -> set[Ref | None]:
+        discovery = self._session.cluster.discovery
+        return {
+            discovery.placed(document.ref, record.target_namespace)
+            for record in self._stored.current
+            for hook in record.payload.get("hooks") or ()
+            if set(hook.get("events") or ()) - {"pre-install", "post-install"}
+            for document in read_manifest(hook.get("manifest") or "", f"a hook of {record.release.located}", bare=True)
+        }
 
     @cached_property
     def _remainder(self) -> Remainder:

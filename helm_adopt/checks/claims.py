@@ -42,6 +42,10 @@ class Claim:
             return f"{self.rule.tool} ({self.name})"
         return f"{self.rule.tool} {self.name}".strip()
 
+    @property
+    def threat(self) -> str:
+        return f"Will it fight back? {self.rule.fights_back[0].upper()}{self.rule.fights_back[1:]}"
+
     def doubted(self, standing: Standing, doubt: str) -> Claim:
         return replace(self, standing=standing, doubt=doubt)
 
@@ -83,7 +87,7 @@ def claim_findings(claim: Claim) -> Iterator[Finding]:
         return
     if claim.counts:
         verb = "made it" if rule.code is Code.OTHER_TOOL else "manages it"
-        message = f"{claim.who} {verb} ({claim.evidence[0]}). Fights back: {rule.fights_back}"
+        message = f"{claim.who} {verb} ({claim.evidence[0]}). {claim.threat}"
         accept = (f"to adopt it all the same: --allow {rule.code.value}",) if rule.severity is Severity.BLOCKER else ()
         yield Finding(rule.code, rule.severity, message, (f"the safe way: {rule.hand_over}", *accept))
     yield from doubt_findings(claim)

@@ -164,6 +164,15 @@ def test_nothing_moves_while_either_release_is_busy(site):
         assert "release busy" in finding(site.adopt_json(*words, "--yes", expect=3), "maybe-running")
 
 
+def test_a_hook_of_the_old_release_cannot_move(site):
+    site.helm(
+        "install", "old", site.chart(objects.secret("db", annotations={"helm.sh/hook": "pre-install,pre-upgrade"}))
+    )
+    assert codes(site.adopt_json("new", "secret/db", "--from-release", "old", expect=3), "blocker") == {
+        "hook-replaces-object"
+    }
+
+
 def test_an_object_cannot_leave_while_its_crd_stays(site):
     group = f"{site.unique('test')}.example.com"
     definition, widget = objects.crd(group), objects.manifest(f"{group}/v1", "Widget", "w")

@@ -41,6 +41,9 @@ def state(site, *references):
     for each in found:
         for key in ("resourceVersion", "generation"):
             each["metadata"].pop(key, None)
+        for entry in each["metadata"]["managedFields"]:
+            if entry["manager"] == "helm-adopt":
+                entry.pop("time", None)  # the server ignores a write that changes only this
         each["metadata"]["managedFields"].sort(key=lambda entry: (entry["manager"], entry["operation"]))
     return found
 

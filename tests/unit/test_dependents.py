@@ -1,0 +1,66 @@
+import pytest
+
+from helm_adopt.checks.dependents import Part, Remainder
+from helm_adopt.model.refs import Ref, Release
+from tests.support import objects
+
+RBAC = "rbac.authorization.k8s.io/v1"
+
+
+def part(body):
+    is_namespaced = not body["kind"].startswith(("Cluster", "Validating", "Namespace"))
+    return Part(Ref.of(body["apiVersion"], body["kind"], "prod" * is_namespaced, body["metadata"]["name"]), body)
+
+
+def binding(name, account):
+    subjects = [{"kind": "ServiceAccount", "name": account}]
+    return objects.manifest(RBAC, "RoleBinding", name, roleRef={"kind": "ClusterRole", "name": name}, subjects=subjects)
+
+
+def webhook(name, service):
+    hooks = [{"clientConfig": {"service": {"namespace": "prod", "name": service}}}]
+    return objects.manifest("admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration", name, webhooks=hooks)
+
+
+WEB = objects.deployment("web")
+WEB["spec"]["template"]["spec"] |= {
+    "serviceAccountName": "runner",
+    "volumes": [
+        {"name": "a", "persistentVolumeClaim": {"claimName": "data"}},
+        {"name": "b", "configMap": {"name": "conf"}},
+    ],
+    "imagePullSecrets": [{"name": "pull"}],
+}
+STAYING = [WEB, objects.service("hooks", selector={"app": "none"}), binding("reader", "runner")]
+
+
+@pytest.mark.parametrize(
+    ("leaving", "named"),
+    [
+        (binding("writer", "runner"), "deployment/web"),
+        (binding("writer", "nobody"), None),
+        (objects.cluster_role("reader"), "deployment/web"),
+        (objects.cluster_role("unbound"), None),
+        (objects.claim("data"), "deployment/web"),
+        (objects.config_map("conf"), "deployment/web"),
+        (objects.secret("pull"), "deployment/web"),
+        (objects.secret("conf"), None),
+        (objects.service("web"), "deployment/web"),
+        (webhook("check", "hooks"), "service/hooks"),
+        (webhook("check", "elsewhere"), None),
+    ],
+)
+def test_what_breaks_in_the_old_release(leaving, named):
+    ref = part(leaving).ref
+    remainder = Remainder(Release("old", "prod"), [part(each) for each in (*STAYING, leaving)], {ref})
+    assert [named in finding.message for finding in remainder.breakage(ref, ())] == ([True] if named else [])
+
+
+@pytest.mark.parametrize(("annotations", "codes"), [({}, ["data-loss"]), ({"helm.sh/resource-policy": "keep"}, [])])
+def test_a_namespace_that_stays_takes_its_objects_with_it(annotations, codes):
+    namespace, secret = (
+        part(objects.manifest("v1", "Namespace", "prod", {"annotations": annotations})),
+        part(objects.secret("db")),
+    )
+    remainder = Remainder(Release("old", "prod"), [namespace, secret], {secret.ref})
+    assert [finding.code.value for finding in remainder.exposure(secret.ref)] == codes
