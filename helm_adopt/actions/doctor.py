@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import groupby
+from typing import TypeVar
 
 from helm_adopt.actions.gitops_guards import flux_findings, pause_findings
 from helm_adopt.actions.keyed_objects import KeyedObjects, find_keyed_objects
@@ -22,13 +23,17 @@ from helm_adopt.helm.error_text import HelmError, read_errors, release_hint
 from helm_adopt.helm.records import History
 from helm_adopt.kube.cluster import Lookup
 from helm_adopt.kube.errors import ApiError
+from helm_adopt.kube.pool import read_ahead
 from helm_adopt.model.commands import listed
 from helm_adopt.model.errors import AdoptError
 from helm_adopt.model.findings import Code, Finding, Severity, warning
 from helm_adopt.model.objects import LiveObject
 from helm_adopt.model.refs import Ref, Release
 
+T = TypeVar("T")
+
 _LIST_FROM = 48  # objects of one kind, in whichever namespaces
+_RECORDS_AHEAD = 100  # one page
 
 
 @dataclass(frozen=True)
@@ -104,15 +109,28 @@ class Report:
 
 def diagnose(session: Session, question: Question) -> Report:
     doctor = _Doctor(session, question)
-    diagnoses = doctor.one(question.release) if question.release else doctor.many()
+    pauses = _meanwhile(lambda: pause_findings(session, question.namespace, question.gitops_context))
+    is_about_records = question.suspects is None or bool(question.suspects)
+    if question.release:
+        diagnoses = doctor.one(question.release, search=is_about_records)
+    else:
+        diagnoses = doctor.many() if is_about_records or question.name else []
     if question.suspects is not None and not question.name:
         diagnoses = [each for each in diagnoses if any(finding.code in question.suspects for finding in each.findings)]
     subject = Release(question.name or "RELEASE", question.namespace or session.namespace)
     if not question.name and len(diagnoses) == 1:
         subject = diagnoses[0].release
     cures = dict.fromkeys(cure_for(error, subject, session.commands) for error in question.errors)
-    general = (*pause_findings(session, question.namespace, question.gitops_context), *check_target(question.target))
+    general = (*pauses.result(), *check_target(question.target))
     return Report(tuple(diagnoses), (*general, *doctor.gaps, *doctor.whereabouts.gaps), tuple(cures))
+
+
+def _meanwhile(search: Callable[[], T]) -> Future[T]:
+    """The server can list objects while we unpack records."""
+    pool = ThreadPoolExecutor(1)
+    future = pool.submit(search)
+    pool.shutdown(wait=False)
+    return future
 
 
 class _Doctor:
@@ -123,23 +141,24 @@ class _Doctor:
         self.whereabouts = Whereabouts(session, question.gitops_context)
         self.gaps: list[Finding] = []
 
-    def one(self, release: Release) -> list[Diagnosis]:
+    def one(self, release: Release, *, search: bool) -> list[Diagnosis]:
         history = self._session.store.history(release)
         if history.records:
             diagnosis = self._examined(history)
             return [
                 self._with_members(diagnosis, self._session.cluster.get_many(diagnosis.members, metadata_only=True))
             ]
+        if not search:
+            return [Diagnosis(release, ())]
         keyed = self._keyed_objects()
         return [self._absent(release, keyed.by_release.get(release, []))]
 
     def many(self) -> list[Diagnosis]:
         session, question = self._session, self._question
-        with ThreadPoolExecutor(1) as background:  # the server lists objects while we unpack records
-            search = background.submit(self._keyed_objects)
-            # A release that comes twice was not listed in one piece, and its second history is whole.
-            examined = {history.release: self._examined(history) for history in self._histories()}
-            keyed = search.result().by_release
+        search = _meanwhile(self._keyed_objects)
+        # A release that comes twice was not listed in one piece, and its second history is whole.
+        examined = {history.release: self._examined(history) for history in self._histories()}
+        keyed = search.result().by_release
         lookup = self._members(examined.values(), keyed)
         diagnoses = [self._with_members(each, lookup) for each in examined.values()]
         known = {*examined, *(Release(each.release.name, each.target_namespace) for each in diagnoses)}
@@ -154,7 +173,7 @@ class _Doctor:
     def _histories(self) -> Iterator[History]:
         store, seen = self._session.store, set[Release]()
         records = store.records(self._question.namespace, self._question.name)
-        for release, piece in groupby(records, lambda record: record.release):
+        for release, piece in groupby(read_ahead(records, _RECORDS_AHEAD), lambda record: record.release):
             self._session.progress(f"examining releases ({len(seen)})", 0, 0)
             if release.name:
                 yield store.history(release) if release in seen else History.of(release, piece)

@@ -26,7 +26,9 @@ class Traces:
 
 
 def check_absence(release: Release, traces: Traces, commands: Commands) -> list[Finding]:
-    findings = [_namesake(release, *namesake, commands) for namesake in traces.namesakes]
+    # Once objects prove that this release is meant, one of the same name in staging is no news.
+    namesakes = [each for each in traces.namesakes if not traces.keyed or each[1] == release.namespace]
+    findings = [_namesake(release, *namesake, commands) for namesake in namesakes]
     if traces.other_driver:
         findings.insert(0, _under_other_driver(release, traces.other_driver, commands))
     is_stored = traces.other_driver or any(target == release.namespace for _, target in traces.namesakes)

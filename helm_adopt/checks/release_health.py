@@ -102,7 +102,7 @@ def _corrupt(history: History, record: Record, commands: Commands) -> Finding:
     else:
         effect = "Helm cannot roll back to it, and an uninstall leaves it behind, where it blocks the name"
     problem = record.corruption.problem if record.corruption else ""
-    restore = commands.adopt("release", "restore", "FILE", namespace=release.namespace)
+    restore = commands.adopt("release", "restore", "FILE", "--revision", revision, namespace=release.namespace)
     delete = commands.adopt(
         "release", "unlock", release.name, "--delete", "--revision", revision, namespace=release.namespace
     )

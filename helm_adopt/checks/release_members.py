@@ -28,7 +28,8 @@ def check_members(release: Release, objects: Iterable[LiveObject], commands: Com
             f"it lists {listed(lost)}, whose keys are gone. "
             "Helm will refuse that after a change of API version or a reinstall"
         )
-        adopt = commands.adopt(release.name, "--all-conflicts", namespace=release.namespace)
+        flags = ["--skip-blocked"] if taken else []
+        adopt = commands.adopt(release.name, "--all-conflicts", *flags, namespace=release.namespace)
         findings.append(warning(Code.STALE_RELEASE, message, f"to put them back: {adopt}"))
     return findings
 

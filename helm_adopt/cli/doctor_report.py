@@ -108,6 +108,10 @@ def _lines(question: Question, found: Report) -> Iterator[Line]:
 def _summary(question: Question, found: Report) -> str:
     counts = Counter(finding.severity for finding in found.all_findings())
     problems = ", ".join(counted(counts[each], each.value) for each in Severity if counts[each]) or "No problems"
+    if found.cures and not counts:
+        problems = "No problems in the records"
+    if question.suspects == frozenset() and not question.name:
+        return "The error names no release. To have its records checked too, name it."
     if question.release:
         return f"{problems}. Helm sees {_state(found.diagnoses[0])}."
     place = f"namespace {question.namespace}" if question.namespace else "all namespaces"

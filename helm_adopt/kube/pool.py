@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -32,3 +33,15 @@ def run_all(
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
     return results
+
+
+def read_ahead(items: Iterator[T], batch: int) -> Iterator[T]:
+    """Fetches the next batch while the caller works through this one."""
+    pool = ThreadPoolExecutor(1)
+    try:
+        coming = pool.submit(list, islice(items, batch))
+        while arrived := coming.result():
+            coming = pool.submit(list, islice(items, batch))
+            yield from arrived
+    finally:
+        pool.shutdown(wait=False)

@@ -87,6 +87,7 @@ def test_deleted_records(site):
     error = site.helm("upgrade", "app", chart, expect=1).stderr
     missing = finding(site.adopt_json("doctor", "--input", "-", input=error, expect=3), "missing-record")
     assert codes(site.adopt_json("doctor", expect=3)) == ["missing-record"]
+    assert "[missing-record]" in site.adopt("upgrade", "app", chart, expect=3).stderr
     for command in (
         remedy(missing, "restore", FILE="backup.yaml"),
         remedy(missing, "CHART", CHART=chart),

@@ -89,6 +89,8 @@ def upgraded(tmp_path_factory):
         said["prepared"] = early.shell(remedy(mine, "--kube-version") + " --yes -o json").json()
         early.helm("rollback", "app", "1")
         plane.restart("1.34")
+        for site in sites.values():
+            shutil.rmtree(site.home / ".kube")  # Helm's cache of what is served
         yield sites, said
     shutil.rmtree(folder / "plane" / "etcd")
 
@@ -121,7 +123,8 @@ def test_after_a_cluster_upgrade(upgraded):
         site.shell(fix)
         assert "Nothing to do" in site.shell(fix).stdout
         site.helm("upgrade", "app", chart)
-        assert "defaultBackend" not in site.get("ingress/web")["spec"] or site.helm4
+        if not site.helm4:  # server-side apply keeps a field that was applied in the old version
+            assert "defaultBackend" not in site.get("ingress/web")["spec"]
         site.helm("rollback", "app", "1")
         path = site.get("ingress/web")["spec"]["rules"][0]["http"]["paths"][0]
         assert (path["path"], path["backend"]["service"]["port"]) == ("/old", {"name": "http"})

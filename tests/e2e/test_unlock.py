@@ -137,6 +137,7 @@ def test_delete_takes_every_stuck_revision_and_undo_brings_them_back(site):
 @each_helm
 def test_a_truncated_record_over_a_good_one(site):
     chart = install(site, 2)
+    site.adopt("release", "backup", "app", "--file", "backup.yaml")
     stuck.truncate(site, 2)
     error = site.helm("upgrade", "app", chart, expect=1).stderr
     assert "already exists" in error
@@ -148,6 +149,9 @@ def test_a_truncated_record_over_a_good_one(site):
     site.shell(delete)
     site.adopt("undo", "--yes")
     assert records(site) == before
+    site.shell(remedy(finding(report, "corrupt-record"), "restore", FILE="backup.yaml") + " --yes")
+    assert statuses(site) == ["superseded", "deployed"]
+    stuck.truncate(site, 2)
     site.shell(delete)
     assert statuses(site) == ["deployed"]
     stuck.prove_healthy(site, chart)

@@ -85,7 +85,7 @@ def kill_at_hook(site, *helm_args):
 def codes(document, severity=None):
     """Other tests leave API groups down on the shared server, which is `unverified` for a search of all kinds."""
     found = (each for each in document["findings"] if severity in {None, each["severity"]})
-    return [each["code"] for each in found if not each["message"].startswith("could not list")]
+    return [each["code"] for each in found if not each["message"].startswith(("could not list", "could not look"))]
 
 
 def finding(document, code):
