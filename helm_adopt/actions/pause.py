@@ -16,6 +16,7 @@ from helm_adopt.checks.owner_rules import APPLICATION_SET, ARGO_CD, FLUX_KUSTOMI
 from helm_adopt.checks.pause_marks import PauseMark, Switch
 from helm_adopt.kube.references import find_objects
 from helm_adopt.model.commands import counted, listed
+from helm_adopt.model.errors import AdoptError
 from helm_adopt.model.findings import Code, Finding, Severity, blocker, warning
 from helm_adopt.model.objects import LiveObject
 from helm_adopt.model.plan import Outcome
@@ -31,6 +32,8 @@ def plan_pause(
     survey = survey_for(session, words, gitops_context)
     named = find_objects(survey.session.cluster, words, session.namespace, selector, metadata_only=True)
     pauser = Pauser(timeout)
+    if not named:
+        raise AdoptError(f"no object matches {selector}, so nothing was paused", "Check the selector and -n.")
     refusals = [finding for live in deployed_objects(survey, named) for finding in _pause_for(pauser, survey, live)]
     placed = pauser.board.plan("pause", Outcome.PAUSE, survey.session)
     flags = (*(("-l", selector) if selector else ()), *(("--gitops-context", gitops_context) if gitops_context else ()))

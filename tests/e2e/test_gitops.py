@@ -292,6 +292,7 @@ def test_owners_that_cannot_be_paused(site):
         "left": [],
     }
     assert "keepResources" in site.adopt("pause", "cm/fleet", expect=3).stdout
+    assert "no object matches" in site.adopt("pause", "cm", "-l", "app=typo", expect=1).stderr
     assert "No sign that Argo CD or Flux manages" in site.adopt("pause", "cm/left").stdout
 
 
