@@ -4,6 +4,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from tests.support import ControlPlane, Site, binaries
+from tests.support.gitops import gitops_control_plane
 
 settings.register_profile(
     "repeatable", derandomize=True, deadline=None, database=None, suppress_health_check=[HealthCheck.too_slow]
@@ -58,3 +59,9 @@ def blog(control_plane, helm_version, tmp_path):
     """A second site, for showing what happens without the plugin."""
     with Site(control_plane, tmp_path / "blog", helm_version) as made:
         yield made
+
+
+@pytest.fixture(scope="session")
+def gitops_plane(tmp_path_factory):
+    with gitops_control_plane(tmp_path_factory.mktemp("gitops-plane")) as plane:
+        yield plane

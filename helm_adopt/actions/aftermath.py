@@ -83,7 +83,7 @@ def _restore(session: Session, saved: LiveObject, live: LiveObject | None) -> tu
         alone = [edit for edit in edits if _accepted(session, live, [edit])]
         possible = _accepted(session, live, alone) or []
     findings: tuple[Finding, ...] = ()
-    if refused := [dotted(edit.path) for edit in edits if edit not in possible and not edit.is_mark]:
+    if refused := sorted(dotted(edit.path) for edit in edits if edit not in possible and not edit.is_mark):
         message = (
             f"Kubernetes does not allow the change back of {listed(refused)}, which keeps the failed deploy's value"
         )

@@ -85,7 +85,6 @@ def plan_deploy(
         obstacles = deploy_obstacles(session, history, verb=verb, replace=command.flags.is_on("--replace"))
         if options.policy.blocks(obstacles):
             return Plan(command.verb, release, findings=obstacles), None
-        _refuse_name_in_use(session, destination, command)
     installs = command.verb == "install" or (command.may_install and not history.exists and not destination.unreadable)
     chart = Chart(command.arguments[1], command.flags)
     deploy = deploy_of_chart(session, history, chart, installs=installs)
@@ -120,17 +119,6 @@ def plan_deploy(
         socket.gethostname(),
         time.time(),
     )
-
-
-def _refuse_name_in_use(session: Session, destination: Destination, command: DeployCommand) -> None:
-    latest, release = destination.history.latest, destination.release
-    if command.verb != "install" or latest is None:
-        return
-    if not (command.flags.is_on("--replace") and latest.status in {"failed", "uninstalled"}):
-        raise AdoptError(
-            f"cannot re-use a name that is still in use: {release.located} is {latest.status}",
-            f"Use `{session.commands.program} upgrade --install` in place of `install`.",
-        )
 
 
 def _plan_own_namespace(session: Session, adoption: Adoption, options: AdoptionOptions) -> Plan:

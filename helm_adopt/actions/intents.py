@@ -13,7 +13,7 @@ from helm_adopt.checks.next_deploy import Conflict, conflict_finding
 from helm_adopt.checks.recreation import downtime, recreation_findings, spares_dependents
 from helm_adopt.model.changes import Change
 from helm_adopt.model.findings import Code, Finding, Policy
-from helm_adopt.model.keys import RELEASE_NAME, RESOURCE_POLICY, has_keys, holds_data, keys_for
+from helm_adopt.model.keys import RESOURCE_POLICY, has_keys, holds_data, keys_for, named_release
 from helm_adopt.model.managers import HELM_MANAGER, OUR_MANAGER, handed_over, is_one_off_deployer, same_entries
 from helm_adopt.model.objects import LiveObject, annotation_path
 from helm_adopt.model.plan import Entry, Outcome, Plan, Preview
@@ -50,7 +50,8 @@ class Intent:
 
 def belongs_to(destination: Destination, live: LiveObject) -> bool:
     """Whether the `helm` entry in the object's managedFields is this release's own, and not a former one's."""
-    return has_keys(live, destination.release) or (RELEASE_NAME not in live.annotations and destination.lists(live.ref))
+    named = named_release(live, destination.release.namespace)
+    return named == destination.release if named else destination.lists(live.ref)
 
 
 def has_other_writers(live: LiveObject) -> bool:

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
 
 from helm_adopt.actions.session import Session
 from helm_adopt.engine.inverse import invert
 from helm_adopt.engine.journal import undone_runs
 from helm_adopt.engine.runs import Run
+from helm_adopt.helm.record_diff import payload_changes
+from helm_adopt.helm.record_mask import RecordMask
 from helm_adopt.helm.records import History, Record, UnsupportedDriverError
 from helm_adopt.kube.errors import ApiError
 from helm_adopt.model.commands import object_words
@@ -16,10 +19,10 @@ from helm_adopt.model.errors import AdoptError
 from helm_adopt.model.findings import Code, Finding, blocker, warning
 from helm_adopt.model.managers import HELM_MANAGER
 from helm_adopt.model.objects import LiveObject
-from helm_adopt.model.plan import Entry, Plan
+from helm_adopt.model.plan import Entry, Outcome, Plan
 from helm_adopt.model.refs import Ref
 from helm_adopt.model.secrets import RECORD_PREFIX
-from helm_adopt.model.steps import Create, Patch, Stage
+from helm_adopt.model.steps import Create, Patch, Stage, edited
 
 
 @dataclass(frozen=True)
@@ -72,6 +75,7 @@ def plan_undo(session: Session, run_id: str | None) -> Plan:
         _checked(session, entry, newer, entry.ref in written_by_helm) if entry.ref in touched else entry
         for entry in inverse.entries
     )
+    entries = tuple(_with_record_diff(entry, inverse, objects) for entry in entries)
     known = {history.release: history.stamps for history in histories}
     return replace(frame, entries=entries, findings=tuple(findings), stages=inverse.stages, known_records=known)
 
@@ -87,6 +91,18 @@ def plan_inverse(session: Session, stages: Sequence[Stage]) -> tuple[Plan, dict[
             raise error
         objects |= lookup.found
     return invert(stages, objects), objects
+
+
+def _with_record_diff(entry: Entry, inverse: Plan, objects: dict[Ref, LiveObject]) -> Entry:
+    """Shows what changes inside a record, in place of its packed payload."""
+    if entry.outcome is not Outcome.RESTORE or not entry.ref.name.startswith(RECORD_PREFIX) or entry.ref not in objects:
+        return entry
+    patches = (step for step in inverse.steps() if isinstance(step, Patch) and step.ref == entry.ref)
+    now, restored = Record(objects[entry.ref]), Record(reduce(edited, patches, objects[entry.ref]))
+    if now.corruption or restored.corruption:
+        return entry
+    secrets = RecordMask([now.payload, restored.payload]).redactor
+    return replace(entry, changes=tuple(payload_changes(now.payload, restored.payload, secrets)))
 
 
 def _chosen_run(session: Session, run_id: str | None) -> Run | None:

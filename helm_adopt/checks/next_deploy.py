@@ -15,7 +15,7 @@ from helm_adopt.model.commands import Commands, listed
 from helm_adopt.model.diff import diff_objects
 from helm_adopt.model.findings import Code, Finding, blocker, warning
 from helm_adopt.model.keys import HOOK, MANAGED_BY, RELEASE_NAME, RELEASE_NAMESPACE, holds_data
-from helm_adopt.model.objects import LiveObject, value_at
+from helm_adopt.model.objects import LiveObject, is_contained, value_at
 from helm_adopt.model.plan import Preview
 from helm_adopt.model.refs import Json, Ref
 from helm_adopt.model.secrets import Redactor
@@ -96,7 +96,7 @@ def rejection_findings(forecast: Forecast, secrets: Redactor) -> Iterator[Findin
         yield blocker(
             Code.IMMUTABLE_FIELD,
             f"the chart changes what cannot be changed: {_reasons(immutable, secrets)}",
-            f"make the chart render the live value of {listed(sorted({cause.field for cause in immutable}))}",
+            f"make the chart render the live value of {listed(_differing_fields(forecast, immutable, secrets))}",
             recreate_remedy(ref),
         )
     elif forecast.rejections:
@@ -106,6 +106,29 @@ def rejection_findings(forecast: Forecast, secrets: Redactor) -> Iterator[Findin
             "first change that field of the live object by hand to what the chart has, or make the chart match it",
             recreate_remedy(ref),
         )
+
+
+def _differing_fields(forecast: Forecast, causes: Sequence[Cause], secrets: Redactor) -> list[str]:
+    """The server often names no more than `spec`. These are the fields below that, each with its live value."""
+    live, found = forecast.live, []
+    wanted = [
+        change
+        for change in diff_objects(live.ref, live.body, forecast.document.body, secrets)
+        if change.action != "remove" and (change.hidden or not is_contained(change.after, change.before))
+    ]
+    for cause in causes:
+        free = tuple(f"{cause.field}.{name}" for name in re.findall(r"'(\w+)'", cause.message))  # "other than 'x'"
+        below = (
+            each for each in wanted if f"{each.key}.".startswith(f"{cause.field}.") and not each.key.startswith(free)
+        )
+        found += [_with_live_value(change) for change in below] or [cause.field]
+    return list(dict.fromkeys(found))
+
+
+def _with_live_value(change: Change) -> str:
+    if change.hidden:
+        return change.key
+    return f"{change.key} ({'unset' if change.before is None else str(change.before)[:80]})"
 
 
 def recreate_remedy(ref: Ref) -> str:

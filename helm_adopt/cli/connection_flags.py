@@ -75,6 +75,8 @@ def split_connection_flags(
     if as_kubectl and next((word for word in rest if not word.startswith("-")), "") not in ("install", "upgrade"):
         given, rest = _take(argv, flags | {_SHARED_INSECURE: "insecure"})
     inherited = {} if as_kubectl else _from_helm(environ)
+    if environ.get("HELM_PLUGIN_DIR") and "namespace" in inherited:
+        _refuse_misread_namespace(argv, inherited["namespace"])
     return ConnectionSettings(**(inherited | given)), rest
 
 
@@ -194,6 +196,18 @@ def _from_helm(environ: Mapping[str, str]) -> dict[str, Any]:
     if kubeconfig and environ.get("HELM_PLUGIN_DIR") and _helm_was_given(kubeconfig):
         found["kubeconfig"] = kubeconfig
     return found
+
+
+def _refuse_misread_namespace(argv: Sequence[str], namespace: str) -> None:
+    """Helm looks for -n inside short flags that it does not know: `-lapp=nginx` sets the namespace to "ginx"."""
+    for word, following in zip(argv, [*argv[1:], ""], strict=False):
+        if match := re.fullmatch(r"(-[flo])([^n]*n=?(.*))", word, re.DOTALL):
+            taken = match[3] or following
+            if namespace == taken or (not match[3] and namespace.startswith("-")):
+                raise AdoptError(
+                    f'Helm has read the "n" in {word} as -n, and set the namespace to "{namespace}"',
+                    f"Write it as {match[1]} {match[2].removeprefix('=')}.",
+                )
 
 
 def _helm_was_given(kubeconfig: str) -> bool:

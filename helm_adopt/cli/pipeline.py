@@ -123,9 +123,11 @@ class Pipeline:
     def _for_real(self) -> str:
         invocation = self._invocation
         _, words = split_flags(invocation.words, _ONLY_FOR_REVIEW.get, short="o")
+        needs_yes = self.plan.needs_yes or self.plan.is_destructive
+        consent = ["--yes"] if needs_yes and not self._flags.yes and not invocation.console.is_terminal else []
         if may_hold_secret(words) or invocation.console.read_piped_input:
-            return "To go ahead, run the same command without --dry-run."
-        return f"Next: {invocation.commands.adopt(*words, namespace=invocation.session.namespace)}"
+            return f"To go ahead, run the same command without --dry-run{' and with --yes' if consent else ''}."
+        return f"Next: {invocation.commands.adopt(*words, *consent, namespace=invocation.session.namespace)}"
 
     def _close(self, code: ExitCode, closing: tuple[str, ...] = (), result: Result | None = None) -> ExitCode:
         view, output = PlanView(self.plan, self._flags.dry_run, result, closing), self._flags.output

@@ -126,5 +126,5 @@ def _where_to_look(cluster: Cluster, ref: Ref) -> str:
     if resource and (nearest := get_close_matches(ref.name, names, n=1)):
         return f"Did you mean {resource.ref(ref.namespace, nearest[0])}?"
     if ref.namespace:
-        return "Check the name and the namespace (-n). An object that does not exist needs no adoption."
-    return "Check the name. An object that does not exist needs no adoption."
+        return "Check the name, and the namespace (-n)."
+    return "Check the name."

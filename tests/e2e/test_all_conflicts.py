@@ -9,7 +9,7 @@ import pytest
 import yaml
 
 from tests.support import each_helm, eventually, every_helm, only_helm
-from tests.support.adoption import REFUSED, RELEASE_NAME, findings, is_adopted, keys, outcomes, patch, widgets
+from tests.support.adoption import REFUSED, RELEASE_NAME, findings, is_adopted, keys, managers, outcomes, patch, widgets
 from tests.support.objects import cluster_role, config_map, crd, deployment, manifest, secret, service
 from tests.support.site import write_script
 
@@ -194,7 +194,8 @@ def test_the_working_folders_chart_finds_its_release(site):
 def test_stored_manifests_find_the_objects_that_lost_their_keys(site):
     for release in ("blue", "green"):
         site.helm("install", release, site.chart(config_map(release), config_map(f"{release}-fine")))
-        patch(site, f"configmap/{release}", {"metadata": {"labels": None, "annotations": None}})
+    patch(site, "configmap/blue", {"metadata": {"labels": None}})
+    patch(site, "configmap/green", {"metadata": {"labels": None, "annotations": None}})
 
     assert outcomes(site.adopt_json("blue", "--all-conflicts", "--dry-run")) == {"blue": "to-adopt"}
     assert "--yes" in site.adopt("--all-conflicts", expect=1).stderr
@@ -204,7 +205,7 @@ def test_stored_manifests_find_the_objects_that_lost_their_keys(site):
     assert outcomes(report) == {"blue": "adopted", "green": "adopted"}
     assert is_adopted(site, "configmap/blue", "blue")
     assert is_adopted(site, "configmap/green", "green")
-    assert "helm" in {entry["manager"] for entry in site.get("configmap/blue")["metadata"]["managedFields"]}
+    assert "helm" in managers(site, "configmap/blue") & managers(site, "configmap/green")
 
 
 @each_helm

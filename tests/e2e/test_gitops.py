@@ -5,14 +5,8 @@ import json
 import pytest
 
 from tests.support import Site, each_helm, eventually, objects
-from tests.support.gitops import KUSTOMIZE, SELF_HEAL, TRACKING_ID, Argo, Flux, gitops_control_plane, helm_release
+from tests.support.gitops import KUSTOMIZE, SELF_HEAL, TRACKING_ID, Argo, Flux, helm_release
 from tests.support.ownership import annotations, codes, cut_off, finding, release_of, state, user_with
-
-
-@pytest.fixture(scope="module")
-def gitops_plane(tmp_path_factory):
-    with gitops_control_plane(tmp_path_factory.mktemp("gitops-plane")) as plane:
-        yield plane
 
 
 @pytest.fixture

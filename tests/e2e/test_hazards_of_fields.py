@@ -270,7 +270,10 @@ def test_z17_immutable_fields_are_found_first(site, blog):
 
     codes = {each["name"]: [finding["code"] for finding in each["findings"]] for each in report["objects"]}
     assert codes == {live["metadata"]["name"]: ["immutable-field"] for live, _ in pairs}
-    assert "spec.selector: field is immutable" in site.adopt("install", "app", chart, expect=3).stderr
+    refusal = site.adopt("install", "app", chart, expect=3).stderr
+    assert "spec.selector: field is immutable" in refusal
+    assert "live value of spec.volumeClaimTemplates[0].spec.resources.requests.storage (1Gi)\n" in refusal
+    assert "live value of spec.storageClassName (a)\n" in refusal
     assert "release: not found" in site.helm("history", "app", expect=1).stderr
 
 

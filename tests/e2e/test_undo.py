@@ -34,7 +34,7 @@ def test_runs_are_undone_newest_first_and_an_undo_can_be_undone(site):
     site.create(secret("one"), secret("two"))
     site.adopt("app", "secret/one")
     site.adopt("app", "secret/two")
-    adopted = state(site, "secret/two")
+    adopted = annotations(site, "secret/two")
 
     undo = site.adopt_json("undo")["run"]
     assert (is_adopted(site, "secret/one"), is_adopted(site, "secret/two")) == (True, False)
@@ -42,7 +42,7 @@ def test_runs_are_undone_newest_first_and_an_undo_can_be_undone(site):
     site.adopt("undo", undo)
 
     assert not is_adopted(site, "secret/one")
-    assert state(site, "secret/two") == adopted
+    assert (annotations(site, "secret/two"), managers(site, "secret/two")) == (adopted, {"helm-adopt"})
 
 
 def test_undo_leaves_later_edits_alone(site):

@@ -1,0 +1,1 @@
+"""What scripts/bench runs. It asserts that each command did its work, and nothing about time."""
