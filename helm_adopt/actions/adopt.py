@@ -138,14 +138,11 @@ def _guarded_deploy(session: Session, selection: Selection, options: AdoptionOpt
 
 
 def _atomic_deletes(session: Session, is_guarded: bool) -> Finding:
-    program = session.commands.program
-    danger = (
-        "a later rollback or uninstall"
-        if is_guarded
-        else "a failed atomic deploy with plain Helm, a rollback or an uninstall"
-    )
+    keep = "the keep mark holds against a rollback, not an uninstall"
+    if is_guarded:
+        return note(Code.ATOMIC_DELETES, "a later rollback or uninstall deletes adopted objects", keep)
     return note(
         Code.ATOMIC_DELETES,
-        f"from now on {danger} deletes what is adopted; the keep mark stops only an upgrade or a rollback",
-        "" if is_guarded else f"deploy with `{program} upgrade`, which spares them when it fails",
+        "a rollback, an uninstall or a failed atomic deploy with plain Helm deletes adopted objects",
+        f"`{session.commands.program} upgrade` spares them when it fails; {keep}",
     )
