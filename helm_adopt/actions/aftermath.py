@@ -22,7 +22,7 @@ from helm_adopt.model.managers import HELM_MANAGER, OUR_MANAGER, owns, same_entr
 from helm_adopt.model.objects import LiveObject, contents_of, value_at
 from helm_adopt.model.plan import Entry, Outcome, Plan
 from helm_adopt.model.refs import Ref
-from helm_adopt.model.steps import Create, Edit, Patch, edits_between, merge_patch
+from helm_adopt.model.steps import Create, Delete, Edit, Patch, Wait, edits_between, merge_patch
 
 _SECONDS_TO_FIRST_RECORD = 180  # within which a Helm that we started has written its revision
 
@@ -52,17 +52,26 @@ def plan_marking_failed(record: Record) -> Plan:
     return Plan("clean-up", entries=(entry,), stages=((patch,),))
 
 
-def plan_rescue(session: Session, history: History, guard: Guard) -> Plan:
+def plan_rescue(session: Session, run: Run, history: History, guard: Guard) -> Plan:
     """Takes the adopted objects out of the failed revisions, so that Helm's clean-up skips them, and restores them."""
     last_good = history.last_good.revision if history.last_good else 0
     failed = [record for record in history.newest_first() if record.revision > last_good]
-    lookup = session.cluster.get_many(live.ref for live in guard.saved)
-    for error in lookup.unreadable.values():
-        raise error
-    restores = session.cluster.map(lambda saved: _restore(session, saved, lookup.found.get(saved.ref)), guard.saved)
+    found = session.cluster.get_many(live.ref for live in guard.saved).all_readable()
+    restores = session.cluster.map(lambda saved: _restore(session, saved, found.get(saved.ref)), guard.saved)
     stage = tuple(patch for _, patch in restores if patch)
     plan = Plan("clean-up", entries=tuple(entry for entry, _ in restores), stages=(stage,) if stage else ())
-    return plan.after(plan_forgetting(failed, guard.exposed))
+    heirs = _heirs(session, run)
+    forgetting = plan_forgetting(failed, [*guard.exposed, *(live.ref for live in heirs)])
+    deletions = (tuple(Delete(live, orphan=True) for live in heirs), tuple(map(Wait.until_gone, heirs)))
+    return replace(plan, stages=(*plan.stages, *filter(None, deletions))).after(forgetting)
+
+
+def _heirs(session: Session, run: Run) -> list[LiveObject]:
+    """What Helm created for an object whose pods and claims we spared. Helm's own delete would take those along."""
+    spared = {
+        step.ref: step.saved.uid for stage in run.stages() for step in stage if isinstance(step, Delete) and step.orphan
+    }
+    return [live for live in session.cluster.get_many(spared).all_readable().values() if live.uid != spared[live.ref]]
 
 
 def _restore(session: Session, saved: LiveObject, live: LiveObject | None) -> tuple[Entry, Patch | None]:

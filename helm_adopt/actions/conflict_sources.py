@@ -6,12 +6,10 @@ from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
-from helm_adopt.actions.error_source import select_from_errors
 from helm_adopt.actions.next_deploy import deploy_of_chart, deploy_of_manifests
 from helm_adopt.actions.selection import Destination, Selection
 from helm_adopt.actions.session import Session
 from helm_adopt.helm.chart_files import chart_name
-from helm_adopt.helm.error_text import looks_like_manifests
 from helm_adopt.helm.flags import Flags
 from helm_adopt.helm.manifests import read_manifest
 from helm_adopt.helm.records import History
@@ -37,6 +35,10 @@ def select_conflicts(
     refuse_chart_flags(flags.without(_DEPLOY_SHAPING))
     if not text.strip():
         return _from_stored_manifests(session, release)
+    # Their patterns take long to compile, and most runs have no input.
+    from helm_adopt.actions.error_source import select_from_errors
+    from helm_adopt.helm.error_text import looks_like_manifests
+
     if not looks_like_manifests(text):
         return select_from_errors(session, release, text, text_name)
     if release is None:

@@ -14,7 +14,8 @@ from helm_adopt.actions.selection import Destination, Selection
 from helm_adopt.actions.session import Session
 from helm_adopt.checks.release_health import Verb
 from helm_adopt.helm.deploy_command import DeployCommand
-from helm_adopt.helm.render import Chart
+from helm_adopt.helm.flags import Flag
+from helm_adopt.helm.render import Chart, render
 from helm_adopt.model.changes import Change
 from helm_adopt.model.errors import AdoptError
 from helm_adopt.model.keys import RESOURCE_POLICY, keys_for
@@ -22,6 +23,8 @@ from helm_adopt.model.objects import LiveObject, annotation_path, digest, merged
 from helm_adopt.model.plan import Entry, Outcome, Plan
 from helm_adopt.model.refs import Json, Ref, Release
 from helm_adopt.model.steps import Create, Edit, merge_patch
+
+_NO_VALIDATION = (Flag("--disable-openapi-validation"),)
 
 
 @dataclass(frozen=True, repr=False)
@@ -76,8 +79,10 @@ def plan_deploy(
     session: Session, release: Release, command: DeployCommand, options: AdoptionOptions
 ) -> tuple[Plan, Guard | None]:
     """No guard when the plan is blocked, or when Helm can be left to itself."""
-    destination, _ = session.cluster.both(
-        lambda: Destination.read(session, release), lambda: (session.cluster.discovery, session.helm.version)
+    cluster = session.cluster
+    destination, _ = cluster.both(
+        lambda: Destination.read(session, release),
+        lambda: cluster.both(lambda: cluster.discovery, lambda: session.helm.version),
     )
     history = destination.history
     if not destination.unreadable:
@@ -87,7 +92,9 @@ def plan_deploy(
             return Plan(command.verb, release, findings=obstacles), None
     installs = command.verb == "install" or (command.may_install and not history.exists and not destination.unreadable)
     chart = Chart(command.arguments[1], command.flags)
-    deploy = deploy_of_chart(session, history, chart, installs=installs)
+    # Most upgrades have nothing to adopt, and then Helm's own validation comes soon enough.
+    unvalidated = replace(chart, flags=chart.flags + _NO_VALIDATION) if history.exists else chart
+    deploy = deploy_of_chart(session, history, unvalidated, installs=installs)
     selection = Selection(destination, None, deploy, (f"Source: the chart {chart}.",))
     adoption = plan_adoption(session, selection, options, command.flags, is_guarded=True)
     namespace = _plan_own_namespace(session, adoption, options)
@@ -100,6 +107,8 @@ def plan_deploy(
     ]
     if not exposed and not plan.writes:
         return plan, None
+    if unvalidated != chart and plan.writes:
+        render(session.helm, cluster, history, chart, installs=installs)
     if destination.unreadable and command.is_atomic:
         raise AdoptError(
             f"cannot guard an atomic deploy without its release records: {destination.unreadable.cause}",

@@ -86,10 +86,7 @@ def plan_inverse(session: Session, stages: Sequence[Stage]) -> tuple[Plan, dict[
     whole = {step.ref for step in steps if not (isinstance(step, Patch) and step.metadata_only)}
     objects: dict[Ref, LiveObject] = {}
     for refs, metadata_only in ((whole, False), ([step.ref for step in steps if step.ref not in whole], True)):
-        lookup = session.cluster.get_many(refs, metadata_only=metadata_only)
-        for error in lookup.unreadable.values():
-            raise error
-        objects |= lookup.found
+        objects |= session.cluster.get_many(refs, metadata_only=metadata_only).all_readable()
     return invert(stages, objects), objects
 
 

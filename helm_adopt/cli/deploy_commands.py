@@ -1,7 +1,5 @@
 """`install` and `upgrade`: Helm's own arguments, and a few of ours."""
 
-from __future__ import annotations
-
 from typing import Annotated, Any
 
 import typer

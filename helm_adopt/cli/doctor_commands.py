@@ -1,7 +1,5 @@
 """`doctor`, `release unlock` and `release fix-apis`."""
 
-from __future__ import annotations
-
 from typing import Annotated
 
 import typer

@@ -167,7 +167,9 @@ class _Ending:
         session, guard = self.session, self.guard
         self._say("The deploy failed. Cleaning up as the atomic flag would, but sparing the adopted objects.")
         if helm_wrote:
-            self._write(aftermath.plan_rescue(session, session.store.history(guard.release), guard))
+            self._write(
+                aftermath.plan_rescue(session, Run.read(self.run.path), session.store.history(guard.release), guard)
+            )
             if guard.clean_up and session.helm.run(guard.clean_up, quiet_stdout=True) != 0:
                 self.run.end(Status.DEPLOY_FAILED)
                 doctor = session.commands.adopt("doctor", guard.release.name, namespace=guard.release.namespace)

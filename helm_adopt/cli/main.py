@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import io
 import os
 import sys
@@ -22,6 +23,8 @@ from helm_adopt.helm.flags import split_flags
 from helm_adopt.helm.interrupts import raise_on_interrupt
 from helm_adopt.model.commands import Commands
 from helm_adopt.model.errors import AdoptError
+
+_ALLOCATIONS_PER_COLLECTION = 100_000  # decoded JSON has no cycles, so frequent collections find nothing
 
 # Helm's other global flags. A child Helm gets them as variables.
 _GLOBAL_FLAGS = {
@@ -47,6 +50,9 @@ def kubectl_complete() -> NoReturn:
 
 
 def run(argv: Sequence[str], environ: Mapping[str, str], program: str) -> int:
+    gc.freeze()
+    gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
+    gc.enable()
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")

@@ -85,7 +85,8 @@ class Pipeline:
 
     def _rehearsed(self, plan: Plan) -> Plan:
         try:
-            rehearse(self._invocation.session.cluster, plan)
+            cluster = self._invocation.session.cluster
+            cluster.both(lambda: rehearse(cluster, plan), lambda: plan.writes and cluster.identity)  # for the journal
         except AdoptError as error:
             if not plan.is_blocked:
                 raise AdoptError(error.cause, f"Nothing was changed. {error.next_step}") from None

@@ -1,7 +1,5 @@
 """`release show`, `edit`, `backup`, `restore` and `rebuild`."""
 
-from __future__ import annotations
-
 from pathlib import Path
 from typing import Annotated
 

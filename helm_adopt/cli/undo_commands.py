@@ -1,7 +1,5 @@
 """`undo` and `history`."""
 
-from __future__ import annotations
-
 from typing import Annotated
 
 import typer

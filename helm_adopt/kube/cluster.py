@@ -30,7 +30,8 @@ APPLY_PATCH = "application/apply-patch+yaml"
 _WHOLE = "application/json"
 _METADATA = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json"
 _METADATA_LIST = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json"
-_LIST_FROM = 48  # objects of one kind in one namespace; fewer are cheaper to get one by one
+# Objects of one kind in one namespace; fewer are cheaper to get one by one, as are a few among very many.
+_LIST_METADATA_FROM, _LIST_WHOLE_FROM, _LISTED_PER_WANTED = 12, 48, 50
 _LIST_RESTARTS = 3
 
 
@@ -63,6 +64,12 @@ class Lookup:
 
     found: dict[Ref, LiveObject]
     unreadable: dict[Ref, AdoptError]
+
+    def all_readable(self) -> dict[Ref, LiveObject]:
+        """What was found, for a caller that cannot go on without an answer for every ref."""
+        for error in self.unreadable.values():
+            raise error
+        return self.found
 
 
 class Cluster:
@@ -158,7 +165,12 @@ class Cluster:
             try:
                 resource = self.discovery.resource_of(sample)
                 listing = self.list_objects(resource, sample.namespace, metadata_only=metadata_only) if resource else ()
-                answers.update({**dict.fromkeys(group), **{live.ref: live for live in listing if live.ref in group}})
+                for count, live in enumerate(listing):
+                    if live.ref in group:
+                        answers[live.ref] = live
+                    if count > _LISTED_PER_WANTED * len(group):
+                        return
+                answers.update({ref: None for ref in group if ref not in answers})
             except (ApiError, GroupDownError):
                 return  # the user may have `get` without `list`
 
@@ -168,7 +180,8 @@ class Cluster:
             except (ApiError, GroupDownError) as error:
                 answers[ref] = error
 
-        self.map(list_group, [group for group in groups.values() if len(group) >= _LIST_FROM])
+        fewest = _LIST_METADATA_FROM if metadata_only else _LIST_WHOLE_FROM
+        self.map(list_group, [group for group in groups.values() if len(group) >= fewest])
         self.map(get_one, [ref for ref in wanted if ref not in answers])
         return Lookup(
             {ref: answer for ref in wanted if isinstance(answer := answers[ref], LiveObject)},

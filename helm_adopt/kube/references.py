@@ -107,13 +107,11 @@ def find_objects(
 
 
 def read_all(cluster: Cluster, refs: Sequence[Ref], *, metadata_only: bool = False) -> list[LiveObject]:
-    lookup = cluster.get_many(refs, metadata_only=metadata_only)
-    for error in lookup.unreadable.values():
-        raise error
-    if missing := [ref for ref in refs if ref not in lookup.found]:
+    found = cluster.get_many(refs, metadata_only=metadata_only).all_readable()
+    if missing := [ref for ref in refs if ref not in found]:
         others = f" (nor {listed([str(ref) for ref in missing[1:]])})" if missing[1:] else ""
         raise AdoptError(f"there is no {missing[0].located}{others}", _where_to_look(cluster, missing[0]))
-    return list(lookup.found.values())
+    return list(found.values())
 
 
 def _where_to_look(cluster: Cluster, ref: Ref) -> str:

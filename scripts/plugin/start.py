@@ -3,6 +3,7 @@
 Runs the plugin's own copy of helm_adopt. Under -I, nothing comes from the working folder or PYTHONPATH.
 """
 
+import gc
 import os
 import sys
 
@@ -17,6 +18,8 @@ sys.path.append(root)
 if not os.path.realpath(sys.prefix).startswith(root + os.sep):
     # The plugin's folder is read-only, and compiling at every start would be slow.
     sys.pycache_prefix = os.path.join(sys.prefix, "bytecode")
+
+gc.disable()  # imports make no garbage; main() turns it on again
 
 from helm_adopt.cli.main import main  # noqa: E402
 

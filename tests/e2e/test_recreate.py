@@ -82,6 +82,11 @@ def test_a_stateful_set_is_deleted_without_its_pods_and_claims(site):
         uids = [site.uid("pod/db-0"), site.uid("pvc/data-db-0")]
         old = site.uid("statefulset/db")
 
+        waits_in_vain = ("--atomic", "--timeout", "3s")
+        site.adopt("install", "app", site.chart(database("2Gi")), "--recreate", "--yes", *waits_in_vain, expect=1)
+        assert site.get("statefulset/db")["spec"]["volumeClaimTemplates"][0]["spec"]["resources"]["requests"] == {
+            "storage": "1Gi"
+        }
         result = site.adopt("install", "app", site.chart(database("2Gi")), "--recreate", "--yes")
 
         assert "its pods and claims stay" in result.stderr
