@@ -22,7 +22,7 @@ from helm_adopt.model.managers import HELM_MANAGER, OUR_MANAGER, owns, same_entr
 from helm_adopt.model.objects import LiveObject, contents_of, value_at
 from helm_adopt.model.plan import Entry, Outcome, Plan
 from helm_adopt.model.refs import Ref
-from helm_adopt.model.steps import Create, Delete, Edit, Patch, Wait, edits_between, merge_patch
+from helm_adopt.model.steps import Create, Delete, Edit, Patch, Stage, Wait, edits_between, merge_patch
 
 _SECONDS_TO_FIRST_RECORD = 180  # within which a Helm that we started has written its revision
 
@@ -62,7 +62,10 @@ def plan_rescue(session: Session, run: Run, history: History, guard: Guard) -> P
     plan = Plan("clean-up", entries=tuple(entry for entry, _ in restores), stages=(stage,) if stage else ())
     heirs = _heirs(session, run)
     forgetting = plan_forgetting(failed, [*guard.exposed, *(live.ref for live in heirs)])
-    deletions = (tuple(Delete(live, orphan=True) for live in heirs), tuple(map(Wait.until_gone, heirs)))
+    deletions: tuple[Stage, ...] = (
+        tuple(Delete(live, orphan=True) for live in heirs),
+        tuple(map(Wait.until_gone, heirs)),
+    )
     return replace(plan, stages=(*plan.stages, *filter(None, deletions))).after(forgetting)
 
 

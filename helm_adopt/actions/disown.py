@@ -82,10 +82,8 @@ def plan_disown(session: Session, request: DisownRequest) -> Plan:
 
 def _everything(session: Session, stored: StoredRelease) -> tuple[list[Ref], dict[Ref, LiveObject]]:
     refs = [part.ref for part in release_exit.parts_of(session, reversed(stored.readable))]
-    lookup = session.cluster.get_many(refs, metadata_only=True)
-    for error in lookup.unreadable.values():
-        raise error
-    return list(lookup.found), lookup.found
+    found = session.cluster.get_many(refs, metadata_only=True).all_readable()
+    return list(found), found
 
 
 def _named(session: Session, stored: StoredRelease, request: DisownRequest) -> tuple[list[Ref], dict[Ref, LiveObject]]:

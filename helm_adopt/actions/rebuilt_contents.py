@@ -52,12 +52,8 @@ def from_live_objects(session: Session, release: Release, keyed: Sequence[LiveOb
         ref if discovery.served(ref.api_version, ref.kind) else live.ref
         for ref, live in zip(as_written, keyed, strict=True)
     ]
-    lookup = session.cluster.get_many(refs)
-    for error in lookup.unreadable.values():
-        raise error
-    objects = sorted(
-        lookup.found.values(), key=lambda live: ((*_CREATED_FIRST, live.ref.kind).index(live.ref.kind), live.ref)
-    )
+    found = session.cluster.get_many(refs).all_readable()
+    objects = sorted(found.values(), key=lambda live: ((*_CREATED_FIRST, live.ref.kind).index(live.ref.kind), live.ref))
     recovered = [DeployedFields(live, release) for live in objects]
     findings = []
     if doubts := [f"{each.live.ref}: {each.doubt}" for each in recovered if each.doubt]:
@@ -102,11 +98,9 @@ def from_chart(session: Session, release: Release, keyed: Sequence[LiveObject], 
 
     manifest = payload.get("manifest") or ""
     rendered = {placed(each.body): each.body for each in read_manifest(manifest, "the rendered chart", bare=True)}
-    lookup = session.cluster.get_many(ref for ref in rendered if ref.name)
-    for error in lookup.unreadable.values():
-        raise error
-    ours = {ref: live for ref, live in lookup.found.items() if has_keys(live, release)}
-    foreign = {ref: live for ref, live in lookup.found.items() if ref not in ours}
+    found = session.cluster.get_many(ref for ref in rendered if ref.name).all_readable()
+    ours = {ref: live for ref, live in found.items() if has_keys(live, release)}
+    foreign = {ref: live for ref, live in found.items() if ref not in ours}
     kept_values = {ref: values for ref, live in ours.items() if (values := _live_values_replaced(rendered[ref], live))}
 
     def as_stored(body: Json) -> Json | None:
@@ -116,7 +110,7 @@ def from_chart(session: Session, release: Release, keyed: Sequence[LiveObject], 
     payload = {**payload, "manifest": rewrite_manifest(manifest, as_stored)}
     findings = [_secret_change(ref, keys) for ref, keys in kept_values.items()]
     findings += (_not_ours(session, release, live) for live in foreign.values())
-    if absent := [str(ref) for ref in rendered if ref not in lookup.found]:
+    if absent := [str(ref) for ref in rendered if ref not in found]:
         findings.append(
             note(
                 Code.PARTIAL_RECORD,

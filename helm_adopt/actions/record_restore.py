@@ -153,10 +153,10 @@ def _plan_release(session: Session, saved: History) -> Plan:
 def _present_records(session: Session, saved: History) -> History:
     """Also the objects that have a record's name and have lost the labels by which Helm finds it."""
     records = {record.live.ref: record for record in session.store.history(saved.release).records}
-    lookup = session.cluster.get_many(record.live.ref for record in saved.records if record.live.ref not in records)
-    for error in lookup.unreadable.values():
-        raise error
-    return History.of(saved.release, [*records.values(), *map(Record, lookup.found.values())])
+    found = session.cluster.get_many(
+        record.live.ref for record in saved.records if record.live.ref not in records
+    ).all_readable()
+    return History.of(saved.release, [*records.values(), *map(Record, found.values())])
 
 
 def _flaw(record: Record, release: Release) -> str:
