@@ -125,7 +125,8 @@ class _Planner:
             )
             owned = replace(owned, findings=(*owned.findings, finding))
         if patch is None:
-            is_settled = intent.aim is Aim.ADOPT and self.destination.has_deployed(live) and not standing
+            is_at_stake = standing or self.options.takeover != TakeoverOptions()
+            is_settled = intent.aim is Aim.ADOPT and self.destination.has_deployed(live) and not is_at_stake
             return (entry if is_settled else owned), []
         gets_keys = intent.aim is Aim.ADOPT and not has_keys(live, release)
         outcome = Outcome.ADOPT if gets_keys else Outcome.UPDATE if patch.managers_after is None else Outcome.HAND_OVER

@@ -30,6 +30,7 @@ class SavedStep:
     ref: Ref
     aim: Aim
     drops_helm_update: bool
+    is_written: bool  # else only the prediction or a move depends on it
     uid: str
     state: str  # a digest of the object as it was reviewed
 
@@ -79,7 +80,7 @@ def dump_plan(plan: SavedPlan) -> str:
 
 
 def _step_json(step: SavedStep) -> Json:
-    intent = {"intent": step.aim.value, "dropsHelmUpdate": step.drops_helm_update}
+    intent = {"intent": step.aim.value, "dropsHelmUpdate": step.drops_helm_update, "written": step.is_written}
     return {**step.ref.to_json(), **intent, "uid": step.uid, "digest": step.state}
 
 
@@ -130,7 +131,9 @@ def _named(stored: Json) -> Release:
 def _step(stored: Json) -> SavedStep:
     ref = Ref.of(*(_typed(stored[key], str) for key in ("apiVersion", "kind", "namespace", "name")))
     uid, state = _typed(stored["uid"], str), _typed(stored["digest"], str)
-    return SavedStep(ref, Aim(stored["intent"]), _typed(stored["dropsHelmUpdate"], bool), uid, state)
+    return SavedStep(
+        ref, Aim(stored["intent"]), _typed(stored["dropsHelmUpdate"], bool), _typed(stored["written"], bool), uid, state
+    )
 
 
 def _typed(value: Any, kind: type[T]) -> T:

@@ -35,15 +35,16 @@ def save(session: Session, adoptions: Sequence[Adoption], options: AdoptionOptio
 def _saved_release(session: Session, adoption: Adoption, policy: Policy) -> SavedRelease:
     plan = adoption.plan.under(policy)
     written = {step.ref for step in plan.steps()}
-    watched = {entry.ref for entry in plan.entries if entry.preview and not entry.is_blocked}
-    intents = [each for each in adoption.survey.intents if each.live.ref in written or each.live.ref in watched]
+    skipped = {entry.ref for entry in plan.entries if entry.is_blocked}
+    intents = [each for each in adoption.survey.intents if each.aim is not Aim.LEAVE and each.live.ref not in skipped]
     # Of some, only the metadata has been read so far.
     whole = session.cluster.get_many(each.live.ref for each in intents if each.preview is None).found
     steps = (
         SavedStep(
             each.live.ref,
-            each.aim if each.live.ref in written else Aim.LEAVE,
+            each.aim,
             each.drops_helm_update,
+            each.live.ref in written,
             each.live.uid,
             _state_digest(whole.get(each.live.ref, each.live)),
         )
@@ -112,11 +113,11 @@ def _derive(session: Session, saved: SavedRelease, options: AdoptionOptions) -> 
             continue
         intents.append(Intent(live, aim, step.drops_helm_update))
         if _state_digest(live) != step.state:
-            changed[ref] = aim
+            changed[ref] = step.is_written
     plan = plan_intents(session, destination, intents, options, {})
     derived = _write_digests(plan)
     # An object that needs no write any more was done by an earlier `apply`, whose write is what changed it.
-    outdated = {ref for ref, aim in changed.items() if ref in derived or aim is Aim.LEAVE}
+    outdated = {ref for ref, is_written in changed.items() if ref in derived or not is_written}
     outdated |= {ref for ref, each in derived.items() if each not in saved.writes}
     entries = (
         replace(entry, findings=(_outdated(_what_changed(entry.ref)), *entry.findings))

@@ -9,7 +9,7 @@ from functools import cached_property
 from helm_adopt.actions.forecast import forecast
 from helm_adopt.actions.intents import AdoptionOptions, Aim, Intent, belongs_to, has_other_writers
 from helm_adopt.actions.next_deploy import NextDeploy
-from helm_adopt.actions.selection import Selection
+from helm_adopt.actions.selection import Destination, Selection
 from helm_adopt.actions.session import Session
 from helm_adopt.checks.next_deploy import (
     Conflict,
@@ -21,6 +21,7 @@ from helm_adopt.checks.next_deploy import (
     replaced_secret_keys,
     secret_change,
 )
+from helm_adopt.helm.records import Record
 from helm_adopt.helm.requests import Method
 from helm_adopt.model.commands import listed
 from helm_adopt.model.errors import AdoptError
@@ -46,15 +47,10 @@ def survey(
 ) -> Survey:
     """`guarded_command` is the deploy to suggest. It is empty when this run is that deploy."""
     cluster, destination = session.cluster, selection.destination
-    chosen = {live.ref for live in selection.chosen or ()}
     # For most objects of a healthy release, the metadata shows that there is nothing to check.
     brief = cluster.get_many([*filter(destination.lists, deploy.objects), *deploy.hooks], metadata_only=True)
     surveyor = _Surveyor(session, selection, deploy, options, guarded_command)
-    settled = {
-        ref: live
-        for ref, live in brief.found.items()
-        if ref in deploy.objects and ref not in chosen and surveyor.is_settled(live)
-    }
+    settled = {ref: live for ref, live in brief.found.items() if ref in deploy.objects and surveyor.is_settled(live)}
     unsettled = (
         ref for ref in deploy.objects if not destination.lists(ref) or (ref in brief.found and ref not in settled)
     )
@@ -98,9 +94,19 @@ class _Surveyor:
 
     def is_settled(self, live: LiveObject) -> bool:
         """Whether Helm will treat it as any other object of its release."""
+        return self._is_an_ordinary_member(live) and not (self._minds_conflicts and has_other_writers(live))
+
+    def _is_an_ordinary_member(self, live: LiveObject) -> bool:
         destination = self.selection.destination
-        can_conflict = self._minds_conflicts and has_other_writers(live)
-        return destination.has_deployed(live) and has_keys(live, destination.release) and not can_conflict
+        # After Helm's --take-ownership the old release still lists it, and has yet to let go.
+        is_moving = any(record.lists(live.ref) for record in self._old_revisions)
+        is_member = destination.has_deployed(live) and has_keys(live, destination.release)
+        return is_member and not is_moving and live.ref not in self._chosen
+
+    @cached_property
+    def _old_revisions(self) -> list[Record]:
+        old = self.options.takeover.from_release
+        return list(Destination.read(self.session, old).history.newest_first()) if old else []
 
     @property
     def _minds_conflicts(self) -> bool:
@@ -137,7 +143,7 @@ class _Surveyor:
         live, destination = seen.live, self.selection.destination
         is_crd_file, owned = live.ref not in self.deploy.objects, has_keys(live, destination.release)
         conflicts = self._conflicts(seen, is_crd_file)
-        if owned and destination.has_deployed(live) and not conflicts and live.ref not in self._chosen:
+        if self._is_an_ordinary_member(live) and not conflicts:
             return Intent(live, Aim.LEAVE)
         findings = tuple(self._findings(seen, secrets))
         preview = None if seen.is_ignored and self.guarded_command else preview_of(seen, secrets)

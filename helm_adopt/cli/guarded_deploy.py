@@ -177,10 +177,13 @@ class _Ending:
                     f"Helm's {guard.clean_up[0]} failed too. The adopted objects are safe from it. Next: {doctor}"
                 )
                 return
-        self._write(aftermath.plan_reversal(session, Run.read(self.run.path), session.store.history(guard.release)))
+        reversal = aftermath.plan_reversal(session, Run.read(self.run.path), session.store.history(guard.release))
+        self._write(reversal)
+        if reverted := list(dict.fromkeys(str(step.ref) for step in reversal.steps())):
+            self._say(f"Back as before the run, which ends any pause or move: {listed(reverted)}.")
         self.run.end(Status.REVERTED)
         self._say(
-            f"Cleaned up; {counted(len(guard.saved), 'adopted object')} kept. Fix the cause and run the command again."
+            f"Cleaned up; {counted(len(guard.saved), 'adopted object')} kept, as before the run. It can be run again."
         )
 
     def _warn_of_failed_revision(self, record: Record | None) -> None:

@@ -69,6 +69,7 @@ class Pipeline:
             way_back = (f"To undo: {undo}",) if self.plan.writes else ()
             return self._close(ExitCode.OK, (*way_back, *self.plan.next_steps), result)
         done = [str(entry.ref) for entry in self.plan.entries if entry.ref in result.written]
+        done += [f"{ref} (in part)" for ref in result.begun]
         not_done = [
             str(ref) for ref in dict.fromkeys(step.ref for step in self.plan.steps()) if ref not in result.written
         ]

@@ -38,7 +38,7 @@ class PlanView:
         planned, done = entry.outcome.value
         if self.result and entry.ref in self.result.failures:
             return _FAILED
-        return done if self.result and entry.ref in self.result.written else planned
+        return done if self.result and (self.result.is_complete or entry.ref in self.result.written) else planned
 
     def counts(self) -> str:
         order = [*(word for outcome in Outcome for word in reversed(outcome.value)), _FAILED]

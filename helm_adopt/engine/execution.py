@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import threading
-from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -26,6 +25,7 @@ class Result:
     written: frozenset[Ref] = frozenset()  # the objects all of whose steps are done
     failures: dict[Ref, AdoptError] = field(default_factory=dict)
     interrupted: bool = False
+    begun: frozenset[Ref] = frozenset()  # those with some steps done, and others not
 
     @property
     def is_complete(self) -> bool:
@@ -84,8 +84,9 @@ def execute(cluster: Cluster, plan: Plan, run: RunWriter, *, success: Status = S
     status = Status.INTERRUPTED if interrupted else Status.FAILED if failures else success
     with suppress(AdoptError):  # the intent is on disk, and undo needs no more
         run.end(status, part, untouched)
-    open_steps = Counter(step.ref for index, step in enumerate(steps) if index not in done)
-    return Result(run.id, frozenset(step.ref for step in steps) - set(open_steps), dict(failures), interrupted)
+    begun = frozenset(steps[index].ref for index in set(done))
+    unfinished = {step.ref for index, step in enumerate(steps) if index not in done}
+    return Result(run.id, begun - unfinished, dict(failures), interrupted, begun & unfinished)
 
 
 def _without_secrets(error: AdoptError, step: Step) -> AdoptError:

@@ -67,6 +67,20 @@ def test_a_change_that_matters_makes_the_plan_outdated(site, saved, change):
     assert not is_adopted(site, "secret/db")
 
 
+@pytest.mark.parametrize("reviewed", [False, True])
+def test_a_move_with_a_chart_also_takes_what_take_ownership_left_in_the_old_release(site, reviewed):
+    chart = site.chart(secret("db"))
+    site.helm("install", "old", chart)
+    site.helm("install", "app", chart, "--take-ownership")
+
+    if reviewed:
+        site.adopt("app", chart, "--all-conflicts", "--from-release", "old", "--dry-run", "--save-plan", "plan.json")
+    site.adopt(*(("apply", "plan.json") if reviewed else ("upgrade", "app", chart, "--from-release", "old")), "--yes")
+
+    site.helm("uninstall", "old")
+    assert site.get("secret/db")
+
+
 def test_a_plan_is_refused_on_another_cluster(site, saved, old_control_plane, tmp_path):
     with Site(old_control_plane, tmp_path / "other") as other:
         assert "another cluster" in other.adopt("apply", site.folder / "plan.json", expect=3).stdout
