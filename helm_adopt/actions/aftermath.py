@@ -159,6 +159,12 @@ def plan_custom_resources(session: Session, record: Record, guard: Guard) -> Pla
     )
 
 
+def still_deleted(session: Session, run: Run) -> list[Ref]:
+    deleted = [step.ref for stage in run.stages() for step in stage if isinstance(step, Delete)]
+    found = session.cluster.get_many(deleted, metadata_only=True).found
+    return [ref for ref in deleted if ref not in found]
+
+
 def strays(session: Session, guard: Guard) -> list[Ref]:
     """The adopted objects that a good deploy did not leave in the release with their UIDs."""
     found = session.cluster.get_many(guard.exposed, metadata_only=True).found

@@ -15,7 +15,7 @@ from helm_adopt.actions.session import Session
 from helm_adopt.checks.release_health import Verb
 from helm_adopt.helm.deploy_command import DeployCommand
 from helm_adopt.helm.flags import Flag
-from helm_adopt.helm.render import Chart, render
+from helm_adopt.helm.render import Chart, check_flags, render
 from helm_adopt.model.changes import Change
 from helm_adopt.model.errors import AdoptError
 from helm_adopt.model.keys import RESOURCE_POLICY, keys_for
@@ -107,8 +107,10 @@ def plan_deploy(
     ]
     if not exposed and not plan.writes:
         return plan, None
-    if unvalidated != chart and plan.writes:
-        render(session.helm, cluster, history, chart, installs=installs)
+    if plan.writes:
+        check_flags(session.helm, command.verb, chart)
+        if unvalidated != chart:
+            render(session.helm, cluster, history, chart, installs=installs)
     if destination.unreadable and command.is_atomic:
         raise AdoptError(
             f"cannot guard an atomic deploy without its release records: {destination.unreadable.cause}",

@@ -84,6 +84,10 @@ def _step_json(step: SavedStep) -> Json:
     return {**step.ref.to_json(), **intent, "uid": step.uid, "digest": step.state}
 
 
+def is_plan(content: bytes) -> bool:
+    return f'"kind": "{_KIND}"'.encode() in content[:100]
+
+
 def load_plan(text: str, name: str) -> SavedPlan:
     documents = load_documents(text, name)
     try:

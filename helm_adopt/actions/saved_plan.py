@@ -9,7 +9,15 @@ from pathlib import Path
 
 from helm_adopt.actions.adopt import Adoption, combined
 from helm_adopt.actions.intents import AdoptionOptions, Aim, Intent, plan_intents
-from helm_adopt.actions.plan_file import EditedPlanError, SavedPlan, SavedRelease, SavedStep, dump_plan, load_plan
+from helm_adopt.actions.plan_file import (
+    EditedPlanError,
+    SavedPlan,
+    SavedRelease,
+    SavedStep,
+    dump_plan,
+    is_plan,
+    load_plan,
+)
 from helm_adopt.actions.selection import Destination
 from helm_adopt.actions.session import Session
 from helm_adopt.helm.text_files import read_file
@@ -27,6 +35,8 @@ def save(session: Session, adoptions: Sequence[Adoption], options: AdoptionOptio
     releases = tuple(_saved_release(session, adoption, options.policy) for adoption in adoptions)
     text = dump_plan(SavedPlan(session.cluster.identity, session.cluster.transport.context, options, releases))
     try:
+        if path.is_file() and path.stat().st_size and not is_plan(path.read_bytes()):
+            raise AdoptError(f"{path} exists, and is not a saved plan", "Choose another file for --save-plan.")
         path.write_text(text, encoding="utf-8")
     except OSError as error:
         raise AdoptError(f"cannot write {path}: {error.strerror}", "Choose another file for --save-plan.") from None

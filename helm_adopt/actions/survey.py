@@ -21,6 +21,7 @@ from helm_adopt.checks.next_deploy import (
     replaced_secret_keys,
     secret_change,
 )
+from helm_adopt.checks.recreation import spares_dependents, stranded_pods
 from helm_adopt.helm.records import Record
 from helm_adopt.helm.requests import Method
 from helm_adopt.model.commands import listed
@@ -154,13 +155,26 @@ class _Surveyor:
         cured = [each for each in findings if each.blocks and each.code in _CURED_BY_RECREATING]
         is_ours_to_delete = self.selection.chosen is None or live.ref in self._chosen
         if self.options.recreate and cured and seen.is_creatable and not is_crd_file and is_ours_to_delete:
-            return Intent(
-                live, Aim.RECREATE, findings=tuple(each for each in findings if each.code not in _CURED_BY_RECREATING)
-            )
+            remaining = (each for each in findings if each.code not in _CURED_BY_RECREATING)
+            return Intent(live, Aim.RECREATE, findings=(*remaining, *self._spared_pods(seen)))
         drops_helm_update = any(conflict.manager == HELM_MANAGER for conflict in conflicts)
         return Intent(
             live, Aim.HAND_OVER if is_crd_file else Aim.ADOPT, drops_helm_update, findings, conflicts, preview
         )
+
+    def _spared_pods(self, seen: Forecast) -> Iterator[Finding]:
+        live = seen.live
+        if not spares_dependents(live):
+            return
+        first = live.at("spec", "ordinals", "start") or 0
+        numbers = range(first, first + (live.at("spec", "replicas") or 0))
+        refs = (Ref("", "Pod", live.ref.namespace, f"{live.ref.name}-{number}") for number in numbers)
+        pods = self.session.cluster.get_many(refs, metadata_only=True)
+        yield from stranded_pods(live, seen.document.body, pods.found.values(), self.session.commands)
+        for error in list(pods.unreadable.values())[:1]:
+            yield warning(
+                Code.UNVERIFIED, f"could not check that the chart selects its pods: {error.cause}", error.next_step
+            )
 
     def _conflicts(self, seen: Forecast, is_crd_file: bool) -> tuple[Conflict, ...]:
         base = self.selection.destination.history.base

@@ -181,7 +181,7 @@ def secret_change(ref: Ref, keys: Sequence[str], commands: Commands) -> Finding:
     read = commands.kubectl("get", str(ref), "-o", f"jsonpath={{.data.{path}}}", namespace=ref.namespace)
     return blocker(
         Code.SECRET_CHANGE,
-        f"the deploy would replace the live value of {listed([f'data.{key}' for key in keys])}",
+        f"the deploy would replace or remove the live value of {listed([f'data.{key}' for key in keys])}",
         "to keep it, give the chart the live value, or point the chart at the existing Secret",
         f"to read the live value: {read} | base64 -d",
         "if the new value is meant: --allow secret-change",

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
+from helm_adopt.model.commands import Commands, listed
 from helm_adopt.model.findings import Code, Finding, blocker, warning
 from helm_adopt.model.keys import holds_data
-from helm_adopt.model.objects import LiveObject
+from helm_adopt.model.objects import LiveObject, value_at
+from helm_adopt.model.refs import Json
 
 _PODS_STOP = "its pods stop until Helm has created it"
 _DOWNTIME = {
@@ -36,6 +38,23 @@ def downtime(live: LiveObject) -> str:
         return f"no traffic reaches its pods until Helm has created it{lost}{balancer}"
     known = None if live.ref.is_custom else _DOWNTIME.get(live.ref.kind)
     return known or "whatever needs it fails until Helm has created it"
+
+
+def stranded_pods(
+    live: LiveObject, rendered: Json, pods: Iterable[LiveObject], commands: Commands
+) -> Iterator[Finding]:
+    """The pods that a StatefulSet leaves behind hold the names that its successor needs, so it must select them."""
+    wanted = value_at(rendered, ("spec", "selector", "matchLabels")) or {}
+    if stranded := [str(pod.ref) for pod in pods if not wanted.items() <= pod.labels.items()]:
+        labels = (f"{key}={value}" for key, value in wanted.items())
+        yield blocker(
+            Code.IMMUTABLE_FIELD,
+            f"the chart's spec.selector does not match {listed(stranded)}, so the new StatefulSet could neither take "
+            "over nor replace its pods",
+            "give them the new labels just before the deploy: "
+            + commands.kubectl("label", "--overwrite", *stranded, *labels, namespace=live.ref.namespace),
+            "or pass --allow immutable-field, and delete those pods after the deploy",
+        )
 
 
 def recreation_findings(live: LiveObject) -> Iterator[Finding]:

@@ -75,10 +75,17 @@ def install_or_upgrade(
             f"{verb} does not take --skip-blocked, since Helm would refuse the skipped objects",
             "Deal with each blocker, or accept it with --allow CODE.",
         )
-    if len(command.arguments) != 2 or helm_flags.is_on("--generate-name") or helm_flags.last("--name-template"):
+    program = invocation.commands.program
+    if helm_flags.last("--save-plan"):
         raise AdoptError(
-            f"{verb} needs the release's name and the chart; objects cannot be adopted for a generated name",
-            f"Use `{invocation.commands.program} {verb} RELEASE CHART [FLAGS]`.",
+            f"{verb} saves no plan", f"Use `{program} RELEASE CHART --all-conflicts --dry-run --save-plan FILE`."
+        )
+    if helm_flags.is_on("--generate-name") or helm_flags.last("--name-template"):
+        raise AdoptError("objects cannot be adopted for a generated name", "Name the release.")
+    if len(command.arguments) != 2:
+        raise AdoptError(
+            f"{verb} takes two arguments, and has {len(command.arguments)}",
+            f"Use `{program} {verb} RELEASE CHART [FLAGS]`, and check the spelling of each flag that has a value.",
         )
     policy = Policy.parse(allow or ())
     how = adoption_options(invocation, keys_only, keep, recreate, from_release, pause_gitops, gitops_context, policy)

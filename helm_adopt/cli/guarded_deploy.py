@@ -28,6 +28,7 @@ from helm_adopt.model.plan import Plan
 from helm_adopt.model.refs import Release
 
 _LONGEST_DEPLOY_SECONDS = 16 * 60
+_SIGNALLED = 128  # plus the signal's number, as in a shell
 
 
 def deploy(invocation: Invocation, command: DeployCommand, options: AdoptionOptions, flags: WriteFlags) -> int:
@@ -57,12 +58,13 @@ def deploy(invocation: Invocation, command: DeployCommand, options: AdoptionOpti
     result = execute(session.cluster, pipeline.plan, run, success=Status.DEPLOYING)
     if not result.is_complete:
         return pipeline.report(result)
-    console.err([Line(PlanView(pipeline.plan, dry_run=False, result=result).summary()), Line()])
+    view = PlanView(pipeline.plan, dry_run=False, result=result)
+    console.err([Line(view.summary() if pipeline.plan.writes else f"{view.counts()}."), Line()])
 
     code = session.helm.run(command.without_atomic().words())
     ending = _Ending(invocation, run, guard)
     try:
-        ending.settle(helm_succeeded=code == 0)
+        ending.settle(code)
     except AdoptError as error:
         advice = "No adopted object was deleted. Run the same command again, which picks up from here."
         raise AdoptError(f"after Helm: {error.cause}", f"{error.next_step} {advice}".strip()) from None
@@ -100,7 +102,7 @@ def _pick_up(invocation: Invocation, release: Release, *, dry_run: bool) -> Guar
         console.say(f"Run {run.id} was cut off while Helm ran. Picking up from there.")
         session.helm.share(lock)
         guard = Guard.from_json(earlier.deploy_notes()[-1])
-        return guard if _Ending(invocation, run, guard).settle(helm_succeeded=None) else None
+        return guard if _Ending(invocation, run, guard).settle(None) else None
 
 
 @dataclass(frozen=True)
@@ -113,8 +115,9 @@ class _Ending:
     def session(self) -> Session:
         return self.invocation.session
 
-    def settle(self, *, helm_succeeded: bool | None) -> bool:
-        """`helm_succeeded` is None when nobody saw Helm end. Returns whether the deploy succeeded."""
+    def settle(self, helm_code: int | None) -> bool:
+        """`helm_code` is None when nobody saw Helm end. Returns whether the deploy succeeded."""
+        helm_succeeded = helm_code == 0
         try:
             history = self.session.store.history(self.guard.release)
         except UnsupportedDriverError:
@@ -123,9 +126,9 @@ class _Ending:
                 self._say(
                     f"Warning: without the release's records, the chart's values were not written to {listed(stale)}."
                 )
-            return bool(helm_succeeded)
+            return helm_succeeded
         record = aftermath.our_revision(history, self.guard)
-        if helm_succeeded is None and not (record and aftermath.was_started_by(record, self.guard)):
+        if helm_code is None and not (record and aftermath.was_started_by(record, self.guard)):
             # Helm wrote nothing, or others have moved the release on. The next run continues this one.
             self.run.end(Status.INTERRUPTED if history.stamps <= self.guard.stamps else Status.DEPLOY_FAILED)
             return False
@@ -135,14 +138,19 @@ class _Ending:
         if helm_succeeded:
             self.run.end(Status.DONE)  # another deploy has followed already
             return True
-        if record and record.status.startswith("pending-") and aftermath.was_started_by(record, self.guard):
+        # A Helm that ended by itself left nothing pending: it may have lost the revision to a deploy from elsewhere.
+        was_killed = helm_code is None or helm_code > _SIGNALLED
+        if record and record.status.startswith("pending-") and was_killed:
             self._write(aftermath.plan_marking_failed(record))
         elif history.is_busy and not (record and record.status == "uninstalling"):
             self.run.end(Status.DEPLOY_FAILED)
             self._say("Another operation is under way on the release, so nothing was cleaned up.")
             return False
-        if self.guard.is_atomic:
-            self._clean_up(helm_wrote=record is not None)
+        if record is None:
+            self._say("Helm wrote no revision, so the adoption is taken back.")
+            self._revert()
+        elif self.guard.is_atomic:
+            self._clean_up()
         else:
             self.run.end(Status.DEPLOY_FAILED)
             self._warn_of_failed_revision(record)
@@ -163,39 +171,41 @@ class _Ending:
                 f"Revision {record.revision} is deployed with {counted(adopted, 'adopted object')}; no UID changed."
             )
 
-    def _clean_up(self, *, helm_wrote: bool) -> None:
+    def _clean_up(self) -> None:
         session, guard = self.session, self.guard
         self._say("The deploy failed. Cleaning up as the atomic flag would, but sparing the adopted objects.")
-        if helm_wrote:
-            self._write(
-                aftermath.plan_rescue(session, Run.read(self.run.path), session.store.history(guard.release), guard)
-            )
-            if guard.clean_up and session.helm.run(guard.clean_up, quiet_stdout=True) != 0:
-                self.run.end(Status.DEPLOY_FAILED)
-                doctor = session.commands.adopt("doctor", guard.release.name, namespace=guard.release.namespace)
-                self._say(
-                    f"Helm's {guard.clean_up[0]} failed too. The adopted objects are safe from it. Next: {doctor}"
-                )
-                return
-        reversal = aftermath.plan_reversal(session, Run.read(self.run.path), session.store.history(guard.release))
+        self._write(
+            aftermath.plan_rescue(session, Run.read(self.run.path), session.store.history(guard.release), guard)
+        )
+        if guard.clean_up and session.helm.run(guard.clean_up, quiet_stdout=True) != 0:
+            self.run.end(Status.DEPLOY_FAILED)
+            doctor = session.commands.adopt("doctor", guard.release.name, namespace=guard.release.namespace)
+            self._say(f"Helm's {guard.clean_up[0]} failed too. The adopted objects are safe from it. Next: {doctor}")
+            self._warn_of_deleted()
+            return
+        self._revert()
+        self._say(f"Cleaned up; {counted(len(guard.saved), 'adopted object')} kept, as before the run.")
+
+    def _revert(self) -> None:
+        history = self.session.store.history(self.guard.release)
+        reversal = aftermath.plan_reversal(self.session, Run.read(self.run.path), history)
         self._write(reversal)
+        self.run.end(Status.REVERTED)
         if reverted := list(dict.fromkeys(str(step.ref) for step in reversal.steps())):
             self._say(f"Back as before the run, which ends any pause or move: {listed(reverted)}.")
-        self.run.end(Status.REVERTED)
-        self._say(
-            f"Cleaned up; {counted(len(guard.saved), 'adopted object')} kept, as before the run. It can be run again."
-        )
 
-    def _warn_of_failed_revision(self, record: Record | None) -> None:
-        commands = self.session.commands
-        if record is None:
-            self._say(
-                f"Helm wrote no revision. The adoption stands; to take it back: {commands.adopt('undo', self.run.id)}"
-            )
-        elif self.guard.exposed:
+    def _warn_of_failed_revision(self, record: Record) -> None:
+        if self.guard.exposed:
             self._say(
                 f"The failed revision {record.revision} lists the adopted objects, so `helm uninstall` or "
-                f"`helm rollback` would delete them. Retry with `{commands.program} upgrade --install`."
+                f"`helm rollback` would delete them. Retry with `{self.session.commands.program} upgrade --install`."
+            )
+        self._warn_of_deleted()
+
+    def _warn_of_deleted(self) -> None:
+        if missing := aftermath.still_deleted(self.session, Run.read(self.run.path)):
+            self._say(
+                f"Warning: deleted for this deploy, and down until one passes: {listed(list(map(str, missing)))}."
             )
 
     def _write(self, plan: Plan) -> None:

@@ -107,6 +107,13 @@ def render_record(helm: Helm, release: Release, chart: Chart) -> Json:
     return _from_release_json(answer.stdout).payload or {}
 
 
+def check_flags(helm: Helm, verb: str, chart: Chart) -> None:
+    """Has Helm parse the flags that the rendering leaves out, too. It does so before it shows its help."""
+    answer = helm.ask([verb, *chart.flags.words, "--help"])
+    if not answer.ok:
+        raise _refusal(chart, answer)
+
+
 def _template_forms(helm: Helm, cluster: Cluster, installs: bool) -> Iterator[tuple[list[str], bool]]:
     """Flags for `helm template`, best first, and whether `lookup` works with them."""
     is_helm3 = helm.version < (4, 0)

@@ -17,6 +17,7 @@ from tests.support.adoption import (
     with_spec,
 )
 from tests.support.objects import claim, config_map, deployment, manifest, secret
+from tests.support.relay import Relay
 
 FROM_VALUES = config_map("conf", {"key": "{{ .Values.first }}-{{ .Values.second }}-{{ .Values.third }}"})
 SLOW = (config_map("conf", {"key": "new"}), config_map("fresh"), deployment("never-ready"))
@@ -80,6 +81,8 @@ def test_with_nothing_to_adopt_it_is_plain_helm(site):
         (("--no-such-flag",), 1, "unknown flag: --no-such-flag"),
         (("--timeout", "soon"), 1, "invalid argument"),
         (("-ojson", "--wait"), 1, "Write it as -o json"),
+        (("-o", "markdown"), 1, "invalid argument"),
+        (("--reuse-values",), 1, "unknown flag"),
         (("--generate-name",), 1, "generated name"),
     ],
 )
@@ -104,6 +107,33 @@ def test_nothing_is_adopted_for_a_command_that_helm_would_refuse(site):
     assert "the name is in use" in site.adopt("install", "app", chart, expect=3).stderr
 
     assert not is_adopted(site, "secret/db")
+
+
+def test_a_deploy_that_loses_the_race_leaves_the_other_one_alone(site):
+    site.create(config_map("conf"))
+    chart = site.chart(config_map("conf"), deployment("never-ready"))
+
+    def deploy_from_elsewhere(_):
+        site.start("install", "app", chart, "--wait")
+        eventually(lambda: site.get("deployment/never-ready"))
+
+    with Relay(site.control_plane) as relay:
+        relay.on_write().after(deploy_from_elsewhere)
+        lost = site.adopt("upgrade", "--install", "app", chart, site.atomic, env=relay.env(site), expect=1)
+
+    assert "Another operation is under way" in lost.stderr
+    assert [each["status"] for each in site.revisions("app")] == ["pending-install"]
+
+
+def test_the_adoption_is_taken_back_when_helm_writes_no_revision(site):
+    site.create(config_map("conf"))
+    before = state(site, "configmap/conf")
+
+    with Relay(site.control_plane) as relay:
+        relay.on("POST", "/secrets$", dry_run=False).answer(403)
+        site.adopt("install", "app", site.chart(config_map("conf")), env=relay.env(site), expect=1)
+
+    assert state(site, "configmap/conf") == before
 
 
 @each_helm

@@ -1,8 +1,8 @@
 """`--recreate`: deleting objects for Helm to create."""
 
 from tests.support import each_helm, eventually
-from tests.support.adoption import findings, outcomes, state, with_container, with_spec
-from tests.support.objects import claim, config_map, deployment, job, secret, service, stateful_set
+from tests.support.adoption import findings, outcomes, pod, state, with_container, with_spec
+from tests.support.objects import claim, config_map, deployment, job, manifest, secret, service, stateful_set
 
 
 def test_named_objects_are_deleted_with_consent_and_undo_creates_them_again(site):
@@ -67,6 +67,23 @@ def test_nothing_is_deleted_for_an_object_that_helm_could_not_create(site):
 
     assert "correct the chart" in findings(report)["invalid-merge"]["remedy"]
     assert outcomes(report) == {"web": "blocked"}
+
+
+def test_a_stateful_set_is_not_deleted_while_its_successor_would_miss_its_pods(site):
+    database = stateful_set("db")
+    site.create(database, manifest("v1", "Pod", "db-0", {"labels": {"app": "db"}}, spec=pod(database)))
+    words = (
+        "app",
+        site.chart(stateful_set("db", selector={"name": "db"})),
+        "--all-conflicts",
+        "--recreate",
+        "--dry-run",
+    )
+
+    remedy = findings(site.adopt_json(*words, expect=3))["immutable-field"]["remedy"]
+
+    site.shell(remedy.splitlines()[0].partition(": ")[2])
+    assert outcomes(site.adopt_json(*words)) == {"db": "to-recreate"}
 
 
 def test_a_stateful_set_is_deleted_without_its_pods_and_claims(site):

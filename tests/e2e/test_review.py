@@ -113,6 +113,15 @@ def test_a_file_that_is_no_plan_is_an_error(site, content, said):
     assert said in site.adopt("apply", "plan.json", expect=1).stderr
 
 
+def test_saving_replaces_an_earlier_plan_and_no_other_file(site, saved):
+    (site.folder / "values.yaml").write_text("mine: true")
+
+    site.adopt("app", "secret/db", "--dry-run", "--save-plan", "plan.json")
+    site.adopt("app", "secret/db", "--dry-run", "--save-plan", "values.yaml", expect=1)
+
+    assert (site.folder / "values.yaml").read_text() == "mine: true"
+
+
 def test_markdown_has_counts_and_findings_first_and_nothing_breaks_out(site):
     hostile = "```\n</details><img src=x> [link](http://x) | @someone\n````\n# heading"
     site.create(config_map("conf", {"key": hostile}, labels={"app.kubernetes.io/managed-by": "other"}))
