@@ -119,6 +119,8 @@ def _notes(session: Session, selection: Selection, seen: Survey, plan: Plan) -> 
         if plan.writes:
             yield "The next deploy was not checked, since no chart was given. To have it checked, add --chart CHART."
         return
+    if deploy.objects and not seen.intents and not seen.unreadable:
+        yield "None of its objects exists yet. If you expected some, check -n, the release's name and the values."
     left = (each.live for each in seen.intents if each.aim is Aim.LEAVE and each.live.ref in deploy.objects)
     if refused := [str(live.ref) for live in left if not has_keys(live, release)]:
         yield (

@@ -39,12 +39,17 @@ def select_from_errors(session: Session, named: Release | None, text: str, text_
         Selection(
             Destination.read(session, release),
             list(chosen.values()),
-            notes=(f"Source: Helm's error in {text_name}.", _how_to_find_the_rest(session, release)),
+            notes=(_source(session, release, text_name), _how_to_find_the_rest(session, release)),
             reported_conflicts=conflicts,
         )
         for release, chosen in objects.items()
         if named is None or release.name == named.name
     ]
+
+
+def _source(session: Session, release: Release, text_name: str) -> str:
+    elsewhere = f" The namespace is the one that it names, not {session.namespace}."
+    return f"Source: Helm's error in {text_name}.{elsewhere if release.namespace != session.namespace else ''}"
 
 
 def _how_to_find_the_rest(session: Session, release: Release) -> str:

@@ -26,6 +26,8 @@ from helm_adopt.model.errors import AdoptError
 
 _ALLOCATIONS_PER_COLLECTION = 100_000  # decoded JSON has no cycles, so frequent collections find nothing
 
+_HELMS_DRY_RUNS = {"--dry-run=client", "--dry-run=server", "--dry-run=true"}
+
 # Helm's other global flags. A child Helm gets them as variables.
 _GLOBAL_FLAGS = {
     "--color": "HELM_COLOR",
@@ -98,6 +100,8 @@ def _dispatch(invocation: Invocation) -> int | None:
         return _show_versions(invocation)
     if words[:1] == ["help"] or words in ([], ["release"]):
         words = [word for word in words if word != "help"] + ["--help"]
+    if words[0] not in {"install", "upgrade"}:
+        words = ["--dry-run" if word in _HELMS_DRY_RUNS else word for word in words]
     group = typer.main.get_group(build_app(program, as_kubectl=program == "kubectl adopt"))
     if words[0] not in {*group.commands, "-h", "--help"}:
         words.insert(0, DEFAULT_COMMAND)

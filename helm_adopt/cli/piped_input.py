@@ -28,10 +28,10 @@ def read_given_input(console: Console, name: str) -> str:
     return text
 
 
-def read_piped_input(console: Console) -> str:
-    """Empty when standard input is a terminal, a device or closed."""
+def read_piped_input(console: Console) -> str | None:
+    """None when standard input is a terminal, a device or closed."""
     try:
         mode = os.fstat(0).st_mode
     except OSError:
-        return ""
-    return "" if stat.S_ISCHR(mode) or sys.stdin is None else read_given_input(console, "-")
+        return None
+    return None if stat.S_ISCHR(mode) or sys.stdin is None else read_given_input(console, "-")

@@ -125,6 +125,8 @@ class Pipeline:
     def _for_real(self) -> str:
         invocation = self._invocation
         _, words = split_flags(invocation.words, _ONLY_FOR_REVIEW.get, short="o")
+        if self.plan.undoes:  # the run that was reviewed, whatever is the latest by then
+            words = ["undo", self.plan.undoes, *(word for word in words[1:] if word not in self.plan.undoes)]
         needs_yes = self.plan.needs_yes or self.plan.is_destructive
         consent = ["--yes"] if needs_yes and not self._flags.yes and not invocation.console.is_terminal else []
         if may_hold_secret(words) or invocation.console.read_piped_input:

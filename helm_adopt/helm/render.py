@@ -174,9 +174,10 @@ def _refusal(chart: Chart, answer: Answer) -> AdoptError:
     _, found, message = answer.stderr.partition("Error: ")
     text = (message if found else answer.stderr).partition("\nUse --debug flag")[0].strip()
     text = Redactor(_given_values(chart)).redact(text.replace(chart.reference, str(chart)))
-    return AdoptError(
-        f"Helm cannot render {chart}: {text[:2000]}", "Fix the chart, the values or the flags. Nothing was changed."
-    )
+    advice = "Fix the chart, the values or the flags."
+    if re.fullmatch(r"repo \S+ not found", text):
+        advice = "Add the repository with `helm repo add`. If that was meant as KIND/NAME, leave out --all-conflicts."
+    return AdoptError(f"Helm cannot render {chart}: {text[:2000]}", f"{advice} Nothing was changed.")
 
 
 def _given_values(chart: Chart) -> Iterator[object]:

@@ -37,6 +37,7 @@ class Resource:
     singular: str = ""
     short_names: tuple[str, ...] = ()
     verbs: frozenset[str] = frozenset()
+    categories: tuple[str, ...] = ()
 
     @property
     def api_version(self) -> str:
@@ -129,6 +130,7 @@ def _from_aggregated(group: str, version: Json) -> Iterator[Resource]:
                 each.get("singularResource") or "",
                 tuple(each.get("shortNames") or ()),
                 frozenset(each.get("verbs") or ()),
+                tuple(each.get("categories") or ()),
             )
 
 
@@ -145,4 +147,5 @@ def _from_listing(api_version: str, listing: Json) -> Iterator[Resource]:
                 each.get("singularName") or "",
                 tuple(each.get("shortNames") or ()),
                 frozenset(each.get("verbs") or ()),
+                tuple(each.get("categories") or ()),
             )

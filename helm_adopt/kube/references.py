@@ -94,7 +94,9 @@ def find_objects(
         raise AdoptError("the selector is empty, and would match every object", "Pass one such as -l app=web.")
     if len(words) != 1 or "/" in words[0]:
         raise AdoptError("-l takes kinds, and no names", _FORMS)
-    resources = dict.fromkeys(resolve_kind(cluster.discovery, kind) for kind in words[0].split(",") if kind)
+    resources = dict.fromkeys(
+        each for kind in words[0].split(",") if kind for each in _kinds_of(cluster.discovery, kind)
+    )
     try:
         listings = cluster.map(
             lambda each: list(cluster.list_objects(each, namespace, selector, metadata_only=metadata_only)), resources
@@ -104,6 +106,13 @@ def find_objects(
             raise AdoptError(f"the selector is not valid: {error.cause}", "Pass one such as -l app=web.") from None
         raise
     return [live for listing in listings for live in listing]
+
+
+def _kinds_of(discovery: Discovery, word: str) -> list[Resource]:
+    """A category, such as `all`, or one kind."""
+    return [each for each in discovery.preferred_resources() if word in each.categories] or [
+        resolve_kind(discovery, word)
+    ]
 
 
 def read_all(cluster: Cluster, refs: Sequence[Ref], *, metadata_only: bool = False) -> list[LiveObject]:

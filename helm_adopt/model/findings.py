@@ -112,7 +112,7 @@ def _allowable_code(word: str) -> Code:
         code = Code(word)
     except ValueError:
         codes = [code.value for code in Code if code not in NEVER_ALLOWED]
-        nearest = get_close_matches(word, codes, n=1)
+        nearest = get_close_matches(word, [code.value for code in Code], n=1)
         hint = f"Did you mean {nearest[0]}?" if nearest else f"The codes are: {', '.join(codes)}."
         raise AdoptError(f'--allow: there is no finding "{word}"', hint) from None
     if code in NEVER_ALLOWED:

@@ -102,6 +102,7 @@ def test_references_as_kubectl_takes_them(site):
     spellings = ("deploy/web", "Deployment/web", "deployments.apps/web", "deployments.v1.apps/web")
     assert named(*spellings) == [("Deployment", here, "web")]
     assert named(f"widgets.v1.{group}/w", f"clusterrole/{role}") == [("Widget", here, "w"), ("ClusterRole", "", role)]
+    assert ("Deployment", here, "web") in named("all", "-l", "!absent", "--dry-run=server")
     assert named("cm,secret", "-l", "app=web") == [("ConfigMap", here, "c"), ("Secret", here, "d")]
 
 

@@ -1,6 +1,8 @@
 """`--all-conflicts`, from each of its sources."""
 
+import contextlib
 import functools
+import hashlib
 import http.server
 import json
 import threading
@@ -14,6 +16,16 @@ from tests.support.objects import cluster_role, config_map, crd, deployment, man
 from tests.support.site import write_script
 
 NAMED_BY_VALUE = config_map("{{ .Values.name }}")
+
+
+@contextlib.contextmanager
+def serving(handler):
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        try:
+            yield server.server_port
+        finally:
+            server.shutdown()
 
 
 @pytest.mark.main_path
@@ -99,11 +111,46 @@ def test_a_chart_from_an_archive_a_repository_or_a_post_renderer(site):
     archive = repository / "app-0.1.0.tgz"
     assert found(archive) == ["packed"]
     assert found("--chart", archive, "--post-renderer", rewrite, "--post-renderer-args", "rewritten") == ["rewritten"]
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        url = f"http://127.0.0.1:{server.server_port}"
-        assert found("app", "--repo", url, "--version", "0.1.0") == ["packed"]
-        server.shutdown()
+    with serving(handler) as port:
+        assert found("app", "--repo", f"http://127.0.0.1:{port}", "--version", "0.1.0") == ["packed"]
+
+
+@each_helm
+def test_a_chart_from_an_oci_registry(site):
+    site.create(config_map("packed"))
+    site.helm("package", site.chart(config_map("packed")))
+    served = {"/v2/": b"{}", "/v2/app/tags/list": b'{"name": "app", "tags": ["0.1.0"]}'}
+
+    def stored(kind, media_type, content):
+        digest = f"sha256:{hashlib.sha256(content).hexdigest()}"
+        served[f"/v2/app/{kind}/{digest}"] = content
+        return {"mediaType": media_type, "digest": digest, "size": len(content)}
+
+    prefix, image = "application/vnd.cncf.helm", "application/vnd.oci.image.manifest.v1+json"
+    config = stored("blobs", f"{prefix}.config.v1+json", b'{"name": "app", "version": "0.1.0", "apiVersion": "v2"}')
+    layer = stored("blobs", f"{prefix}.chart.content.v1.tar+gzip", (site.folder / "app-0.1.0.tgz").read_bytes())
+    tag = served["/v2/app/manifests/0.1.0"] = json.dumps(
+        {"schemaVersion": 2, "config": config, "layers": [layer]}
+    ).encode()
+    stored("manifests", image, tag)
+
+    class Registry(http.server.BaseHTTPRequestHandler):
+        def do_HEAD(self):
+            content = served[self.path.partition("?")[0]]
+            self.send_response(200)
+            self.send_header("Content-Type", image)
+            self.send_header("Content-Length", len(content))
+            self.send_header("Docker-Content-Digest", f"sha256:{hashlib.sha256(content).hexdigest()}")
+            self.end_headers()
+            return content
+
+        def do_GET(self):
+            self.wfile.write(self.do_HEAD())
+
+    with serving(Registry) as port:
+        report = site.adopt_json("app", f"oci://127.0.0.1:{port}/app", "--plain-http", "--all-conflicts")
+
+    assert outcomes(report) == {"packed": "adopted"}
 
 
 def test_a_chart_that_does_not_render_is_an_error_that_hides_the_values(site):
@@ -197,7 +244,9 @@ def test_stored_manifests_find_the_objects_that_lost_their_keys(site):
     patch(site, "configmap/blue", {"metadata": {"labels": None}})
     patch(site, "configmap/green", {"metadata": {"labels": None, "annotations": None}})
 
-    assert outcomes(site.adopt_json("blue", "--all-conflicts", "--dry-run")) == {"blue": "to-adopt"}
+    after_empty_pipe = site.adopt_json("blue", "--all-conflicts", "--dry-run", input="")
+    assert outcomes(after_empty_pipe) == {"blue": "to-adopt"}
+    assert "2>&1" in after_empty_pipe["notes"][1]
     assert "--yes" in site.adopt("--all-conflicts", expect=1).stderr
     assert not is_adopted(site, "configmap/blue", "blue")
     report = site.adopt_json("--all-conflicts", "--yes")
