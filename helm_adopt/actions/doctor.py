@@ -115,14 +115,24 @@ def diagnose(session: Session, question: Question) -> Report:
         diagnoses = doctor.one(question.release, search=is_about_records)
     else:
         diagnoses = doctor.many() if is_about_records or question.name else []
+    is_empty = bool(question.namespace) and not any(each.status for each in diagnoses)
+    nowhere = _check_namespace(session, question.namespace) if is_empty else []
     if question.suspects is not None and not question.name:
         diagnoses = [each for each in diagnoses if any(finding.code in question.suspects for finding in each.findings)]
     subject = Release(question.name or "RELEASE", question.namespace or session.namespace)
     if not question.name and len(diagnoses) == 1:
         subject = diagnoses[0].release
     cures = dict.fromkeys(cure_for(error, subject, session.commands) for error in question.errors)
-    general = (*pauses.result(), *check_target(question.target))
+    general = (*nowhere, *pauses.result(), *check_target(question.target))
     return Report(tuple(diagnoses), (*general, *doctor.gaps, *doctor.whereabouts.gaps), tuple(cures))
+
+
+def _check_namespace(session: Session, name: str) -> list[Finding]:
+    with suppress(ApiError):  # a login for one namespace often may not read the namespace itself
+        if session.cluster.get(Ref.of("v1", "Namespace", "", name), metadata_only=True) is None:
+            remedy = f"to look in all of them: {session.commands.adopt('doctor', '-A')}"
+            return [warning(Code.NO_DEPLOYED_REVISION, f"there is no namespace {name} in this cluster", remedy)]
+    return []
 
 
 def _meanwhile(search: Callable[[], T]) -> Future[T]:
@@ -181,13 +191,15 @@ class _Doctor:
 
     def _examined(self, history: History) -> Diagnosis:
         session, commands, latest = self._session, self._session.commands, history.latest
-        lock, apis = check_lock(history, commands), check_apis(history, self._apis, commands)
+        activity = activity_findings(session, history, ("release", "unlock", history.release.name))
+        lock = check_lock(history, commands, must_wait=any(each.code is Code.MAYBE_RUNNING for each in activity))
+        apis = check_apis(history, self._apis, commands)
         is_repairable = bool(lock) or any(finding.code is Code.REMOVED_API for finding in apis)
         repairs = [*check_corruption(history, commands), *lock, *apis]
         guards = []
         if any(finding.code is not Code.UNVERIFIED for finding in repairs):
             guards += flux_findings(session, history, self._question.gitops_context)
-            guards += activity_findings(session, history, ("release", "unlock", history.release.name))
+            guards += activity
         deployed = check_deployed(history, commands)
         if not history.exists and not self._question.name:  # among many, a kept history is somebody's choice
             deployed = [replace(finding, severity=Severity.NOTE) for finding in deployed]

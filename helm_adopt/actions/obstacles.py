@@ -5,9 +5,10 @@ from __future__ import annotations
 from dataclasses import replace as with_changes
 
 from helm_adopt.actions.keyed_objects import find_keyed_objects
+from helm_adopt.actions.repair_guards import lock_findings
 from helm_adopt.actions.session import Session
 from helm_adopt.actions.whereabouts import Whereabouts
-from helm_adopt.checks.release_health import Verb, check_deploy, deploy_remedy
+from helm_adopt.checks.release_health import Verb, check_deploy, check_lock, deploy_remedy
 from helm_adopt.checks.stored_apis import Apis, check_base_apis
 from helm_adopt.helm.records import History
 from helm_adopt.model.findings import Code, Finding, blocker
@@ -25,6 +26,8 @@ def deploy_obstacles(session: Session, history: History, *, verb: Verb, replace:
     was_uninstalled = history.latest is not None and not history.exists
     if verb == "upgrade --install" and was_uninstalled and session.helm.version < _REINSTALLS_SINCE:
         findings = check_deploy(history, "install", commands)
+    for lock in check_lock(history, commands):
+        findings = [lock_findings(session, history)[0] if each == lock else each for each in findings]
     if verb != "install" and history.exists and (base := history.base or history.latest):
         findings += check_base_apis(base, Apis(session.cluster.discovery), commands)
     doctor = f"to see every problem: {commands.adopt('doctor', release.name, namespace=release.namespace)}"

@@ -11,26 +11,21 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
+from helm_adopt.actions.rebuilt_drift import drift
 from helm_adopt.actions.session import Session
-from helm_adopt.checks.deployed_fields import DeployedFields, helms_api_version
+from helm_adopt.checks.deployed_fields import DeployedFields, helms_api_version, helms_part
 from helm_adopt.helm.binary import Helm
 from helm_adopt.helm.flags import REUSE_FLAGS, VALUES_FLAGS, Flag, Flags
 from helm_adopt.helm.manifests import read_manifest, rewrite_manifest
 from helm_adopt.helm.record_mask import RecordMask
 from helm_adopt.helm.render import Chart, render_record
 from helm_adopt.helm.yaml_text import dump_yaml
-from helm_adopt.kube.cluster import MERGE_PATCH, STRATEGIC_PATCH
-from helm_adopt.kube.errors import ApiError
-from helm_adopt.model.changes import Change
 from helm_adopt.model.commands import counted, listed, object_words
-from helm_adopt.model.diff import diff_objects
 from helm_adopt.model.findings import Code, Finding, blocker, note, warning
-from helm_adopt.model.keys import has_keys, keys_for, named_release
-from helm_adopt.model.managers import OUR_MANAGER
+from helm_adopt.model.keys import has_keys, named_release
 from helm_adopt.model.objects import LiveObject, merged
-from helm_adopt.model.plan import Entry, Outcome, Preview
+from helm_adopt.model.plan import Entry
 from helm_adopt.model.refs import Json, Ref, Release
-from helm_adopt.model.secrets import Redactor
 
 # A rollback creates missing objects in the manifest's order, and others depend on these.
 _CREATED_FIRST = ("Namespace", "CustomResourceDefinition", "ServiceAccount", "Secret", "ConfigMap")
@@ -101,14 +96,18 @@ def from_chart(session: Session, release: Release, keyed: Sequence[LiveObject], 
     found = session.cluster.get_many(ref for ref in rendered if ref.name).all_readable()
     ours = {ref: live for ref, live in found.items() if has_keys(live, release)}
     foreign = {ref: live for ref, live in found.items() if ref not in ours}
-    kept_values = {ref: values for ref, live in ours.items() if (values := _live_values_replaced(rendered[ref], live))}
+    replaced = {ref: _live_values_replaced(rendered[ref], live) for ref, live in ours.items()}
+    dropped = {ref: _live_values_dropped(rendered[ref], live) for ref, live in ours.items()}
+    kept_values = {ref: kept for ref in ours if (kept := replaced[ref] | dropped[ref])}
 
     def as_stored(body: Json) -> Json | None:
         ref = placed(body)
         return None if ref in foreign else _with_values(body, kept_values[ref]) if ref in kept_values else body
 
     payload = {**payload, "manifest": rewrite_manifest(manifest, as_stored)}
-    findings = [_secret_change(ref, keys) for ref, keys in kept_values.items()]
+    findings = [] if ours else [_wrong_chart(release)]
+    findings += (_secret_change(ref, keys) for ref, keys in replaced.items() if keys)
+    findings += (_secret_loss(ref, keys) for ref, keys in dropped.items() if keys)
     findings += (_not_ours(session, release, live) for live in foreign.values())
     if absent := [str(ref) for ref in rendered if ref not in found]:
         findings.append(
@@ -125,10 +124,10 @@ def from_chart(session: Session, release: Release, keyed: Sequence[LiveObject], 
     secrets = RecordMask(
         [payload, {"manifest": json.dumps([each.body for each in ours.values() if each.ref.is_secret])}]
     ).redactor
-    drift = session.cluster.map(
-        lambda ref: _drift(session, release, ours[ref], rendered[ref], secrets), ours, "comparing"
+    drifts = session.cluster.map(
+        lambda ref: drift(session, release, ours[ref], rendered[ref], secrets), ours, "comparing"
     )
-    return Contents(payload, [ref for ref in rendered if ref not in foreign], findings, list(filter(None, drift)))
+    return Contents(payload, [ref for ref in rendered if ref not in foreign], findings, list(filter(None, drifts)))
 
 
 def takes_earlier_values(flags: Flags) -> bool:
@@ -151,6 +150,14 @@ def _live_values_replaced(body: Json, live: LiveObject) -> dict[str, str]:
     }
 
 
+def _live_values_dropped(body: Json, live: LiveObject) -> dict[str, str]:
+    """Of a Secret, the live values that Helm has set and the chart does not render."""
+    if not live.ref.is_secret:
+        return {}
+    rendered = {**(body.get("data") or {}), **(body.get("stringData") or {})}
+    return {key: value for key, value in (helms_part(live, live.body).get("data") or {}).items() if key not in rendered}
+
+
 def _with_values(secret: Json, values: dict[str, str]) -> Json:
     plain = {"stringData": dict.fromkeys(values)} if secret.get("stringData") else {}
     result: Json = merged(secret, {"data": values, **plain})
@@ -167,6 +174,24 @@ def _secret_change(ref: Ref, values: dict[str, str]) -> Finding:
     )
 
 
+def _secret_loss(ref: Ref, values: dict[str, str]) -> Finding:
+    return blocker(
+        Code.SECRET_CHANGE,
+        f"Helm has set {listed(sorted(values))} in {ref}, which the chart does not render with these values. "
+        "An upgrade with them would erase that",
+        "Pass the values of the last deploy, with -f or --set.",
+        "With --allow secret-change the record holds the live value, so that a rollback to it brings that back.",
+    )
+
+
+def _wrong_chart(release: Release) -> Finding:
+    return blocker(
+        Code.PARTIAL_RECORD,
+        f"the chart renders none of the objects that carry the keys of {release.located}",
+        "Pass the chart, the --version and the values of the last deploy; or no chart, to go by the live objects.",
+    )
+
+
 def _not_ours(session: Session, release: Release, live: LiveObject) -> Finding:
     """Listed in the record, it would escape Helm's ownership check, and an uninstall would delete it."""
     other = named_release(live, release.namespace)
@@ -174,31 +199,3 @@ def _not_ours(session: Session, release: Release, live: LiveObject) -> Finding:
     adopt = session.commands.adopt(release.name, *object_words(live.ref, release), namespace=release.namespace)
     message = f"{live.ref.located} is left out of the record, since {why}. Helm will refuse it at the next upgrade"
     return warning(Code.PARTIAL_RECORD, message, f"to take it in: {adopt}")
-
-
-def _drift(session: Session, release: Release, live: LiveObject, body: Json, secrets: Redactor) -> Entry | None:
-    """Where the rendered object differs from the live one. The server's dry run knows defaults and spellings."""
-    ref = live.ref
-    if ref.is_secret:
-        return None
-    for path, value in keys_for(release).items():
-        body = merged(body, {"metadata": {path[1]: {path[2]: value}}})
-    patch = merged(body, {"status": None, "metadata": dict.fromkeys(("namespace", "creationTimestamp"))})
-    content_type = MERGE_PATCH if ref.is_custom else STRATEGIC_PATCH
-    try:
-        result = session.cluster.patch(ref, patch, manager=OUR_MANAGER, dry_run=True, content_type=content_type)
-    except ApiError as error:
-        fields = listed([cause.field for cause in error.causes if cause.field])
-        why = f"the server refuses what the chart renders for {fields}" if fields else secrets.redact(error.cause)[:300]
-        finding = warning(Code.UNVERIFIED, f"could not compare it with the chart: {why}", error.next_step)
-        return Entry(ref, Outcome.UNCHANGED, (finding,))
-    # The live side is what the lost values rendered, and nothing tells which of those are secret.
-    changes = [
-        Change(each.action, each.part, each.key, hidden=True) for each in diff_objects(ref, live.body, result.body)
-    ]
-    if not changes:
-        return None
-    finding = warning(
-        Code.PARTIAL_RECORD, "the chart and values are not quite what runs, and the record will hold them"
-    )
-    return Entry(ref, Outcome.UNCHANGED, (finding,), preview=Preview(tuple(changes)))

@@ -9,7 +9,7 @@ from dataclasses import replace
 from helm_adopt.actions.record_claims import check_claims
 from helm_adopt.actions.record_lookup import check_idle
 from helm_adopt.actions.session import Session
-from helm_adopt.checks.edited_manifest import InvalidEditError, checked_manifest
+from helm_adopt.checks.edited_manifest import InvalidEditError, checked_manifest, new_unknown_fields
 from helm_adopt.helm.record_diff import manifest_changes, objects_in
 from helm_adopt.helm.record_mask import RecordMask
 from helm_adopt.helm.record_steps import rewrite_record
@@ -45,7 +45,9 @@ def plan_edit(session: Session, history: History, record: Record, text: str, nam
         old = objects_in(record.manifest, namespace)
     new = objects_in(manifest, namespace)
     edited = {ref: body for ref, body in new.items() if old.get(ref) != body}
-    tried = session.cluster.map(lambda ref: _try_out(session, ref, edited[ref], namespace, secrets), edited, "checking")
+    tried = session.cluster.map(
+        lambda ref: _try_out(session, ref, old.get(ref, {}), edited[ref], namespace, secrets), edited, "checking"
+    )
     findings = [
         *check_idle(history),
         *filter(None, tried),
@@ -55,7 +57,7 @@ def plan_edit(session: Session, history: History, record: Record, text: str, nam
     return replace(frame, entries=(entry,), findings=tuple(findings), stages=((patch,),))
 
 
-def _try_out(session: Session, ref: Ref, body: Json, namespace: str, secrets: Redactor) -> Finding | None:
+def _try_out(session: Session, ref: Ref, before: Json, body: Json, namespace: str, secrets: Redactor) -> Finding | None:
     """The server validates the dry run of a creation before it finds that the object exists."""
     try:
         resource = session.cluster.discovery.served(body["apiVersion"], ref.kind)
@@ -64,7 +66,17 @@ def _try_out(session: Session, ref: Ref, body: Json, namespace: str, secrets: Re
             return blocker(Code.REMOVED_API, message, "`kubectl api-resources` lists the kinds and their versions.")
         placed = resource.ref(ref.namespace or namespace, ref.name)
         sent = merged(body, {"metadata": {"namespace": placed.namespace or None, "resourceVersion": None}})
-        session.cluster.create(placed, sent, manager=OUR_MANAGER, dry_run=True)
+        try:
+            session.cluster.create(placed, sent, manager=OUR_MANAGER, dry_run=True, strict=True)
+        except ApiError as error:
+            if "strict decoding error" not in error.cause:
+                raise
+            if unknown := new_unknown_fields(error.cause, before, body):
+                message = (
+                    f"{ref} has no field {secrets.redact(listed(unknown))}, so a rollback would drop what it holds"
+                )
+                raise InvalidEditError(message, "Correct its spelling or its indentation, and try again.") from None
+            session.cluster.create(placed, sent, manager=OUR_MANAGER, dry_run=True)
     except GroupDownError as error:
         return warning(Code.UNVERIFIED, f"could not check {ref}: {error.cause}", error.next_step)
     except ApiError as error:

@@ -9,9 +9,9 @@ from datetime import datetime, timezone
 from helm_adopt.actions.keyed_objects import KeyedObjects, find_keyed_objects
 from helm_adopt.actions.rebuilt_contents import Contents, from_chart, from_live_objects, takes_earlier_values
 from helm_adopt.actions.record_lookup import stored_elsewhere
+from helm_adopt.actions.repair_guards import lock_findings
 from helm_adopt.actions.session import Session
 from helm_adopt.checks.deployed_fields import is_applied_by_helm
-from helm_adopt.checks.release_health import check_lock
 from helm_adopt.helm.record_diff import chart_label
 from helm_adopt.helm.record_steps import helm_labels, record_body, rewrite_record
 from helm_adopt.helm.records import History, Record, record_name
@@ -34,7 +34,7 @@ def plan_rebuild(session: Session, release: Release, chart: Chart | None) -> Pla
     latest = history.latest
     corrupt = [record for record in history.records if record.revision > (latest.revision if latest else -1)]
     if history.is_busy:
-        return replace(frame, findings=tuple(check_lock(history, session.commands)))
+        return replace(frame, findings=tuple(lock_findings(session, history)))
     earlier_try = latest if latest and chart and not corrupt and _is_rebuilt(latest) else None
     if history.deployed and not corrupt and not earlier_try:
         return replace(frame, notes=(f"Revision {history.deployed.revision} is deployed, so no record is missing.",))

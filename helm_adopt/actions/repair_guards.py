@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from datetime import datetime, timezone
 
 from helm_adopt.actions.session import Session
 from helm_adopt.checks.helm_activity import check_activity
-from helm_adopt.checks.release_health import stuck_revisions
+from helm_adopt.checks.release_health import check_lock, stuck_revisions
 from helm_adopt.helm.manifest_refs import listed_refs
 from helm_adopt.helm.records import History, Record
 from helm_adopt.kube.cluster import Lookup
@@ -34,6 +35,20 @@ def activity_findings(session: Session, history: History, words: Sequence[str]) 
     now = datetime.now(timezone.utc)
     findings = check_activity(record, objects.found.values(), live_hooks.found.values(), now, override)
     return [*findings, *_unseen(objects, live_hooks)]
+
+
+def lock_findings(session: Session, history: History) -> list[Finding]:
+    """The lock as one finding, which also says how long to wait where a plain `unlock` would be blocked."""
+    activity = activity_findings(session, history, ("release", "unlock", history.release.name))
+    running = next((each for each in activity if each.code is Code.MAYBE_RUNNING), None)
+    locks = check_lock(history, session.commands, must_wait=running is not None)
+    if running is None:
+        return locks
+    wait, override = running.remedies
+    return [
+        replace(lock, message=f"{lock.message}. {running.message}", remedies=(wait, *lock.remedies, override))
+        for lock in locks
+    ]
 
 
 def readable_refs(record: Record) -> list[Ref]:

@@ -178,6 +178,12 @@ def _not_locked(session: Session, history: History) -> str:
     latest, release = history.latest, history.release
     state = f"revision {latest.revision} is {latest.status}" if latest else "no revision is readable"
     doctor = session.commands.adopt("doctor", release.name, namespace=release.namespace)
+    if corrupt := [f"revision {each.revision}" for each in history.records if each.corruption]:
+        delete = session.commands.adopt("release", "unlock", release.name, "--delete", namespace=release.namespace)
+        return (
+            f"Corrupt, which only `release restore` or --delete cures: the record of {listed(corrupt)}. "
+            f"Otherwise, {state}. To delete what is corrupt: {delete}"
+        )
     return f"No such revision is stuck: {state}. To look for other problems: {doctor}"
 
 
@@ -195,7 +201,8 @@ def _next_steps(session: Session, repair: _Repair, *, is_unlocked: bool) -> tupl
         steps.append(f"to finish the uninstall: {commands.helm('uninstall', name, namespace=namespace)}")
     elif is_unlocked and (good := history.last_good) and repair.history.records[-1] is not good:
         rollback = commands.helm("rollback", name, str(good.revision), namespace=namespace)
-        steps.append(f"to go back to revision {good.revision}: {rollback}")
+        aim = "to reset the live objects to" if good is history.latest else "to go back to"
+        steps.append(f"{aim} revision {good.revision}: {rollback}")
     return tuple(f"{'Or' if index else 'Next,'} {step}" for index, step in enumerate(steps))
 
 

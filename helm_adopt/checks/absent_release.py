@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
 
@@ -66,7 +66,20 @@ def _without_record(release: Release, keyed: Sequence[LiveObject], commands: Com
         f"with a backup: {release_command('restore', 'FILE')}",
         f"with the chart and its values: {release_command('rebuild', release.name, 'CHART')}",
         f"from the live objects alone: {release_command('rebuild', release.name)}",
+        *_letting_go(release, keyed, commands),
     )
+
+
+def _letting_go(release: Release, keyed: Sequence[LiveObject], commands: Commands) -> Iterator[str]:
+    """A command names objects of one namespace. None is given for deleting, since these may be all of a live app."""
+    by_namespace: dict[str, list[str]] = {}
+    for live in keyed:
+        by_namespace.setdefault(live.ref.namespace or release.namespace, []).append(str(live.ref))
+    for index, (namespace, names) in enumerate(by_namespace.items()):
+        elsewhere = () if namespace == release.namespace else ("--object-namespace", namespace)
+        disown = commands.adopt("disown", release.name, *names, *elsewhere, namespace=release.namespace)
+        lead = "if it was uninstalled on purpose, delete these leftovers, or disown them"
+        yield f"{f'and those in namespace {namespace}' if index else lead}: {disown}"
 
 
 def _namesake(release: Release, stored_in: str, target: str, commands: Commands) -> Finding:

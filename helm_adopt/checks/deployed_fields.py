@@ -34,6 +34,13 @@ def helm_entries(live: LiveObject) -> list[Json]:
     return [entry for entry in live.managed_fields if is_helm(_manager(entry)) and not entry.get("subresource")]
 
 
+def helms_part(live: LiveObject, body: Json) -> Json:
+    """What a body has in the fields of `live` that are credited to Helm."""
+    tree = field_set(helm_entries(live))
+    owned: Json = within(body, tree, field_set(live.managed_fields)) if tree else {}
+    return owned
+
+
 def is_applied_by_helm(live: LiveObject) -> bool:
     return any(entry.get("operation") == "Apply" for entry in helm_entries(live))
 
@@ -75,8 +82,7 @@ class DeployedFields:
 
     @cached_property
     def _helms(self) -> Json:
-        owned: Json = within(self.live.body, self._tree, field_set(self.live.managed_fields)) if self._tree else {}
-        return owned
+        return helms_part(self.live, self.live.body)
 
     def _doubts(self) -> Iterator[str]:
         live, entries = self.live, helm_entries(self.live)

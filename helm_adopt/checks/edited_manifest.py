@@ -6,17 +6,20 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
 from helm_adopt.helm.manifests import Document, read_manifest
 from helm_adopt.helm.yaml_text import dump_yaml, load_documents
 from helm_adopt.model.errors import AdoptError
 from helm_adopt.model.objects import value_at
-from helm_adopt.model.refs import Ref
+from helm_adopt.model.refs import Json, Ref
 from helm_adopt.model.secrets import MASK
 
 # We read these forms, and Helm may not: JSON, a directive, an end mark, or content on the separator's line.
 _NOT_FOR_HELM = re.compile(r"^(?:[\[{%]|\.\.\.[ \t]*$|---[ \t]*[^\s#])", re.MULTILINE)
 _DOCUMENT_MARKS = re.compile(r"^(?:%YAML .*|\.\.\.[ \t]*)$", re.MULTILINE)
+_UNKNOWN_FIELD = re.compile(r'unknown field "([^"]*)"')
+_INDEX = re.compile(r"\[\d+\]")
 
 
 class InvalidEditError(AdoptError):
@@ -47,6 +50,24 @@ def checked_manifest(text: str, stored: str, namespace: str, name: str) -> str:
     if _is_stream(text) and not _NOT_FOR_HELM.search(text):
         return text if text.endswith("\n") else f"{text}\n"
     return "".join(f"---\n{_source_line(document)}{dump_yaml(document.body)}" for document in documents)
+
+
+def new_unknown_fields(refusal: str, before: Json, after: Json) -> list[str]:
+    """Of the fields that the server's strict validation names, those that the edit has brought in."""
+    old = Counter(_field_names(before) if before.get("apiVersion") == after.get("apiVersion") else ())
+    added = Counter(_field_names(after)) - old
+    return [name for name in _UNKNOWN_FIELD.findall(refusal) if _INDEX.sub("", name) in added]
+
+
+def _field_names(value: Any, prefix: str = "") -> Iterator[str]:
+    """Without the places in lists, which an edit may shift."""
+    if isinstance(value, list):
+        for item in value:
+            yield from _field_names(item, prefix)
+    elif isinstance(value, dict):
+        for key, child in value.items():
+            yield f"{prefix}{key}"
+            yield from _field_names(child, f"{prefix}{key}.")
 
 
 def _is_stream(text: str) -> bool:

@@ -23,7 +23,8 @@ def check_corruption(history: History, commands: Commands) -> list[Finding]:
     return [_corrupt(history, record, commands) for record in reversed(history.records) if record.corruption]
 
 
-def check_lock(history: History, commands: Commands) -> list[Finding]:
+def check_lock(history: History, commands: Commands, *, must_wait: bool = False) -> list[Finding]:
+    """`must_wait` where the user has just been told that Helm may be running, and how long to wait."""
     if not (stuck := stuck_revisions(history)):
         return []
     release, top = history.release, stuck[0]
@@ -34,7 +35,8 @@ def check_lock(history: History, commands: Commands) -> list[Finding]:
     else:
         code, effect = Code.NO_DEPLOYED_REVISION, "Helm cannot upgrade from that status"
     unlock = commands.adopt("release", "unlock", release.name, namespace=release.namespace)
-    return [blocker(code, f"revision {top.revision} is {top.status}: {effect}", f"to mark it failed: {unlock}")]
+    remedy = f"{'only after that wait, ' if must_wait else ''}to mark it failed: {unlock}"
+    return [blocker(code, f"revision {top.revision} is {top.status}: {effect}", remedy)]
 
 
 def check_deployed(history: History, commands: Commands) -> list[Finding]:
@@ -52,7 +54,7 @@ def check_deployed(history: History, commands: Commands) -> list[Finding]:
         return [note(Code.NO_DEPLOYED_REVISION, message, deploy_remedy(history, commands))]
     message = (
         f"the newest revision, {latest.revision}, is superseded, so the record of a later one was deleted. "
-        "`helm list` hides the release, and an upgrade would leave behind what only the later one made"
+        "An upgrade would leave behind what only the later one made"
     )
     restore = commands.adopt("release", "restore", "FILE", namespace=release.namespace)
     remedies = (f"with a backup: {restore}", f"to go back to revision {latest.revision}: {_rollback(latest, commands)}")

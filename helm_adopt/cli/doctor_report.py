@@ -13,7 +13,7 @@ from helm_adopt.cli.invocation import ExitCode, Invocation
 from helm_adopt.cli.options import Format, WriteFlags
 from helm_adopt.cli.pipeline import Pipeline
 from helm_adopt.cli.plan_view import PlanView
-from helm_adopt.cli.report import fenced, finding_lines, show_report
+from helm_adopt.cli.report import fenced, finding_lines, heading, show_report
 from helm_adopt.engine.execution import execute
 from helm_adopt.model.commands import counted
 from helm_adopt.model.errors import AdoptError
@@ -26,7 +26,7 @@ _CURED_BY_FIX = frozenset({Code.PENDING_RELEASE, Code.REMOVED_API})
 def report(invocation: Invocation, question: Question, flags: WriteFlags) -> ExitCode:
     found = _judged(diagnose(invocation.session, question), flags.policy)
     lines = [*_lines(question, found), *_fix_hint(invocation, question, found)]
-    show_report(invocation, flags.output, question.release, _facts(found), lines)
+    show_report(invocation, flags.output, question.release, _facts(found), lines, everywhere=not question.namespace)
     return _exit_code(found)
 
 
@@ -39,7 +39,7 @@ def fix_and_report(invocation: Invocation, question: Question, flags: WriteFlags
     releases = [each.release for each in before.diagnoses if each.is_repairable]
     plan = plan_repairs(session, releases, question.target, question.gitops_context, flags.policy)
     pipeline = _FixPipeline(invocation, replace(plan, release=question.release), flags)
-    pipeline.state = before
+    pipeline.state, pipeline.everywhere = before, not question.namespace
     code = pipeline.review()
     has_written = code is None
     if code is None:
@@ -67,6 +67,10 @@ class _FixPipeline(Pipeline):
     """Its one JSON document holds the plan, and under `state` what doctor sees at the end."""
 
     state: Report
+    everywhere: bool
+
+    def _opening(self) -> list[Line]:
+        return [heading(self._invocation, self.plan.release, everywhere=self.everywhere), *super()._opening()[1:]]
 
     def _facts(self, view: PlanView) -> Json:
         return {**view.to_json(), "state": _facts(self.state)}
@@ -92,6 +96,12 @@ def _lines(question: Question, found: Report) -> Iterator[Line]:
     for cure in found.cures:
         yield from paragraph(f"Helm's error [{cure.cause}]: {cure.message}", style=Style.BOLD)
         yield from (line for remedy in cure.remedies for line in paragraph(remedy, "  "))
+        yield Line()
+    if question.suspects and not question.name:
+        yield from paragraph(
+            "The error names no release, so what follows is about any release with such a problem, which may not be "
+            "yours. To have yours checked, name it: doctor RELEASE."
+        )
         yield Line()
     for diagnosis in found.diagnoses:
         if question.release:

@@ -18,21 +18,26 @@ _SEVERITY_STYLES = {Severity.BLOCKER: Style.RED, Severity.WARNING: Style.YELLOW,
 
 
 def show_report(
-    invocation: Invocation, output: Format, release: Release | None, facts: Json, lines: Iterable[Line]
+    invocation: Invocation,
+    output: Format,
+    release: Release | None,
+    facts: Json,
+    lines: Iterable[Line],
+    *,
+    everywhere: bool = False,
 ) -> None:
     """For commands that only read: `facts` as JSON or YAML, or `lines` under the heading."""
     if output in {Format.JSON, Format.YAML}:
         invocation.console.out(data_lines(output, document(invocation, release, facts)))
     else:
-        text = [heading(invocation, release), Line(), *lines]
+        text = [heading(invocation, release, everywhere=everywhere), Line(), *lines]
         invocation.console.out(fenced(text) if output is Format.MARKDOWN else text)
 
 
-def heading(invocation: Invocation, release: Release | None) -> Line:
+def heading(invocation: Invocation, release: Release | None, *, everywhere: bool = False) -> Line:
     transport = invocation.session.cluster.transport
-    subject = (
-        f"Release {release.name} in namespace {release.namespace}" if release else f"Namespace {transport.namespace}"
-    )
+    place = "All namespaces" if everywhere else f"Namespace {transport.namespace}"
+    subject = f"Release {release.name} in namespace {release.namespace}" if release else place
     context = f"context {transport.context}, " if transport.context else ""
     return Line(f"{subject} ({context}{transport.server})", Style.BOLD)
 

@@ -205,8 +205,10 @@ class Cluster:
     def replace(self, ref: Ref, body: Json, *, manager: str, dry_run: bool) -> LiveObject:
         return self._send("PUT", ref, _write_query(manager, dry_run), body)
 
-    def create(self, ref: Ref, body: Json, *, manager: str, dry_run: bool) -> LiveObject:
-        return self._send("POST", ref, _write_query(manager, dry_run), body)
+    def create(self, ref: Ref, body: Json, *, manager: str, dry_run: bool, strict: bool = False) -> LiveObject:
+        """`strict` has the server refuse unknown fields, which it does since Kubernetes 1.25."""
+        query = {**_write_query(manager, dry_run), **({"fieldValidation": "Strict"} if strict else {})}
+        return self._send("POST", ref, query, body)
 
     def delete(self, live: LiveObject, *, orphan: bool, dry_run: bool) -> None:
         options = {

@@ -80,6 +80,7 @@ def test_deleted_records(site):
     delete_records(site, 2)
     assert site.helm("list", "-q").stdout == ""
     newest_gone = finding(site.adopt_json("doctor", "app", expect=3), "no-deployed-revision")
+    assert "helm list" not in newest_gone["message"]  # Helm 4 lists it
     site.shell(remedy(newest_gone, "rollback"))
     assert codes(site.adopt_json("doctor", "app")) == []
 
@@ -96,6 +97,10 @@ def test_deleted_records(site):
         site.api("DELETE", site.path("secrets"))
         site.shell(f"{command} --yes")
         site.helm("status", "app")
+
+    site.api("DELETE", site.path("secrets"))
+    site.shell(remedy(missing, "disown"))
+    assert codes(site.adopt_json("doctor")) == [] and site.get("configmap/settings")
 
 
 def test_what_looks_like_a_missing_record_and_is_not(site):
@@ -114,6 +119,7 @@ def test_what_looks_like_a_missing_record_and_is_not(site):
     assert "awaits its first deploy" in awaiting["message"]
     site.shell(remedy(awaiting, "upgrade", CHART=site.chart(config_map("early"))))
     assert "did you mean waiting" in site.adopt("doctor", "waitng").stdout
+    assert "there is no namespace nosuch" in site.adopt("doctor", "-n", "nosuch").stdout
 
 
 def test_objects_that_lost_their_keys_or_name_another_release(site):
@@ -189,7 +195,7 @@ def test_all_namespaces_in_every_format(site):
     ours = [each for each in report["findings"] if each["release"] and each["release"]["namespace"] == site.namespace]
     assert [(each["release"]["name"], each["code"]) for each in ours] == [(name, "corrupt-record")]
     shown = site.adopt("doctor", name, "-A", "-n", elsewhere, "-o", "markdown", expect=3).stdout
-    assert shown.startswith("```")
+    assert shown.startswith("```") and "\nAll namespaces (" in shown
     assert f"{site.namespace}/{name}  revision 2, deployed" in shown
 
 

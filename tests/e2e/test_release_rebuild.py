@@ -225,6 +225,9 @@ def test_a_chart_that_is_not_what_runs_is_told(site):
         "password=m4rker-2,image=other",
     )
 
+    wrong = site.adopt_json(*words[:3], site.chart(objects.config_map("unrelated")), expect=3)
+    assert codes(wrong, "blocker") == ["partial-record"]
+
     blocked = site.adopt(*words, expect=3)
     assert "blocked [secret-change]" in blocked.stdout and "m4rker" not in blocked.output
     assert "spec.template.spec.containers[name=app].image" in blocked.stdout
@@ -237,6 +240,44 @@ def test_a_chart_that_is_not_what_runs_is_told(site):
     assert base64.b64decode(site.get("secret/credentials")["data"]["password"]) == b"m4rker-1"
     site.helm("uninstall", "app")
     assert site.get("configmap/unowned") and site.get("configmap/dropped")
+
+
+@each_helm
+def test_a_forgotten_value_is_missed(site):
+    group = site.unique("example") + ".com"
+    site.create(objects.crd(group, "Widget"))
+    credentials = CREDENTIALS + "  {{ with .Values.token }}token: {{ . }}{{ end }}\n"
+    agent = """\
+apiVersion: apps/v1
+kind: DaemonSet
+metadata: {name: agent}
+spec:
+  selector: {matchLabels: {app: agent}}
+  template:
+    metadata: {labels: {app: agent}}
+    spec:
+      {{ if .Values.token }}nodeSelector: {disk: ssd}{{ end }}
+      containers: [{name: app, image: agent, env: [{name: A}{{ if .Values.token }}, {name: B}{{ end }}]}]
+"""
+    widget = f"apiVersion: {group}/v1\nkind: Widget\nmetadata: {{name: one}}\n"
+    chart = site.chart(credentials, agent, widget + "spec:\n  a: 1\n  {{ if .Values.token }}b: 2{{ end }}\n")
+    site.helm("install", "app", chart, *VALUES, "--set", "token=m4rker-2")
+    site.kubectl("patch", "secret/credentials", "-p", '{"stringData": {"theirs": "x"}}')
+    delete_records(site)
+
+    rebuild = ("release", "rebuild", "app", chart, *VALUES)
+    blocked = site.adopt_json(*rebuild, expect=3)
+    assert "Helm has set token in secret/credentials" in finding(blocked, "secret-change")["message"]
+    lost = {each["name"]: finding(each, "partial-record") for each in blocked["objects"] if each["findings"]}
+    assert {name: each["severity"] for name, each in lost.items()} == {"agent": "blocker", "one": "blocker"}
+    assert "env[name=B], spec.template.spec.nodeSelector.disk, which" in lost["agent"]["message"]
+    assert "set spec.b, which" in lost["one"]["message"]
+    assert "m4rker" not in json.dumps(blocked) and "deprecated.daemonset" not in json.dumps(blocked)
+
+    site.adopt(*rebuild, "--allow", "secret-change,partial-record")
+    site.helm("upgrade", "app", chart, *VALUES, "--set", "token=newer")
+    site.helm("rollback", "app", "1")
+    assert base64.b64decode(site.get("secret/credentials")["data"]["token"]) == b"m4rker-2"
 
 
 def test_corrupt_records_make_way_and_a_cut_off_run_is_finished(site):

@@ -183,6 +183,7 @@ def test_on_a_terminal_the_editor_opens_again(site):
 def test_edits_that_would_harm_are_refused(site):
     site.helm("install", "app", site.chart(objects.deployment("web"), objects.secret("credentials")))
     site.helm("install", "other", site.chart(objects.config_map("theirs")))
+    rewrite(site, 1, lambda old: old.update(manifest=old["manifest"].replace("replicas: 1", "replicas: 1\n  odd: 1")))
     before, manifest = records(site), payload(site, 1)["manifest"]
     masked = site.adopt("release", "show", "app", "--part", "manifest").stdout
     noise = base64.b64encode(random.Random(1).randbytes(900_000)).decode()
@@ -190,6 +191,7 @@ def test_edits_that_would_harm_are_refused(site):
     for text, code, expected in (
         (masked, 1, "in place of secret values"),
         (manifest.replace("replicas: 1", "replicas: many"), 1, "deployment/web is not valid"),
+        (manifest.replace("replicas: 1", "replicass: 1"), 1, "has no field spec.replicass, so"),
         (manifest.replace("replicas: 1", "replicas: -1"), 3, "[invalid-merge]"),
         (manifest.replace("apps/v1", "apps/v1beta1"), 3, "[removed-api]"),
         (f"{manifest}---\n{yaml.safe_dump(objects.config_map('theirs'))}", 3, "[other-release]"),

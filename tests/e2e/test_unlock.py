@@ -35,6 +35,9 @@ def test_a_killed_upgrade(site):
     assert [(each["status"], each["revision"], each["deployedRevision"]) for each in report["releases"]] == [
         ("pending-upgrade", 2, 1)
     ]
+    assert finding(report, "pending-release")["remedy"].startswith("only after that wait")
+    refused = site.adopt("upgrade", "app", chart, expect=3).stderr
+    assert "only after that wait" in refused and "unlock app --allow maybe-running" in refused
     blocked = site.shell(remedy(finding(report, "pending-release"), "unlock") + " --yes", expect=3).stdout
     assert "job/wait has not finished" in blocked
     assert "wait 16 minutes" in blocked or "wait 15 minutes" in blocked
@@ -152,7 +155,9 @@ def test_a_truncated_record_over_a_good_one(site):
     site.shell(remedy(finding(report, "corrupt-record"), "restore", FILE="backup.yaml") + " --yes")
     assert statuses(site) == ["superseded", "deployed"]
     stuck.truncate(site, 2)
-    site.shell(delete)
+    [hint] = site.adopt_json("release", "unlock", "app")["notes"]
+    assert "the record of revision 2" in hint and "unlock app --delete" in hint
+    assert "to reset the live objects to revision 1" in site.shell(delete).stdout
     assert statuses(site) == ["deployed"]
     stuck.prove_healthy(site, chart)
 
@@ -161,7 +166,9 @@ def test_a_truncated_record_over_a_good_one(site):
 def test_a_truncated_record_under_a_good_one(site):
     chart = install(site, 2)
     stuck.truncate(site, 1)
-    assert "release has no 1 version" in site.helm("rollback", "app", "1", expect=1).stderr
+    error = site.helm("rollback", "app", "1", expect=1).stderr
+    assert "release has no 1 version" in error
+    assert "The error names no release" in site.adopt("doctor", "--input", "-", input=error, expect=3).stdout
 
     report = site.adopt_json("doctor", "app", expect=3)
     assert codes(report) == ["corrupt-record"]
