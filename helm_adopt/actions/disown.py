@@ -9,6 +9,8 @@ from helm_adopt.actions import release_exit
 from helm_adopt.actions.owner_survey import OwnerSurvey
 from helm_adopt.actions.session import Session
 from helm_adopt.checks.claims import doubt_findings
+from helm_adopt.checks.gitops import Deployer
+from helm_adopt.checks.owner_rules import FLUX_HELM_RELEASE
 from helm_adopt.checks.release_claims import Hold, StoredRelease
 from helm_adopt.helm.record_steps import rewrite_record
 from helm_adopt.helm.records import Record
@@ -48,6 +50,12 @@ def plan_disown(session: Session, request: DisownRequest) -> Plan:
         if not _was_disowned(session, release):
             raise release_exit.no_such_release(session, release)
         return Plan(ACTION, release, notes=(f"Release {release} has no records any more.",))
+
+    if request.selector is not None and not refs:
+        namespace = request.object_namespace or release.namespace
+        return Plan(
+            ACTION, release, notes=(f"No {request.words[0]} matches {request.selector} in namespace {namespace}.",)
+        )
 
     survey.examine(objects.values())
     patches = [Patch.of(live, edits) for live in objects.values() if (edits := _key_removal(survey, stored, live))]
@@ -136,6 +144,8 @@ def _installers(survey: OwnerSurvey, release: Release, live: LiveObject) -> Iter
     """A controller that installs the release would take the objects again, or install it anew."""
     for claim in survey.claims(live):
         if not claim.rule.installs_releases:
+            continue
+        if claim.rule is FLUX_HELM_RELEASE and claim.source and Deployer(claim.source).release != release:
             continue
         yield from doubt_findings(claim)
         message = f"{claim.who} installs {release.located}, and would take the objects back"

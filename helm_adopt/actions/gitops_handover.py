@@ -7,9 +7,11 @@ from dataclasses import replace
 
 from helm_adopt.actions.owner_survey import OwnerSurvey
 from helm_adopt.actions.pause import Pauser, opt_out_edits
+from helm_adopt.actions.pause_parents import parent_findings
+from helm_adopt.actions.pause_targets import words_by_namespace
 from helm_adopt.checks.claims import Claim, doubt_findings
-from helm_adopt.checks.gitops import PAUSABLE, deletion_guards
-from helm_adopt.checks.owner_rules import ARGO_CD, FLUX_KUSTOMIZATION
+from helm_adopt.checks.gitops import PAUSABLE, TRACKING_ID, Deployer, deletion_guards
+from helm_adopt.checks.owner_rules import APPLICATION_SET, ARGO_CD, FLUX_KUSTOMIZATION
 from helm_adopt.model.commands import listed
 from helm_adopt.model.findings import Code, Finding, blocker, warning
 from helm_adopt.model.objects import LiveObject
@@ -31,10 +33,12 @@ class GitopsHandover:
             return
         manages = f"{claim.who} manages it"
         if not self.is_stopped(claim):
+            if claim.source and (deployer := Deployer(claim.source)).is_syncing and not deployer.is_switched_on:
+                manages += "; its auto-sync is off, but a sync is still running"
             yield blocker(Code.GITOPS_OWNER, f"{manages} ({claim.evidence[0]}). {claim.threat}", *self._ways_out(claim))
             yield from doubt_findings(claim)
             return
-        doubts = list(self._pause_findings(live, claim) if self._pause else doubt_findings(claim))
+        doubts = list(self._pause_findings(live, claim) if self._pause else self._standing_findings(live, claim))
         if not any(finding.blocks for finding in doubts):
             state = f"is paused ({claim.paused})" if claim.paused else "is paused by this run"
             yield warning(Code.GITOPS_OWNER, f"{manages} and {state}; remove it from Git before a resume")
@@ -61,12 +65,19 @@ class GitopsHandover:
         claims = self._survey.claims(live)
         return [claim for claim in claims if claim.rule in PAUSABLE and claim.counts and self.is_stopped(claim)]
 
+    def _standing_findings(self, live: LiveObject, claim: Claim) -> Iterator[Finding]:
+        """For a pause that was there before this run."""
+        yield from doubt_findings(claim)
+        yield from parent_findings(self._survey, live, claim)
+
     def _pause_findings(self, live: LiveObject, claim: Claim) -> Iterator[Finding]:
         if claim.rule is FLUX_KUSTOMIZATION:
             yield from doubt_findings(claim)
         elif not claim.on_hub:
             yield from self._trial.stop_owner(self._survey, live, claim)
-        elif not claim.paused:
+        elif claim.paused:
+            yield from parent_findings(self._survey, live, claim)
+        else:
             message = f"{claim.who} manages it from the hub, and one run writes to one cluster"
             yield blocker(Code.GITOPS_OWNER, message, *self._ways_out(claim))
 
@@ -82,18 +93,29 @@ class GitopsHandover:
 
     def _next_steps(self, claim: Claim, members: list[LiveObject]) -> Iterator[str]:
         yield f"Remove from Git, for {claim.who}: {listed([str(live.ref) for live in members], 20)}"
+        commands = self._survey.session.commands
         if claim.rule is FLUX_KUSTOMIZATION:
-            for namespace in dict.fromkeys(live.ref.namespace for live in members):
-                words = (str(live.ref) for live in members if live.ref.namespace == namespace)
-                resume = self._survey.session.commands.adopt("resume", *words, namespace=namespace)
-                yield f"Once Flux has applied that: {resume}"
+            for namespace, words in words_by_namespace(live.ref for live in members).items():
+                yield f"Once Flux has applied that: {commands.adopt('resume', *words, namespace=namespace)}"
         elif claim.source:
             yield f"Only after that: {self._command('resume', claim)}"
-            if claim.rule is ARGO_CD:
-                name = f"{claim.source.ref.namespace}/{claim.source.ref.name}"
-                yield f"To drop the whole Application, never cascade: argocd app delete {name} --cascade=false"
-            else:
-                yield "To drop the whole HelmRelease, delete it while it is suspended, or Flux uninstalls its release."
+            yield self._way_to_drop(claim, claim.source)
+        tracked = (live.ref for live in members if claim.rule is ARGO_CD and TRACKING_ID in live.annotations)
+        for namespace, words in words_by_namespace(tracked).items():
+            unmark = commands.kubectl("annotate", *words, f"{TRACKING_ID}-", namespace=namespace)
+            yield f"Last, remove Argo CD's mark: {unmark}"
+
+    def _way_to_drop(self, claim: Claim, source: LiveObject) -> str:
+        if claim.rule is not ARGO_CD:
+            return "To drop the whole HelmRelease, delete it while it is suspended, or Flux uninstalls its release."
+        for parent in self._survey.above(claim).claims(source):
+            if parent.rule is APPLICATION_SET:
+                return (
+                    f"To drop the whole Application, which {parent.name} would create again after a delete: "
+                    f"{parent.rule.hand_over}."
+                )
+        name = f"{source.ref.namespace}/{source.ref.name}"
+        return f"To drop the whole Application, never cascade: argocd app delete {name} --cascade=false"
 
     def _command(self, verb: str, claim: Claim) -> str:
         assert claim.source

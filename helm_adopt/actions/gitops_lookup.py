@@ -8,14 +8,15 @@ from dataclasses import dataclass, replace
 from helm_adopt.actions.owner_objects import Found, GroupKind, OwnerObjects
 from helm_adopt.actions.release_lookup import INSTANCE_LABEL
 from helm_adopt.checks.claims import Claim, Standing
-from helm_adopt.checks.gitops import TRACKING_ID, Deployer, is_opted_out, tracked_instance
+from helm_adopt.checks.gitops import TRACKING_ID, Deployer, is_guarded, is_opted_out, tracked_instance
 from helm_adopt.checks.owner_marks import Rule
 from helm_adopt.checks.owner_rules import ARGO_CD, FLUX_KUSTOMIZATION
+from helm_adopt.model.keys import RELEASE_NAME
 from helm_adopt.model.objects import LiveObject
 
 _ARGO_LABELS = ("argocd.argoproj.io/instance", "applications.argoproj.io/app-name")
 _ARGO_NAMESPACES = ("argocd", "openshift-gitops")
-_CRD = ("apiextensions.k8s.io", "CustomResourceDefinition")
+CRD = ("apiextensions.k8s.io", "CustomResourceDefinition")
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,12 @@ class GitopsLookup:
         claim = self._argo(live, marked) if rule is ARGO_CD else self._flux(live, rule, marked)
         if claim and rule is FLUX_KUSTOMIZATION and is_opted_out(live):
             return replace(claim, paused="the object has reconcile: disabled")
+        if claim and claim.counts and claim.source and self._place_of(claim).deployer(claim.source).has_let_go(live):
+            return claim.left_over(Standing.DISMISSED, "the object has left Git, and is guarded against deletion")
         return claim
+
+    def _place_of(self, claim: Claim) -> OwnerObjects:
+        return self._hub if claim.on_hub and self._hub else self._here
 
     def _argo(self, live: LiveObject, marked: Claim | None) -> Claim | None:
         tracked = "" if live.owner_references else tracked_instance(live)
@@ -49,7 +55,7 @@ class GitopsLookup:
             named = replace(marked, name=f"Application {instance.replace('_', '/')}")
             # Argo CD prunes what has its tracking-id, so that mark needs no list.
             return self._by_name(live, named, candidates, problem, needs_list=not tracked)
-        if marked or self._thorough or live.ref.group_kind == _CRD:
+        if marked or self._thorough or live.ref.group_kind == CRD:
             return self._by_list(live, ARGO_CD, marked)
         instance = live.labels.get(INSTANCE_LABEL, "")
         if not instance or live.owner_references:
@@ -71,7 +77,7 @@ class GitopsLookup:
         problem = next((found.problem for _, found in answers if found.problem), "")
         named = replace(marked, name=f"{namespace}/{name}")
         # The CRDs of a chart's crds/ folder get the labels, and may be on no list.
-        return self._by_name(live, named, candidates, problem, needs_list=live.ref.group_kind != _CRD)
+        return self._by_name(live, named, candidates, problem, needs_list=live.ref.group_kind != CRD)
 
     def _by_name(
         self, live: LiveObject, claim: Claim, candidates: Sequence[_Candidate], problem: str, *, needs_list: bool
@@ -80,6 +86,9 @@ class GitopsLookup:
         if not possible:
             if live.owner_references:
                 return claim.doubted(Standing.DISMISSED, "the mark came from the object that owns this one")
+            if not (problem or candidates) and RELEASE_NAME in live.annotations and is_guarded(live, claim.rule):
+                why = f"{self._absence(claim.rule)}, and the mark looks left over from a hand-over to Helm"
+                return claim.left_over(Standing.SUSPECTED, why)
             elsewhere = "the one of that name deploys to another cluster" if candidates else ""
             return claim.doubted(Standing.UNVERIFIED, problem or elsewhere or self._absence(claim.rule))
         best = max(possible, key=lambda each: (each.deployer.lists(live.ref), each.deploys_here is True))

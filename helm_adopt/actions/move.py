@@ -54,24 +54,27 @@ class Move:
         moving = [ref for ref in refs if ref in self._held or ref in self._named]
         if not moving:
             notes = (f"Release {old} holds none of these objects, so --from-release has no effect.",)
-            return Plan("move", notes=notes if refs and stored.history.records else ())
+            return Plan("move", notes=notes if refs and stored.history.records and not self._held else ())
         plan = plan_exit(session, stored, moving)
         plan = replace(plan, findings=(*plan.findings, *self._new_release_findings()))
         if not stored.history.exists:
             return plan
-        staying = remainder_of(session, stored, moving).listing()
-        uninstall = session.commands.helm("uninstall", old.name, namespace=stored.history.release.namespace)
-        names = listed([str(ref) for ref in moving])
-        if not staying:
+        staying = self._remainder.listing()
+        blocked = listed([str(ref) for ref in sorted(self._held.difference(moving))])
+        if not (staying or blocked):
+            uninstall = session.commands.helm("uninstall", old.name, namespace=stored.history.release.namespace)
             return replace(
                 plan, notes=(f"Nothing stays behind in release {old}.",), next_steps=(f"To retire it: {uninstall}",)
             )
+        names = listed([str(ref) for ref in moving])
+        sentences = (
+            f"Release {old} forgets what moves, in every revision, and its chart must stop rendering that.",
+            staying and f"Stays behind there, and goes with its uninstall: {staying}.",
+            blocked and f"Cannot move while blocked, and until then goes with that release's uninstall: {blocked}.",
+        )
         return replace(
             plan,
-            notes=(
-                f"Release {old} forgets what moves, in every revision, and its chart must stop rendering that.",
-                f"Stays behind there, and goes with its uninstall: {staying}.",
-            ),
+            notes=tuple(filter(None, sentences)),
             next_steps=(f"The chart of release {old} must stop rendering {names}, or Helm refuses its next upgrade.",),
         )
 

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from helm_adopt.actions.owner_survey import OwnerSurvey
+from helm_adopt.actions.pause_parents import parent_findings
 from helm_adopt.actions.session import Session
 from helm_adopt.checks.claims import Standing, doubt_findings, terminating_findings
 from helm_adopt.checks.release_claims import stale_findings, unchecked_releases
 from helm_adopt.kube.references import find_objects
-from helm_adopt.model.findings import Finding
+from helm_adopt.model.findings import Finding, Severity
 from helm_adopt.model.keys import MANAGED_BY, RELEASE_NAME
 from helm_adopt.model.objects import LiveObject
 from helm_adopt.model.plan import Owner
@@ -50,6 +51,7 @@ def _findings(survey: OwnerSurvey, live: LiveObject) -> Iterator[Finding]:
     yield from terminating_findings(live)
     for claim in survey.claims(live):
         yield from doubt_findings(claim)
+        yield from (replace(each, severity=Severity.WARNING) for each in parent_findings(survey, live, claim))
     for each in survey.release_claims(live):
         if not each.counts and not live.owner_references:
             yield from stale_findings(each)

@@ -6,15 +6,16 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 
-from helm_adopt.actions.gitops_lookup import GitopsLookup
+from helm_adopt.actions.gitops_lookup import CRD, GitopsLookup
 from helm_adopt.actions.owner_objects import Found, OwnerObjects, checked_hub
 from helm_adopt.actions.release_lookup import INSTANCE_LABEL, ReleaseLookup
 from helm_adopt.actions.session import Session
 from helm_adopt.checks.claims import Claim, Standing, claims_from
-from helm_adopt.checks.gitops import PAUSABLE
+from helm_adopt.checks.gitops import PAUSABLE, Deployer
 from helm_adopt.checks.owner_marks import Place, Sign, signs_on
 from helm_adopt.checks.owner_rules import FLUX_HELM_RELEASE, K3S_HELM_CONTROLLER, RULES
 from helm_adopt.checks.release_claims import Hold, ReleaseClaim, StoredRelease
+from helm_adopt.model.keys import HOOK
 from helm_adopt.model.objects import LiveObject, value_at
 from helm_adopt.model.plan import Owner
 from helm_adopt.model.refs import Ref, Release
@@ -152,10 +153,16 @@ class OwnerSurvey:
 
     def _with_release(self, live: LiveObject, claim: Claim) -> Claim:
         """Before Flux kept an inventory of a HelmRelease, the release's manifest was its only list."""
-        if claim.source and claim.counts and claim.source.at("status", "inventory") is None:
-            for each in self._release_claims[live.ref]:
-                if each.by_keys and each.hold is Hold.NONE and each.stored.current and not claim.paused:
-                    return claim.doubted(Standing.DISMISSED, "its release does not list the object")
+        if not (claim.source and claim.counts and claim.source.at("status", "inventory") is None):
+            return claim
+        own, named = Deployer(claim.source).release, self.releases.named_by(live)
+        is_on_no_manifest = named is None and (live.ref.group_kind == CRD or HOOK in live.annotations)
+        is_half_moved = named == own and bool(claim.paused)
+        if is_on_no_manifest or is_half_moved:
+            return claim
+        stored = self.releases.stored(own)
+        if stored.current and stored.hold_on(live.ref) is Hold.NONE:
+            return claim.left_over(Standing.DISMISSED, f"its {own.located} does not list the object")
         return claim
 
 

@@ -6,13 +6,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from helm_adopt.actions.owner_survey import OwnerSurvey
-from helm_adopt.actions.pause_targets import deployed_objects, survey_for
+from helm_adopt.actions.pause_parents import application_set_findings, leaves_alone, revivals
+from helm_adopt.actions.pause_targets import application_set_refusal, deployed_objects, survey_for
 from helm_adopt.actions.session import Session
 from helm_adopt.actions.switchboard import PlacedPlan, Switchboard
-from helm_adopt.checks import gitops
 from helm_adopt.checks.claims import Claim, doubt_findings
-from helm_adopt.checks.gitops import PAUSABLE, Deployer, is_opted_out, rule_of
-from helm_adopt.checks.owner_rules import APPLICATION_SET, ARGO_CD, FLUX_KUSTOMIZATION
+from helm_adopt.checks.gitops import APPLICATION_SET_KIND, PAUSABLE, Deployer, is_opted_out, rule_of
+from helm_adopt.checks.owner_rules import APPLICATION_SET, FLUX_KUSTOMIZATION
 from helm_adopt.checks.pause_marks import PauseMark, Switch
 from helm_adopt.kube.references import find_objects
 from helm_adopt.model.commands import counted, listed
@@ -52,15 +52,23 @@ def _pause_for(pauser: Pauser, survey: OwnerSurvey, live: LiveObject) -> Iterato
         yield from pauser.stop(survey, live, live.ref)
         return
     claims = [claim for claim in survey.claims(live) if claim.rule.code]
+    is_deployed = any(claim.counts and claim.rule in PAUSABLE for claim in claims)
+    if live.ref.group_kind == APPLICATION_SET_KIND:
+        refusal = application_set_refusal(survey, live, "pause")
+        yield replace(refusal, severity=Severity.WARNING) if is_deployed else refusal
+        if not is_deployed:
+            return
     for claim in claims:
-        if not claim.counts:
+        if claim.is_handed_over and claim.source is None:
+            yield from pauser.stop_owner(survey, live, claim)
+        elif not claim.counts:
             yield from (replace(each, message=f"{live.ref}: {each.message}") for each in doubt_findings(claim))
         elif claim.rule in PAUSABLE:
             yield from pauser.stop_owner(survey, live, claim)
         elif claim.rule.severity is Severity.BLOCKER and claim.rule.code:
             message = f"{claim.who} manages {live.ref}, and only Argo CD and Flux can be paused"
             yield blocker(claim.rule.code, message, f"the way to hand it over: {claim.rule.hand_over}")
-    if not any(claim.counts and claim.rule in PAUSABLE for claim in claims):
+    if not is_deployed:
         pauser.board.say(survey, live)
         pauser.board.notes.append(f"No sign that Argo CD or Flux manages {live.ref}.")
 
@@ -170,20 +178,15 @@ class Pauser:
     def _stop_parents(self, survey: OwnerSurvey, deployer: Deployer) -> Iterator[Finding]:
         live = deployer.live
         if not deployer.is_switched_on and self.board.kept_mark(survey, live, Switch.of(deployer))[1] is None:
-            return  # off by its own definition, which is what a parent would restore
+            yield from revivals(survey, live)  # perhaps off by its own definition, so no parent is paused for it
+            return
         for claim in survey.claims(live):
             if not claim.counts:
                 yield from (replace(each, message=f"{live.ref}: {each.message}") for each in doubt_findings(claim))
             elif claim.rule is APPLICATION_SET:
-                yield from _application_set_findings(survey, live, claim)
+                yield from application_set_findings(survey, live, claim, is_defined_as_on=True)
             elif claim.rule in PAUSABLE:
-                parent = claim.source if claim.rule is ARGO_CD else None
-                if not (
-                    parent
-                    and (
-                        parent.ref == live.ref or (deployer.is_argo and gitops.parent_ignores_policy(parent, live.ref))
-                    )
-                ):
+                if not leaves_alone(claim, live):
                     yield from self.stop_owner(survey, live, claim, is_child=True)
             elif claim.rule.code:
                 message = f"{claim.who} manages {live.ref.located}, and may undo the pause"
@@ -195,24 +198,9 @@ class Pauser:
                 yield warning(Code.OTHER_TOOL, message)
 
 
-def _application_set_findings(survey: OwnerSurvey, live: LiveObject, claim: Claim) -> Iterator[Finding]:
-    found, child = survey.source_of(live, claim), live.ref
-    if found.objects and gitops.set_ignores_policy(found.objects[0], child):
-        return
-    parent = f"{claim.name} in namespace {child.namespace}"
-    setting = f"{{name: {child.name}, jsonPointers: [/spec/syncPolicy]}}"
-    remedy = f"add this to the ApplicationSet's spec.ignoreApplicationDifferences, where it is defined: {setting}"
-    if found.objects and gitops.set_never_updates(found.objects[0]):
-        message = f"{parent} is set not to update {child}, but its controller's --policy may overrule that"
-        yield warning(Code.UNVERIFIED, message, f"to be sure, {remedy}")
-    else:
-        unread = f" (it could not be read: {found.problem})" if found.problem else ""
-        yield blocker(Code.GITOPS_OWNER, f"{parent} would switch auto-sync of {child} on again{unread}", remedy)
-
-
 def _reach(deployer: Deployer, child: Ref | None) -> str:
     members = [str(ref) for ref in deployer.members or ()]
-    objects = f"its {counted(len(members), 'object')} ({listed(members, 8)})" if members else "all of its objects"
+    objects = f"its {counted(len(members), 'object')} ({listed(members, 8)})" if members else "any of its objects"
     why = f", since it would undo the pause of {child}" if child else ""
     limits = " A manual sync, and a cascading delete, still act on them." if deployer.is_argo else ""
     return f"This pauses {deployer.live.ref.located}{why}: no change in Git reaches {objects}.{limits}"

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from helm_adopt.actions.owner_objects import checked_hub
 from helm_adopt.actions.owner_survey import OwnerSurvey
 from helm_adopt.actions.session import Session
 from helm_adopt.checks.gitops import PAUSABLE, rule_of
+from helm_adopt.checks.owner_rules import ARGO_CD
 from helm_adopt.kube.references import resolve_kind
 from helm_adopt.model.errors import AdoptError
+from helm_adopt.model.findings import Code, Finding, blocker
 from helm_adopt.model.objects import LiveObject
+from helm_adopt.model.refs import Ref
 
 _LONGEST_CHAIN = 8
 
@@ -32,6 +35,27 @@ def deployed_objects(survey: OwnerSurvey, objects: Sequence[LiveObject]) -> list
     """For a Pod, the Deployment that the tool deploys. A deployer is read whole, for its settings."""
     survey.examine_chains(objects)
     return list({top.ref: top for top in (_top(survey, live) for live in objects)}.values())
+
+
+def words_by_namespace(refs: Iterable[Ref]) -> dict[str, list[str]]:
+    """The other way: the arguments that name these objects, for one command a namespace."""
+    words: dict[str, list[str]] = {}
+    for ref in refs:
+        words.setdefault(ref.namespace, []).append(str(ref))
+    return words
+
+
+def application_set_refusal(survey: OwnerSurvey, application_set: LiveObject, verb: str) -> Finding:
+    ref = application_set.ref
+    assert ARGO_CD.source
+    children = [
+        str(live.ref)
+        for live in survey.objects.every(ARGO_CD.source, metadata_only=True).objects
+        if any(owner.get("uid") == application_set.uid for owner in live.owner_references)
+    ]
+    command = survey.session.commands.adopt(verb, *(children or ["application/NAME"]), namespace=ref.namespace)
+    message = f"{ref} has no switch of its own: its Applications do the syncing"
+    return blocker(Code.GITOPS_OWNER, message, f"{verb} its Applications: {command}")
 
 
 def _top(survey: OwnerSurvey, live: LiveObject) -> LiveObject:

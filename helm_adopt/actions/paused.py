@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from helm_adopt.actions.session import Session
-from helm_adopt.checks.gitops import PAUSABLE, Deployer, rule_of
+from helm_adopt.checks.gitops import APPLICATION_SET_KIND, PAUSABLE, Deployer, rule_of
 from helm_adopt.checks.pause_marks import PAUSED_LABEL, PauseMark, marks_on
 from helm_adopt.kube.discovery import Resource
 from helm_adopt.kube.errors import ApiError
@@ -12,7 +12,7 @@ from helm_adopt.model.errors import AdoptError
 from helm_adopt.model.objects import LiveObject
 from helm_adopt.model.refs import Ref
 
-_KEEPERS = {*(rule.source for rule in PAUSABLE), ("argoproj.io", "ApplicationSet")}
+_KEEPERS = {*(rule.source for rule in PAUSABLE), APPLICATION_SET_KIND}
 _NEVER_DEPLOYED = {"Event", "ComponentStatus", "Node", "Lease", "ControllerRevision"}
 
 

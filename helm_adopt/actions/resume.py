@@ -2,23 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
+from helm_adopt.actions.fights import Fights
 from helm_adopt.actions.owner_survey import OwnerSurvey
-from helm_adopt.actions.pause_targets import deployed_objects, survey_for
+from helm_adopt.actions.pause_targets import application_set_refusal, deployed_objects, survey_for, words_by_namespace
 from helm_adopt.actions.session import Session
 from helm_adopt.actions.switchboard import PlacedPlan, Switchboard
 from helm_adopt.checks.claims import Claim, doubt_findings
-from helm_adopt.checks.gitops import PAUSABLE, Deployer, rule_of
-from helm_adopt.checks.owner_rules import FLUX_HELM_RELEASE, FLUX_KUSTOMIZATION
-from helm_adopt.checks.pause_marks import PAUSED_LABEL, PauseMark, Switch, erased, mark_for
+from helm_adopt.checks.gitops import APPLICATION_SET_KIND, PAUSABLE, Deployer, rule_of
+from helm_adopt.checks.owner_rules import FLUX_KUSTOMIZATION
+from helm_adopt.checks.pause_marks import PAUSED_LABEL, Switch, erased, mark_for
 from helm_adopt.kube.references import find_objects, read_all, resolve_references
 from helm_adopt.model.commands import listed
-from helm_adopt.model.findings import Code, Finding, blocker, warning
+from helm_adopt.model.findings import Code, Finding, blocker
 from helm_adopt.model.objects import LiveObject
 from helm_adopt.model.plan import Outcome
-from helm_adopt.model.refs import Ref, Release
+from helm_adopt.model.refs import Ref
 
 
 def plan_resume(session: Session, words: Sequence[str], selector: str | None, gitops_context: str) -> PlacedPlan:
@@ -45,25 +46,33 @@ class _Resumer:
         self.findings: list[Finding] = []
         self._survey = survey
         self._ended: set[Ref] = set()
+        self._fights = Fights(survey, self._ended)
 
     def resume_for(self, live: LiveObject) -> None:
         survey = self._survey
         if rule_of(live.ref):
             self._end(survey, live)
+            if rule_of(live.ref) is FLUX_KUSTOMIZATION:
+                self._note_opt_outs(survey.objects.deployer(live))
             return
         had_opt_out = self._end_opt_out(survey, live)
         claims = [claim for claim in survey.claims(live) if claim.rule in PAUSABLE]
         for claim in claims:
             if claim.rule is FLUX_KUSTOMIZATION and had_opt_out:
                 continue
-            if claim.counts and claim.source:
+            is_meant = claim.counts or claim.is_handed_over
+            if is_meant and claim.source:
                 self._end(survey.above(claim), claim.source, live.ref)
-            elif claim.counts and claim.rule is not FLUX_KUSTOMIZATION:
+            elif is_meant and claim.rule is not FLUX_KUSTOMIZATION:
                 hub = "if it runs on another cluster, name that one: --gitops-context CONTEXT"
                 self.findings.append(blocker(Code.GITOPS_OWNER, f"cannot resume {claim.who}: {claim.doubt}", hub))
             else:
                 self.findings += doubt_findings(claim)
-        if not had_opt_out and not any(claim.counts for claim in claims):
+        if had_opt_out or any(claim.counts or claim.is_handed_over for claim in claims):
+            return
+        if live.ref.group_kind == APPLICATION_SET_KIND:
+            self.findings.append(application_set_refusal(survey, live, "resume"))
+        else:
             self.board.say(survey, live)
             self.board.notes.append(f"No sign that Argo CD or Flux manages {live.ref}.")
 
@@ -99,7 +108,7 @@ class _Resumer:
             self.board.notes.append(f"Someone has switched {live.ref.located} on already; their setting stays.")
         else:
             self.board.flip(survey, live, mark.switch, mark.before)
-            self.board.say(survey, live, *self._fights(survey, deployer, mark, named))
+            self.board.say(survey, live, *self._fights.of_deployer(survey, deployer, mark, named))
         if mark:
             self.board.write(survey, keeper, erased(self.board.as_planned(keeper), mark), last=True)
         self._end_opt_out(survey, live)
@@ -132,40 +141,14 @@ class _Resumer:
         self.board.write(survey, live, erased(planned, mark))
         if live.at(*mark.switch.path) == mark.switch.off:
             self.board.flip(survey, live, mark.switch, mark.before)
-        release = survey.releases.named_by(live)
-        for claim in survey.claims(live):
-            if release and claim.rule is FLUX_KUSTOMIZATION and claim.counts:
-                self.board.say(survey, live, _fight(claim.who, {release: [live.ref]}))
+        self.board.say(survey, live, *self._fights.of_opt_out(survey, live))
         return True
 
-    def _fights(self, survey: OwnerSurvey, deployer: Deployer, mark: PauseMark, named: Ref | None) -> Iterator[Finding]:
-        home, who = self._survey, str(deployer.live.ref)
-        if children := [str(ref) for ref in mark.children if ref not in self._ended]:
-            yield warning(Code.GITOPS_OWNER, f"it may now undo the pause of {listed(children)}", "resume those first")
-        cluster = home.session.cluster
-        if named is None and not deployer.deploys_to(cluster.transport.server, runs_there=survey is home):
-            yield warning(Code.UNVERIFIED, "it may deploy to another cluster, so a fight with Helm was not checked")
-            return
-        refs = [*(deployer.members or ()), *mark.objects, *filter(None, [named])]
-        lookup = cluster.get_many(
-            filter(None, (cluster.discovery.placed(ref, "default") for ref in refs)), metadata_only=True
-        )
-        own = deployer.release if rule_of(deployer.live.ref) is FLUX_HELM_RELEASE else None
-        contested: dict[Release, list[Ref]] = {}
-        for live in lookup.found.values():
-            if (release := home.releases.named_by(live)) and release != own:
-                contested.setdefault(release, []).append(live.ref)
-        if contested:
-            yield _fight(who, contested)
-        if lookup.unreadable:
-            unread = listed([str(ref) for ref in lookup.unreadable])
-            yield warning(Code.UNVERIFIED, f"could not check whether a Helm release now holds {unread}")
-        latest = home.releases.stored(own).history.latest if own and deployer.last_revision else None
-        if own and latest and latest.revision != deployer.last_revision:
-            message = f"Flux did not write revision {latest.revision} of {own.located}, and will upgrade over it"
-            yield warning(Code.GITOPS_OWNER, message, "put that change in Git first")
-
-
-def _fight(who: str, contested: dict[Release, list[Ref]]) -> Finding:
-    held = "; ".join(f"{release.located} over {listed(list(map(str, refs)))}" for release, refs in contested.items())
-    return warning(Code.GITOPS_OWNER, f"{who} would now fight {held}", "remove those objects from Git first")
+    def _note_opt_outs(self, deployer: Deployer) -> None:
+        session = self._survey.session
+        members = (session.cluster.discovery.placed(ref, "default") for ref in deployer.members or ())
+        found = session.cluster.get_many(filter(None, members), metadata_only=True).found
+        paused = [ref for ref, live in found.items() if mark_for(self.board.as_planned(live), ref, Switch.OPT_OUT)]
+        for namespace, words in words_by_namespace(paused).items():
+            resume = session.commands.adopt("resume", *words, namespace=namespace)
+            self.board.notes.append(f"It still leaves {listed(words)} alone, by a pause of the object: {resume}")

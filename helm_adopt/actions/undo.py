@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
 
+from helm_adopt.actions.fights import with_fights
 from helm_adopt.actions.session import Session
 from helm_adopt.engine.inverse import invert
 from helm_adopt.engine.journal import undone_runs
@@ -77,7 +78,8 @@ def plan_undo(session: Session, run_id: str | None) -> Plan:
     )
     entries = tuple(_with_record_diff(entry, inverse, objects) for entry in entries)
     known = {history.release: history.stamps for history in histories}
-    return replace(frame, entries=entries, findings=tuple(findings), stages=inverse.stages, known_records=known)
+    plan = replace(frame, entries=entries, findings=tuple(findings), stages=inverse.stages, known_records=known)
+    return with_fights(session, plan, objects)
 
 
 def plan_inverse(session: Session, stages: Sequence[Stage]) -> tuple[Plan, dict[Ref, LiveObject]]:

@@ -31,6 +31,7 @@ class Claim:
     source: LiveObject | None = None  # the owner's own object
     on_hub: bool = False
     paused: str = ""  # how
+    is_handed_over: bool = False  # the mark is left from a hand-over, and still leads `resume` to the owner
 
     @property
     def counts(self) -> bool:
@@ -48,6 +49,9 @@ class Claim:
 
     def doubted(self, standing: Standing, doubt: str) -> Claim:
         return replace(self, standing=standing, doubt=doubt)
+
+    def left_over(self, standing: Standing, doubt: str) -> Claim:
+        return replace(self, standing=standing, doubt=doubt, is_handed_over=True)
 
     def owner(self, parent: Owner | None = None) -> Owner:
         evidence = (*self.evidence, f"not confirmed: {self.doubt}") if self.doubt else self.evidence

@@ -82,23 +82,25 @@ class Remainder:
         return [account for account in dict.fromkeys(accounts) if account in self._workloads]
 
     def breakage(self, ref: Ref, pods: Sequence[LiveObject]) -> Iterator[Finding]:
-        old, remedy = self._release.located, "plan to retire the old release right after the next deploy"
+        old, retire = self._release.located, "if the old release is to go, retire it right after the next deploy"
+        own_copy = f"if it stays, give it a {ref.kind} of its own, under another name"
         if accounts := self.accounts_served_by(ref):
             workloads = [str(workload) for account in accounts for workload in self._workloads[account]]
             running = [pod.ref.name for pod in pods if account_of(pod.ref.namespace, pod.at("spec") or {}) in accounts]
             named = listed(workloads) + (f" (pods {listed(running)})" if running else "")
             verb = "loses" if ref.kind in _BINDINGS else "may lose"
             message = f"once the new chart is deployed, {named} of {old} {verb} the rights that this {ref.kind} gives"
-            yield warning(Code.OLD_RELEASE_BREAKS, message, remedy)
+            yield warning(Code.OLD_RELEASE_BREAKS, message, retire, own_copy)
         users = [
             str(user) for user in self._users.get((ref.kind, ref.name), ()) if ref.namespace in {"", user.namespace}
         ]
         if users and not ref.is_custom:
             message = f"{listed(users)} of {old} uses it, and will get whatever the new release makes of it"
+            remedy = "for as long as that runs, keep the object in the new release, with the contents that it needs"
             yield warning(Code.OLD_RELEASE_BREAKS, message, remedy)
         if served := [str(each) for each in self._served_through(ref)]:
             message = f"it sends requests to {listed(served)} of {old}, and the new chart may send them elsewhere"
-            yield warning(Code.OLD_RELEASE_BREAKS, message, remedy)
+            yield warning(Code.OLD_RELEASE_BREAKS, message, retire, own_copy)
 
     def exposure(self, ref: Ref) -> Iterator[Finding]:
         """An object goes down with its namespace or its CRD, whoever owns it."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -19,6 +19,7 @@ TRACKING_ID = "argocd.argoproj.io/tracking-id"
 SYNC_OPTIONS = "argocd.argoproj.io/sync-options"
 FLUX_RECONCILE = "kustomize.toolkit.fluxcd.io/reconcile"
 FLUX_PRUNE = "kustomize.toolkit.fluxcd.io/prune"
+APPLICATION_SET_KIND = ("argoproj.io", "ApplicationSet")
 AUTOMATED = ("spec", "syncPolicy", "automated")
 
 _IN_CLUSTER = "https://kubernetes.default.svc"
@@ -64,6 +65,16 @@ class Deployer:
     def lists(self, ref: Ref) -> bool:
         return (ref.group, ref.kind, ref.namespace, ref.name) in self._places
 
+    @cached_property
+    def _out_of_git(self) -> set[Ref]:
+        entries = _maps(self.live.at("status", "resources")) if self.is_argo else ()
+        refs = [_argo_member(entry) for entry in entries if entry.get("requiresPruning") is True]
+        return {*refs, *(replace(ref, namespace="") for ref in refs)}
+
+    def has_let_go(self, live: LiveObject) -> bool:
+        """An Application goes on listing an object that has left Git, when it may not delete it."""
+        return live.ref in self._out_of_git and is_guarded(live, ARGO_CD)
+
     def deploys_to(self, server: str, *, runs_there: bool) -> bool | None:
         """Whether it deploys to the cluster at this URL. None when its destination does not tell."""
         if not self.is_argo:
@@ -87,7 +98,7 @@ class Deployer:
     def is_switched_on(self) -> bool:
         if not self.is_argo:
             return not self.live.at("spec", "suspend")
-        return self.live.at(*AUTOMATED) is not None and self.live.at(*AUTOMATED, "enabled") is not False
+        return _is_automated(self.live.at(*AUTOMATED))
 
     @property
     def how_paused(self) -> str:
@@ -112,6 +123,10 @@ class Deployer:
         history = _maps(self.live.at("status", "history"))
         revision = history[0].get("version") if history else self.live.at("status", "lastReleaseRevision")
         return revision if isinstance(revision, int) else None
+
+
+def _is_automated(setting: Any) -> bool:
+    return setting is not None and value_at(setting, ("enabled",)) is not False
 
 
 def _maps(value: Any) -> list[Json]:
@@ -160,6 +175,10 @@ def deletion_guards(live: LiveObject, rule: Rule) -> list[Edit]:
     return edits_to(live, wanted, "no prune or cascade will delete it")
 
 
+def is_guarded(live: LiveObject, rule: Rule) -> bool:
+    return rule in (ARGO_CD, FLUX_KUSTOMIZATION) and not deletion_guards(live, rule)
+
+
 def _ignores_sync_policy(rule: Json) -> bool:
     paths = [str(path).strip().replace(".", "/") for path in rule.get("jqPathExpressions") or ()]
     return bool(_POLICY_POINTERS.intersection([*map(str, rule.get("jsonPointers") or ()), *paths]))
@@ -168,6 +187,10 @@ def _ignores_sync_policy(rule: Json) -> bool:
 def set_ignores_policy(application_set: LiveObject, child: Ref) -> bool:
     rules = _maps(application_set.at("spec", "ignoreApplicationDifferences"))
     return any(rule.get("name") in (None, "", child.name) and _ignores_sync_policy(rule) for rule in rules)
+
+
+def set_gives_auto_sync(application_set: LiveObject) -> bool:
+    return _is_automated(application_set.at("spec", "template", *AUTOMATED))
 
 
 def set_never_updates(application_set: LiveObject) -> bool:

@@ -12,6 +12,7 @@ from helm_adopt.helm.records import History, Record
 from helm_adopt.model.commands import Commands, listed
 from helm_adopt.model.errors import AdoptError
 from helm_adopt.model.findings import Code, Finding, blocker, note, warning
+from helm_adopt.model.keys import holds_data
 from helm_adopt.model.plan import Owner
 from helm_adopt.model.refs import Ref, Release
 
@@ -47,6 +48,13 @@ class StoredRelease:
         history = self.history
         chosen = {each.revision for each in (history.latest, history.deployed) if each and history.exists}
         return [record for record in reversed(self.readable) if record.revision in chosen]
+
+    @cached_property
+    def data_holders(self) -> str:
+        """The objects whose data an uninstall would lose, claims first."""
+        refs = [each.ref for record in self.current for each in record.documents if holds_data(each.ref)]
+        refs.sort(key=lambda ref: ref.kind != "PersistentVolumeClaim")
+        return listed(list(dict.fromkeys(map(str, refs))))
 
     @property
     def problem(self) -> str:
@@ -137,14 +145,12 @@ def release_findings(claim: ReleaseClaim, wanting: Release, template: str, comma
         return
     lost_keys = "" if claim.by_keys else ", which lists it although its keys do not say so"
     uninstall = commands.helm("uninstall", other.name, namespace=stored.history.release.namespace)
-    yield blocker(
-        Code.OTHER_RELEASE,
-        f"it belongs to {other.located} ({stored.state}){lost_keys}",
-        *remedies,
-        "to keep both: rename the object or turn it off in your chart" + (f" ({template})" if template else ""),
-        f"to drop the other release, with all its objects: {uninstall}",
-        f"to move it here: --from-release {other}",
-    )
+    both = "to keep both: rename the object or turn it off in your chart" + (f" ({template})" if template else "")
+    move = f"to move it here: --from-release {other}"
+    loss = f", which deletes the data in {stored.data_holders}" if stored.data_holders else ""
+    drop = f"to drop the other release, with all its objects{loss}: {uninstall}"
+    remedies += (move, both, drop) if holds_data(claim.ref) else (both, move, drop) if loss else (both, drop, move)
+    yield blocker(Code.OTHER_RELEASE, f"it belongs to {other.located} ({stored.state}){lost_keys}", *remedies)
 
 
 def unchecked_releases(error: AdoptError | None) -> Iterator[Finding]:

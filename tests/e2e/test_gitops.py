@@ -50,6 +50,12 @@ def test_from_a_self_healing_application_to_helm(site):
     argo.delete_with_cascade("shop")
     assert [site.uid("deployment/web"), site.uid("service/web")] == uids
 
+    assert [owner["tool"] for owner in owners(site, "deploy/web")["web"]] == ["Helm"]
+    move = ("next", "deploy/web", "svc/web", "--from-release", "web", "--dry-run")
+    assert "left over" in finding(site.adopt_json(*move), "unverified")
+    site.shell(said.partition("remove Argo CD's mark: ")[2].splitlines()[0])
+    assert TRACKING_ID not in annotations(site, "deploy/web") | annotations(site, "svc/web")
+
 
 def test_only_what_was_handed_over_survives_a_prune(site):
     argo = Argo(site)
@@ -57,7 +63,7 @@ def test_only_what_was_handed_over_survives_a_prune(site):
     site.adopt("web", "cm/forced", "--allow", "gitops-owner")
     before = state(site, app, "cm/guarded")
     site.adopt("web", "cm/guarded", "--pause-gitops")
-    site.adopt("undo")
+    assert finding(site.adopt_json("undo"), "gitops-owner").splitlines()[0].endswith(" over configmap/forced")
     assert state(site, app, "cm/guarded") == before
 
     site.adopt("web", "cm/guarded", "--pause-gitops")
@@ -68,13 +74,22 @@ def test_only_what_was_handed_over_survives_a_prune(site):
     assert site.get("cm/forced") is None
     assert site.get("cm/guarded")
 
+    site.adopt("pause", app)
+    assert "fight" not in site.adopt("resume", "cm/guarded").stdout
+    assert argo.automated("shop") == SELF_HEAL
+    assert owners(site, "cm/guarded") == {"guarded": []}
+    patch(site, "cm/guarded", {"metadata": {"annotations": {"argocd.argoproj.io/sync-options": None}}})
+    site.adopt("pause", app)
+    assert "would now fight release web" in finding(site.adopt_json("undo"), "gitops-owner")
+
 
 @pytest.mark.parametrize("automated", [{}, {"prune": False, "selfHeal": True, "allowEmpty": True}, None])
 def test_resume_restores_the_exact_setting_after_two_pauses(site, automated):
     argo = Argo(site)
     app = argo.add("shop", objects.config_map("web"), automated=automated)
     before = site.get(app)
-    site.adopt("pause", app)
+    patch(site, app, {"status": None})
+    assert ("paused already" if automated is None else "reaches any of its objects") in site.adopt("pause", app).stdout
     assert "Nothing to do" in site.adopt("pause", "cm/web").stdout
     assert argo.automated("shop") is None
     site.adopt("resume", "cm/web")
@@ -120,7 +135,7 @@ def test_pause_waits_for_a_running_sync_but_not_for_ever(site):
     patch(site, app, {"operation": {"sync": {}}})
 
     assert "terminate-op" in site.adopt("pause", app, "--timeout", "300ms", expect=1).stderr
-    assert codes(site.adopt_json("web", "cm/web", expect=3), "blocker") == {"gitops-owner"}
+    assert "a sync is still running" in finding(site.adopt_json("web", "cm/web", expect=3), "gitops-owner")
 
     patch(site, app, {"spec": {"syncPolicy": {"automated": SELF_HEAL}}})
     adoption = site.start("adopt", "web", "cm/web", "--pause-gitops")
@@ -137,6 +152,9 @@ def test_an_app_of_apps_is_paused_from_the_top_and_resumed_with_its_last_child(s
     root = argo.add("root", *children)
     argo.reconcile()
     patch(site, f"application/{argo.name('one')}", {"spec": {"syncPolicy": {"automated": None}}})
+    assert f"pause application.argoproj.io/{argo.name('root')}" in finding(
+        site.adopt_json("web", "cm/one", "--dry-run"), "gitops-owner"
+    )
     argo.reconcile()
     assert argo.automated("one") == SELF_HEAL
     assert owners(site, "cm/one")["one"][0]["parent"]["name"].endswith(argo.name("root"))
@@ -147,7 +165,13 @@ def test_an_app_of_apps_is_paused_from_the_top_and_resumed_with_its_last_child(s
     site.adopt("pause", "cm/two")
     argo.reconcile()
     assert argo.automated("one") is argo.automated("two") is None
-    assert "undo the pause" in site.adopt("resume", root, "--dry-run").stdout
+    assert "undo the pause" in site.adopt("resume", root).stdout
+    said = finding(site.adopt_json("web", "cm/one", expect=3), "gitops-owner")
+    assert f"{argo.name('root')} manages application.argoproj.io/{argo.name('one')}" in said
+    assert "will undo that pause" in site.adopt("owner", "cm/one").stdout
+    site.shell(said.rpartition("top down: ")[2])
+    site.adopt("pause", "cm/two")
+    assert argo.name("root") not in finding(site.adopt_json("web", "cm/one", "--dry-run"), "gitops-owner")
 
     assert "stays paused" in site.adopt("resume", "cm/one").stdout
     assert cut_off(site, 2, "resume", "cm/two")
@@ -164,6 +188,15 @@ def test_an_application_set_has_to_allow_the_pause(site):
         said = finding(site.adopt_json(*words, expect=3), "gitops-owner")
         assert "ApplicationSet fleet" in said
         assert "ignoreApplicationDifferences" in said
+    app = f"application.argoproj.io/{argo.name('shop')}"
+    assert f"pause {app}" in finding(site.adopt_json("pause", "applicationset/fleet", expect=3), "gitops-owner")
+
+    patch(site, app, {"spec": {"syncPolicy": {"automated": None}}})
+    assert "its template has none" in finding(site.adopt_json("web", "cm/web", "--dry-run"), "gitops-owner")
+    patch(site, "applicationset/fleet", {"spec": {"template": {"spec": {"syncPolicy": {"automated": {}}}}}})
+    for flags in ((), ("--pause-gitops",)):
+        assert "ApplicationSet fleet" in finding(site.adopt_json("web", "cm/web", *flags, expect=3), "gitops-owner")
+    argo.reconcile()
 
     patch(
         site,
@@ -176,6 +209,9 @@ def test_an_application_set_has_to_allow_the_pause(site):
     site.adopt("resume", "cm/web")
     assert argo.automated("shop") == SELF_HEAL
     assert annotations(site, "applicationset/fleet") == {}
+    said = site.adopt("web", "cm/web", "--pause-gitops").stdout
+    assert "preserveResourcesOnDeletion" in said
+    assert "argocd app delete" not in said
 
 
 def test_an_application_on_a_hub(site, control_plane, tmp_path):
@@ -217,6 +253,7 @@ def test_a_kustomizations_object_opts_out_even_if_that_cannot_be_read(site):
     flux.reconcile()
     assert [site.get(f"cm/{name}")["data"]["key"] for name in ("web", "other")] == ["edited", "value"]
 
+    assert "resume configmap/web" in site.adopt("resume", "kustomization/apps").stdout
     site.adopt("resume", "cm/web")
     assert (site.get("cm/web")["metadata"]["labels"], annotations(site, "cm/web")) == (before["labels"], {})
     site.adopt("pause", "kustomization/apps")
@@ -233,7 +270,9 @@ def test_from_a_kustomization_to_helm(site):
     assert "--pause-gitops" in site.adopt("install", "web", chart, expect=3).stderr
     site.adopt("install", "web", chart, "--pause-gitops")
     flux.reconcile()
-    assert "would now fight" in site.adopt("resume", "cm/web", "--dry-run").stdout
+    assert "would now fight" in site.adopt("resume", "cm/web").stdout
+    site.adopt("pause", "cm/web")
+    assert "would now fight" in site.adopt("undo", "--dry-run").stdout
     flux.git["apps"] = []
     flux.reconcile()
     assert codes(site.adopt_json("resume", "cm/web")) == set()
@@ -257,12 +296,18 @@ def test_a_helm_release_under_a_kustomization(site):
     flux.reconcile()
     assert site.get("helmrelease/shop")["spec"]["suspend"] is True
     site.helm("rollback", "shop", "1")
+    assert "would now fight release new" in site.adopt("resume", "cm/web", "--dry-run").stdout
 
     said = finding(site.adopt_json("resume", "helmrelease/shop"), "gitops-owner")
     assert "would now fight release new" in said
     assert "did not write revision 2" in said
     assert site.get("helmrelease/shop")["spec"]["suspend"] is False
     assert f"{KUSTOMIZE}/reconcile" not in annotations(site, "helmrelease/shop")
+
+    site.helm("install", "new", site.chart(objects.config_map("web")))
+    assert [owner["tool"] for owner in owners(site, "cm/web")["web"]] == ["Helm"]
+    for words in (("disown", "new", "cm/web"), ("third", "cm/web", "--from-release", "new")):
+        assert "gitops-owner" not in codes(site.adopt_json(*words, "--dry-run"))
 
 
 def test_owners_that_cannot_be_paused(site):

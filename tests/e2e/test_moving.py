@@ -129,6 +129,21 @@ def test_a_move_that_is_cut_off_exposes_nothing_and_finishes_when_run_again(site
     assert write == 4
 
 
+def test_what_is_said_of_data_that_cannot_move_yet(site):
+    site.helm("install", "old", site.chart(objects.secret("db"), objects.claim("data"), objects.config_map("rest")))
+    changed = objects.manifest("v1", "Secret", "db", data=dict.fromkeys(site.get("secret/db")["data"], "bmV3"))
+    chart = site.chart(changed, objects.claim("data"))
+
+    ways = finding(site.adopt_json("new", "pvc/data", expect=3), "other-release").splitlines()
+    notes = site.adopt_json("new", chart, "--all-conflicts", "--from-release", "old", expect=3)["notes"]
+
+    assert "--from-release" in ways[1]
+    assert "deletes the data in persistentvolumeclaim/data, secret/db: helm uninstall" in ways[-1]
+    assert "Stays behind there, and goes with its uninstall: configmap/rest." in notes
+    assert notes[-1].startswith("Cannot move while blocked")
+    assert notes[-1].endswith("secret/db.")
+
+
 def test_from_release_with_the_wrong_release(site):
     site.helm("install", "old", site.chart(objects.config_map("held")))
     site.helm("install", "third", site.chart(objects.config_map("other")))
@@ -262,4 +277,5 @@ def test_disown_with_bad_input_or_too_few_rights(site):
         (["web", "cm/held", "--yes"], reader, "patch secrets"),
     ):
         assert said in site.adopt("disown", *words, env=env, expect=1).stderr
+    assert "No deploy,svc matches app=nope" in site.adopt("disown", "web", "deploy,svc", "-l", "app=nope").stdout
     assert release_of(site, "cm/held") == "web"

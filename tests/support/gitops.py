@@ -132,7 +132,7 @@ class Argo(_StandIn):
         extra = [each for each in self._deployed.get(name, ()) if each not in self._wanted(name)]
         left = [each for each in extra if not (prune and self._delete_unless(each, "Prune=false"))]
         self._deployed[name] = self._wanted(name) + left
-        status = {"resources": self._deployed[name]}
+        status = {"resources": self._wanted(name) + [each | {"requiresPruning": True} for each in left]}
         self.site.api("PATCH", self.site.path(f"application/{name}"), {"status": status})
 
     def delete_with_cascade(self, name):

@@ -56,6 +56,12 @@ def test_what_breaks_in_the_old_release(leaving, named):
     assert [named in finding.message for finding in remainder.breakage(ref, ())] == ([True] if named else [])
 
 
+def test_splitting_off_data_does_not_ask_to_retire_the_app():
+    claim = part(objects.claim("data"))
+    (found,) = Remainder(Release("old", "prod"), [part(WEB), claim], {claim.ref}).breakage(claim.ref, ())
+    assert [("retire" in remedy, "keep the object" in remedy) for remedy in found.remedies] == [(False, True)]
+
+
 @pytest.mark.parametrize(("annotations", "codes"), [({}, ["data-loss"]), ({"helm.sh/resource-policy": "keep"}, [])])
 def test_a_namespace_that_stays_takes_its_objects_with_it(annotations, codes):
     namespace, secret = (
