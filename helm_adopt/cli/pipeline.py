@@ -138,7 +138,7 @@ class Pipeline:
         if output is Format.TEXT:
             self._sink(closing_lines(view))
         elif output is Format.MARKDOWN:
-            self._sink(markdown_lines(view, heading(self._invocation, self.plan.release).text))
+            self._sink(markdown_lines(view, self._opening()[0].text))
         else:
             self._sink(data_lines(output, document(self._invocation, self.plan.release, self._facts(view))))
         return code
