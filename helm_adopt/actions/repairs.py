@@ -184,7 +184,7 @@ def _not_locked(session: Session, history: History) -> str:
             f"Corrupt, which only `release restore` or --delete cures: the record of {listed(corrupt)}. "
             f"Otherwise, {state}. To delete what is corrupt: {delete}"
         )
-    return f"No such revision is stuck: {state}. To look for other problems: {doctor}"
+    return f"Nothing to unlock: {state}. To look for other problems: {doctor}"
 
 
 def _next_steps(session: Session, repair: _Repair, *, is_unlocked: bool) -> tuple[str, ...]:

@@ -13,7 +13,7 @@ from helm_adopt.engine.journal import undone_runs
 from helm_adopt.engine.runs import Run
 from helm_adopt.helm.record_diff import payload_changes
 from helm_adopt.helm.record_mask import RecordMask
-from helm_adopt.helm.records import History, Record, UnsupportedDriverError
+from helm_adopt.helm.records import History, Record, UnsupportedDriverError, record_name
 from helm_adopt.kube.errors import ApiError
 from helm_adopt.model.commands import object_words
 from helm_adopt.model.errors import AdoptError
@@ -24,6 +24,8 @@ from helm_adopt.model.plan import Entry, Outcome, Plan
 from helm_adopt.model.refs import Ref
 from helm_adopt.model.secrets import RECORD_PREFIX
 from helm_adopt.model.steps import Create, Patch, Stage, edited
+
+_PROBED_REVISIONS = 30
 
 
 @dataclass(frozen=True)
@@ -69,6 +71,8 @@ def plan_undo(session: Session, run_id: str | None) -> Plan:
         for record in history.newest_first()
         if record.stamp not in run.known_records[history.release] and record.live.ref not in created
     ]
+    if len(histories) < len(run.known_records):
+        newer += _probed_records(session, run)
     touched = {step.ref for step in inverse.steps()}
     unread = len(histories) < len(run.known_records)
     written_by_helm = set(_written_by_helm(stages, objects)) if unread else set()
@@ -124,8 +128,27 @@ def _read_histories(session: Session, run: Run) -> tuple[list[History], list[Fin
             histories.append(session.store.history(release))
         except (ApiError, UnsupportedDriverError) as error:
             message = f"could not check whether Helm has deployed {release.located} since: {error.cause}"
-            findings.append(warning(Code.UNVERIFIED, message, error.next_step))
+            risk = "if it has, the release goes on overwriting and deleting these objects, keys or not"
+            findings.append(warning(Code.UNVERIFIED, message, risk, error.next_step))
     return histories, findings
+
+
+def _probed_records(session: Session, run: Run) -> list[Record]:
+    """The records written since the run, as far as a login that may `get` them but not `list` them can guess names."""
+    try:
+        resource = session.store.resource
+    except UnsupportedDriverError:
+        return []
+    refs = (
+        resource.ref(release.namespace, record_name(release, revision))
+        for release in run.known_records
+        for revision in range(1, _PROBED_REVISIONS + 1)
+    )
+    since = f"{run.started:%Y-%m-%dT%H:%M:%SZ}"
+    found = (
+        live for live in session.cluster.get_many(refs).found.values() if live.metadata["creationTimestamp"] >= since
+    )
+    return [record for record in map(Record, found) if record.corruption is None]
 
 
 def _written_by_helm(stages: Sequence[Stage], objects: dict[Ref, LiveObject]) -> Iterator[Ref]:
@@ -159,6 +182,10 @@ def _checked(session: Session, entry: Entry, newer: Sequence[Record], written_by
             continue
         return replace(entry, findings=(*entry.findings, blocker(Code.PLAN_OUTDATED, message, *remedies)))
     if written_by_helm:
-        finding = blocker(Code.PLAN_OUTDATED, "Helm has written to it since the run", "`disown` lets go of it.")
+        finding = blocker(
+            Code.PLAN_OUTDATED,
+            "Helm has written to it since the run",
+            f"to let go of it: {session.commands.adopt('disown', 'RELEASE', str(entry.ref))}",
+        )
         return replace(entry, findings=(*entry.findings, finding))
     return entry

@@ -114,7 +114,7 @@ def objects(
             )
         selections = _conflicts(invocation, words, chart, given, input_file)
     else:
-        _check_named_form(context, words, input_file)
+        _check_named_form(context, words, input_file, selector is not None)
         selections = [_named(invocation, words, selector, object_namespace, chart, given, recreate)]
     how = adoption_options(
         invocation, keys_only, keep, recreate, from_release, pause_gitops, gitops_context, flags.policy
@@ -177,7 +177,7 @@ def adoption_options(
     return AdoptionOptions(keys_only, keep, recreate, TakeoverOptions(source, pause_gitops, gitops_context), policy)
 
 
-def _check_named_form(context: typer.Context, words: list[str], input_file: str | None) -> None:
+def _check_named_form(context: typer.Context, words: list[str], input_file: str | None, has_selector: bool) -> None:
     program = Invocation.of(context).commands.program
     forms = f"Use `{program} RELEASE KIND/NAME...` or `{program} RELEASE CHART --all-conflicts`; --help has the rest."
     if input_file is not None:
@@ -186,15 +186,23 @@ def _check_named_form(context: typer.Context, words: list[str], input_file: str 
         raise AdoptError("no release and no object were named", forms)
     if "/" in words[0]:
         raise AdoptError(f'the release comes first, and "{words[0]}" is no release name', forms)
-    if len(words) == 1:
-        commands = list(getattr(context.find_root().command, "commands", ()))
+    if len(words) <= 2 and "/" not in words[-1] and not has_selector:
+        commands = _command_names(context.find_root().command)
         if nearest := get_close_matches(words[0], commands, n=1, cutoff=0.7):
-            raise AdoptError(
-                f'"{words[0]}" names no object', f"Did you mean `{program} {nearest[0]}`? A command comes first."
-            )
+            meant = f"Did you mean `{program} {commands[nearest[0]]}`? A command comes first."
+            raise AdoptError(f'"{" ".join(words)}" names no object', meant)
+    if len(words) == 1:
         raise AdoptError(f"no object was named for release {words[0]}", forms)
     if Path(words[1], "Chart.yaml").is_file() or words[1].startswith(("./", "../", "/", "oci://")):
         raise AdoptError(f'"{words[1]}" looks like a chart, not like an object', "Add --all-conflicts, or use --chart.")
+
+
+def _command_names(group: Any) -> dict[str, str]:
+    """From the last word of each command to all its words."""
+    names = {}
+    for name, command in getattr(group, "commands", {}).items():
+        names |= {inner: f"{name} {inner}" for inner in _command_names(command)} | {name: name}
+    return names
 
 
 def _named(

@@ -23,7 +23,8 @@ Without a command, the words are those of `{default}`: see `{program} {default} 
 """
 _EXIT_CODES = (
     "Exit codes: 0 done or nothing to do, 1 error, 2 changes pending (with --detailed-exitcode), "
-    "3 blocked by a finding, 130 interrupted. `{program} --version` prints the versions."
+    "3 blocked by a finding, 130 interrupted. `{program} --version` prints the versions. "
+    "The manual is the docs folder of the project; docs/findings.md has the codes for --allow."
 )
 
 

@@ -9,11 +9,14 @@ from typer.core import TyperCommand
 
 from helm_adopt.helm.flags import Flags, split_chart_flags
 
-CHART_FLAGS_HELP = (
-    "With a chart, these flags are Helm's: -f/--values, --set and the other --set-* flags, --version, --repo and the "
-    "other repository flags, --post-renderer, --post-renderer-args, --reuse-values, --reset-values, "
-    "--reset-then-reuse-values, --dependency-update, --no-hooks, --skip-crds, --server-side=MODE, --force-conflicts."
-)
+CHART_FLAGS_HELP = """\b
+With a chart, these flags are Helm's:
+  -f/--values, --set and the other --set-* flags
+  --reuse-values, --reset-values, --reset-then-reuse-values
+  --version, --repo and the other repository flags, --dependency-update
+  --post-renderer, --post-renderer-args
+  --no-hooks, --skip-crds, --server-side=MODE, --force-conflicts
+"""
 _KEY = "helm_adopt.chart_flags"
 
 

@@ -12,6 +12,7 @@ import typer
 
 from helm_adopt.cli.app import DEFAULT_COMMAND, build_app
 from helm_adopt.cli.chart_options import ChartCommand
+from helm_adopt.cli.connection_flags import flag_names
 from helm_adopt.cli.console import Line
 from helm_adopt.cli.invocation import ExitCode, Invocation
 from helm_adopt.cli.options import Format
@@ -59,7 +60,7 @@ def _candidates(invocation: Invocation, partial: str) -> Iterable[str] | None:
     subcommands = [] if words else list(getattr(command, "commands", ()))
     if command is root:
         command = root.commands[DEFAULT_COMMAND]
-    flags = _flags_of(command)
+    flags = _flags_of(command) | flag_names(as_kubectl=program == "kubectl adopt")
 
     flag, equals, _ = partial.partition("=")
     if equals and flag in flags:

@@ -97,6 +97,12 @@ def connection_words(settings: ConnectionSettings, *, as_kubectl: bool) -> list[
     return words
 
 
+def flag_names(as_kubectl: bool) -> dict[str, bool]:
+    """Each flag, and whether it takes a value."""
+    flags = _HELM_FLAGS | _KUBECTL_FLAGS if as_kubectl else _HELM_FLAGS
+    return {flag: field not in _SWITCHES for flag, field in flags.items()}
+
+
 def flag_help(as_kubectl: bool) -> str:
     theirs = (
         "kubectl's flags (-n, --context, --kubeconfig, --as and the others)"

@@ -105,7 +105,7 @@ def fix_apis(
     detailed_exitcode: options.DetailedExitcode = False,
     output: options.Output = Format.TEXT,
 ) -> ExitCode:
-    """Replace API versions that the cluster no longer serves in a release's records.
+    """Replace removed APIs in a release's records.
 
     Converts every revision and its hooks, so that upgrade, rollback and uninstall work again. Kinds without a
     successor are dropped from the records. No live object is touched.

@@ -192,7 +192,7 @@ class _Ending:
         self._write(reversal)
         self.run.end(Status.REVERTED)
         if reverted := list(dict.fromkeys(str(step.ref) for step in reversal.steps())):
-            self._say(f"Back as before the run, which ends any pause or move: {listed(reverted)}.")
+            self._say(f"Put back as before the run: {listed(reverted)}.")
 
     def _warn_of_failed_revision(self, record: Record) -> None:
         if self.guard.exposed:
@@ -219,6 +219,7 @@ class _Ending:
         plan = replace(plan, release=self.guard.release, undoes=self.run.id if is_clean_up else "")
         journal = session.journal.open_run(plan, session.cluster.identity, session.cluster.transport.context)
         result = execute(session.cluster, plan, journal)
+        self.invocation.console.clear_progress()  # Helm may write next
         for ref, failure in result.failures.items():
             raise AdoptError(f"{ref.located}: {failure.cause}")
         if result.interrupted:

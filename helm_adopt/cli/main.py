@@ -19,7 +19,7 @@ from helm_adopt.cli.app import DEFAULT_COMMAND, build_app
 from helm_adopt.cli.connection_flags import connection_words, split_connection_flags
 from helm_adopt.cli.console import Console, Line
 from helm_adopt.cli.invocation import ExitCode, Invocation
-from helm_adopt.helm.flags import split_flags
+from helm_adopt.helm.flags import DEPLOY_FLAGS, DEPLOY_SWITCHES, split_flags
 from helm_adopt.helm.interrupts import raise_on_interrupt
 from helm_adopt.model.commands import Commands
 from helm_adopt.model.errors import AdoptError
@@ -110,7 +110,10 @@ def _dispatch(invocation: Invocation) -> int | None:
     except typer.TyperException as error:
         command = getattr(getattr(error, "ctx", None), "command_path", program)
         cause = error.format_message() if hasattr(error, "format_message") else str(error)
-        raise AdoptError(cause, f"See `{command} --help`.") from None
+        advice = f"See `{command} --help`."
+        if getattr(error, "option_name", "") in DEPLOY_FLAGS | DEPLOY_SWITCHES and words[0] == DEFAULT_COMMAND:
+            advice = f"That is a flag of the deploy. To check one with all its flags: {program} upgrade ... --dry-run"
+        raise AdoptError(cause, advice) from None
     return code
 
 

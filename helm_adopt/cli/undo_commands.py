@@ -38,7 +38,10 @@ def undo(
 
 
 def history(context: typer.Context, output: options.Output = Format.TEXT) -> ExitCode:
-    """List the runs made on this cluster from this machine, newest first."""
+    """List past runs.
+
+    Those made on this cluster from this machine, newest first.
+    """
     from helm_adopt.actions.undo import list_runs
     from helm_adopt.cli.report import show_report
 

@@ -154,6 +154,8 @@ def test_with_get_and_patch_alone_adoption_works_and_a_missing_right_is_named_fi
     assert not is_adopted(site, "secret/db")
 
     assert "unverified" in findings(site.adopt_json("app", "secret/db", env=env))
+    site.helm("install", "app", site.chart(secret("db")))
+    assert "plan-outdated" in findings(site.adopt_json("undo", env=env, expect=3))
     assert is_adopted(site, "secret/db")
 
 

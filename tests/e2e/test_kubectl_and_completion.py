@@ -44,6 +44,7 @@ def test_completion_under_helm_and_kubectl(site):
         assert offers(program, "release", "un") == ["unlock"]
         assert offers(program, "app", "--allow", "data-loss,secret") == ["data-loss,secret-change"]
         assert "--all-conflicts" in offers(program, "app", "--all-c")
+        assert "--concurrency" in offers(program, "doctor", "--con")
         assert offers(program, "doctor", "-n", site.new_namespace(), "") == []
 
 
