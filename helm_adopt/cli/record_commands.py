@@ -63,7 +63,8 @@ def edit(
 ) -> ExitCode:
     """Edit the manifest that Helm has stored for a release.
 
-    Opens it in $KUBE_EDITOR or $EDITOR, checks the result, shows the diff and writes it back. The live objects are not touched.
+    Opens it in $KUBE_EDITOR or $EDITOR, checks the result, shows the diff and writes it back. The live objects are
+    not touched.
     """
     from helm_adopt.actions.record_edit import plan_edit
     from helm_adopt.actions.record_lookup import read_history, readable_record

@@ -6,7 +6,7 @@ import hashlib
 import os
 import re
 import ssl
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -18,6 +18,14 @@ from helm_adopt.model.errors import AdoptError
 _CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----[A-Za-z0-9+/=\s]+-----END CERTIFICATE-----", re.ASCII)
 
 
+class _SharedContext(ssl.SSLContext):
+    def set_alpn_protocols(self, alpn_protocols: Iterable[str]) -> None:
+        """urllib3 calls this for every connection, which frees the list under another thread's handshake.
+
+        Without the list, a server speaks HTTP/1.1, which is all that it would name.
+        """
+
+
 def ca_fingerprint(ca: bytes) -> str:
     """The SHA-256 of the first certificate, whatever its file looks like."""
     return hashlib.sha256(_certificates(ca)[0]).hexdigest() if ca else ""
@@ -25,7 +33,7 @@ def ca_fingerprint(ca: bytes) -> str:
 
 def tls_context(endpoint: Endpoint, environ: Mapping[str, str], certificate: bytes, key: bytes) -> ssl.SSLContext:
     # Not create_default_context: since Python 3.13 its strict checks refuse the CAs of older EKS clusters.
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context = _SharedContext(ssl.PROTOCOL_TLS_CLIENT)
     context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
     context.hostname_checks_common_name = False
     try:

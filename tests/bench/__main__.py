@@ -17,7 +17,7 @@ PARTS = {
 def main():
     parser = argparse.ArgumentParser("scripts/bench", description="Time the installed plugin beside kubectl and Helm.")
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(PARTS)}; by default all")
-    parser.add_argument("--rounds", type=int, default=5, help="each figure is the median of this many")
+    parser.add_argument("--rounds", type=int, default=3, help="each figure is the median of this many")
     options = parser.parse_args()
     if unknown := set(options.parts) - set(PARTS):
         parser.error(f"no such part: {', '.join(unknown)}")

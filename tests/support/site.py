@@ -202,7 +202,7 @@ class Site:
     def _link_checkout(self):
         for command, function in COMMANDS.items():
             code = (
-                f"import sys; sys.argv[0] = {command!r}; sys.path.insert(0, {str(CHECKOUT)!r}); "
+                f"import gc, sys; gc.disable(); sys.argv[0] = {command!r}; sys.path.insert(0, {str(CHECKOUT)!r}); "
                 f"from helm_adopt.cli.main import {function}; sys.exit({function}())"
             )
             write_script(self.bin / command, f'exec {shlex.join([sys.executable, "-I", "-c", code])} "$@"')
