@@ -20,7 +20,7 @@ _CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----[A-Za-z0-9+/=\s]+-----END
 
 class _SharedContext(ssl.SSLContext):
     def set_alpn_protocols(self, alpn_protocols: Iterable[str]) -> None:
-        """urllib3 calls this for every connection, which frees the list under another thread's handshake.
+        """urllib3 calls this for every connection, which can free the list under another thread's handshake.
 
         Without the list, a server speaks HTTP/1.1, which is all that it would name.
         """

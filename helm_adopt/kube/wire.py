@@ -34,6 +34,9 @@ class Answer:
     body: bytes = field(repr=False)
 
 
+_PASSING_TLS_FAULTS = ("eof", "bad record mac", "alert decode error", "alert internal error")
+
+
 class Fault(enum.Enum):
     REFUSED = enum.auto()
     DROPPED = enum.auto()
@@ -176,7 +179,7 @@ def _classify(error: Exception) -> NoAnswerError:
         detail = (root.reason or "TLS error").lower().replace("_", " ")
         if "alert" in detail and ("certificate" in detail or "unknown ca" in detail):
             return NoAnswerError(Fault.CERTIFICATE_REJECTED, detail)
-        if "eof" not in detail and "bad record mac" not in detail:
+        if not any(words in detail for words in _PASSING_TLS_FAULTS):
             return NoAnswerError(Fault.NOT_TLS, detail)
     is_drop = isinstance(root, ConnectionError) and not isinstance(root, ConnectionRefusedError)
     if not is_drop and (isinstance(error, exceptions.ProxyError) or detail.startswith("tunnel connection failed")):

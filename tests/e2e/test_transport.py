@@ -246,6 +246,17 @@ def test_an_untrusted_server_gets_one_handshake_and_no_token(dial, control_plane
     assert (len(log), stranger.requests) == (1, [])
 
 
+def test_a_handshake_that_the_server_cannot_decode_is_tried_again(dial, log):
+    def refuse(client, _):
+        client.recv(65536)
+        client.sendall(bytes([21, 3, 3, 0, 2, 2, 50]))  # a fatal alert: decode_error
+
+    server = LoopbackServer(refuse)
+    failure(dial(server=f"https://127.0.0.1:{server.port}"))
+    server.close()
+    assert len(log) > 1
+
+
 def test_a_server_without_tls_fails_at_once(dial, control_plane, log):
     with Relay(control_plane, tls=False) as plain:
         error = failure(dial(server=f"https://127.0.0.1:{plain.port}"))
