@@ -19,8 +19,6 @@ from helm_adopt.model.refs import Release
 _NEVER_IN_A_RELEASE = frozenset({("", "ComponentStatus"), ("", "Event"), ("events.k8s.io", "Event")})
 _VIEWS_OF_OTHER_OBJECTS = "metrics.k8s.io"
 
-_KINDS_NAMED = 12
-
 
 @dataclass(frozen=True)
 class KeyedObjects:
@@ -33,7 +31,7 @@ class KeyedObjects:
         remedy = "Objects of these kinds may be missing. Use a login that can list them across the cluster."
         gaps = {"could not list": self.unlisted, "could not look in other namespaces for": self.namespace_only}
         return [
-            warning(Code.UNVERIFIED, f"{what} {listed(list(kinds), _KINDS_NAMED)}", remedy)
+            warning(Code.UNVERIFIED, f"{what} {listed(list(kinds), len(kinds))}", remedy)
             for what, kinds in gaps.items()
             if kinds
         ]

@@ -106,7 +106,7 @@ def test_references_as_kubectl_takes_them(site):
     assert named("cm,secret", "-l", "app=web") == [("ConfigMap", here, "c"), ("Secret", here, "d")]
 
 
-def test_z31_the_keys_name_the_releases_namespace_wherever_the_object_is(site):
+def test_the_keys_name_the_releases_namespace_wherever_the_object_is(site):
     other, role = site.new_namespace(), site.unique("reader")
     site.create(config_map("far", **keys("app", other)), namespace=other)
     site.create(cluster_role(role))

@@ -30,7 +30,7 @@ def serving(handler):
 
 @pytest.mark.main_path
 @every_helm
-def test_z29_a_chart_finds_every_conflict_where_helm_names_one(site):
+def test_a_chart_finds_every_conflict_where_helm_names_one(site):
     role = site.unique("reader")
     existing = [secret("db"), service("web"), deployment("web"), cluster_role(role)]
     site.apply(*existing)

@@ -34,7 +34,7 @@ def history(site):
 @each_helm
 @pytest.mark.parametrize("failure", FAILURES)
 @pytest.mark.parametrize("verb", ["install", "upgrade"])
-def test_z6_z7_z34_a_failed_atomic_deploy_spares_what_was_adopted(site, blog, verb, failure):
+def test_a_failed_atomic_deploy_spares_what_was_adopted(site, blog, verb, failure):
     first = [config_map("first", {"key": "old"})] if verb == "upgrade" else []
     for each in (site, blog):
         if first:
@@ -67,7 +67,7 @@ def test_z6_z7_z34_a_failed_atomic_deploy_spares_what_was_adopted(site, blog, ve
 
 
 @each_helm
-def test_z7_z8_a_rollback_keeps_data_and_the_way_forward_works(site, blog):
+def test_a_rollback_keeps_data_and_the_way_forward_works(site, blog):
     chart = site.chart(config_map("first"), secret("db"))
     for each in (site, blog):
         each.helm("install", "app", each.chart(config_map("first")))
@@ -90,7 +90,7 @@ def test_z7_z8_a_rollback_keeps_data_and_the_way_forward_works(site, blog):
 
 
 @each_helm
-def test_z21_a_hook_does_not_replace_a_live_object(site, blog):
+def test_a_hook_does_not_replace_a_live_object(site, blog):
     for each in (site, blog):
         each.create(secret("db"))
     uid, blog_uid = site.uid("secret/db"), blog.uid("secret/db")
@@ -106,7 +106,7 @@ def test_z21_a_hook_does_not_replace_a_live_object(site, blog):
 
 
 @each_helm
-def test_z22_a_hook_that_becomes_a_template_is_adopted(site):
+def test_a_hook_that_becomes_a_template_is_adopted(site):
     site.helm("install", "app", site.chart(config_map("conf", annotations={"helm.sh/hook": "pre-install"})))
     uid, chart = site.uid("configmap/conf"), site.chart(config_map("conf", {"key": "new"}))
     assert REFUSED in site.helm("upgrade", "app", chart, expect=1).stderr
@@ -117,7 +117,7 @@ def test_z22_a_hook_that_becomes_a_template_is_adopted(site):
 
 
 @each_helm
-def test_z23_an_object_with_a_controller_is_refused(site, blog):
+def test_an_object_with_a_controller_is_refused(site, blog):
     for each in (site, blog):
         parent = each.create(config_map("parent"))["metadata"]
         owner = {"apiVersion": "v1", "kind": "ConfigMap", "name": "parent", "uid": parent["uid"], "controller": True}
@@ -131,7 +131,7 @@ def test_z23_an_object_with_a_controller_is_refused(site, blog):
 
 
 @each_helm
-def test_z24_a_terminating_object_is_refused(site, blog):
+def test_a_terminating_object_is_refused(site, blog):
     for each in (site, blog):
         each.create(config_map("conf", finalizers=["example.com/hold"]))
         each.api("DELETE", each.path("configmap/conf"))
@@ -145,7 +145,7 @@ def test_z24_a_terminating_object_is_refused(site, blog):
 
 
 @each_helm
-def test_z25_a_namespace_and_a_crd_survive_a_failed_atomic_install(site, blog):
+def test_a_namespace_and_a_crd_survive_a_failed_atomic_install(site, blog):
     def stage(each):
         group, widget = widgets(each)
         each.create(widget("w"))
@@ -168,7 +168,7 @@ def test_z25_a_namespace_and_a_crd_survive_a_failed_atomic_install(site, blog):
 
 
 @only_helm("4.2")
-def test_z26_crds_get_the_hand_over_and_no_keys(site):
+def test_crds_get_the_hand_over_and_no_keys(site):
     group, _ = widgets(site)
     name = f"customresourcedefinition/widgets.{group}"
     chart = site.chart(files={"crds/widget.yaml": crd(group, versions=("v1", "v2"))})
@@ -184,7 +184,7 @@ def test_z26_crds_get_the_hand_over_and_no_keys(site):
 
 
 @only_helm("4.2")
-def test_z26_crds_do_not_overwrite_another_releases_crd(site, blog):
+def test_crds_do_not_overwrite_another_releases_crd(site, blog):
     def stage(each):
         definition = crd(each.unique("test") + ".example.com")
         each.helm("install", "owner", each.chart(definition))

@@ -66,7 +66,7 @@ def preview(report):
 
 
 @each_helm
-def test_z1_a_differing_value_is_shown_first_and_does_not_conflict(site, blog):
+def test_a_differing_value_is_shown_first_and_does_not_conflict(site, blog):
     both(site, blog, WEB)
     chart = site.chart(NEW_WEB)
     if site.helm4:
@@ -83,7 +83,7 @@ def test_z1_a_differing_value_is_shown_first_and_does_not_conflict(site, blog):
 
 
 @only_helm("4.2")
-def test_z2_a_value_that_is_equal_now_can_be_changed_later(site, blog):
+def test_a_value_that_is_equal_now_can_be_changed_later(site, blog):
     both(site, blog, WEB)
     site.adopt("app", "deploy/web")
     for each in (site, blog):
@@ -94,7 +94,7 @@ def test_z2_a_value_that_is_equal_now_can_be_changed_later(site, blog):
 
 
 @only_helm("4.2")
-def test_z3_an_identical_object_with_server_defaults_installs(site, blog):
+def test_an_identical_object_with_server_defaults_installs(site, blog):
     database = with_container(
         stateful_set("db", storage="1Gi"),
         env=[{"name": "POD", "valueFrom": {"fieldRef": {"fieldPath": "metadata.name"}}}],
@@ -110,7 +110,7 @@ def test_z3_an_identical_object_with_server_defaults_installs(site, blog):
 
 
 @only_helm("4.2")
-def test_z4_what_the_chart_drops_later_goes(site, blog):
+def test_what_the_chart_drops_later_goes(site, blog):
     with_sidecar = changed(WEB, lambda body: pod(body)["containers"].append({"name": "sidecar", "image": "proxy"}))
     both(site, blog, with_sidecar)
     site.adopt("app", "deploy/web")
@@ -124,7 +124,7 @@ def test_z4_what_the_chart_drops_later_goes(site, blog):
 
 
 @each_helm
-def test_z5_take_ownership_is_checked_like_any_deploy(site, blog):
+def test_take_ownership_is_checked_like_any_deploy(site, blog):
     for each in (site, blog):
         each.create(secret("db"))
     chart = site.chart(secret("db", {"password": "from-the-chart"}))
@@ -142,7 +142,7 @@ def test_z5_take_ownership_is_checked_like_any_deploy(site, blog):
 
 
 @pytest.mark.parametrize(("helm_version", "flags"), [("3.19", ()), ("4.2", ("--server-side=false",))])
-def test_z11_a_custom_resource_gets_the_charts_values(site, blog, flags):
+def test_a_custom_resource_gets_the_charts_values(site, blog, flags):
     group, widget = widgets(site)
     name = f"widgets.{group}/w"
     for each in (site, blog):
@@ -160,7 +160,7 @@ def test_z11_a_custom_resource_gets_the_charts_values(site, blog, flags):
 
 
 @each_helm
-def test_z12_a_renamed_container_does_not_become_a_second_one(site, blog):
+def test_a_renamed_container_does_not_become_a_second_one(site, blog):
     both(site, blog, WEB)
     chart = site.chart(deployment("web", container="main"))
     blog.helm("install", "app", chart)
@@ -173,7 +173,7 @@ def test_z12_a_renamed_container_does_not_become_a_second_one(site, blog):
 
 
 @each_helm
-def test_z13_selectors_are_not_united(site, blog):
+def test_selectors_are_not_united(site, blog):
     both(site, blog, service("web", selector={"app": "web"}))
     chart = site.chart(service("web", selector={"name": "web"}))
     if site.helm4:
@@ -187,7 +187,7 @@ def test_z13_selectors_are_not_united(site, blog):
 
 
 @each_helm
-def test_z14_live_only_parts_are_named(site, blog):
+def test_live_only_parts_are_named(site, blog):
     both(
         site,
         blog,
@@ -206,7 +206,7 @@ def test_z14_live_only_parts_are_named(site, blog):
 
 
 @each_helm
-def test_z15_a_merge_that_the_server_refuses_is_found_first(site, blog):
+def test_a_merge_that_the_server_refuses_is_found_first(site, blog):
     probe = {"httpGet": {"port": 80}}
     live = [
         service("port"),
@@ -231,7 +231,7 @@ def test_z15_a_merge_that_the_server_refuses_is_found_first(site, blog):
 
 
 @each_helm
-def test_z16_strategy_recreate_is_a_blocker_only_where_helm_fails(site, blog):
+def test_strategy_recreate_is_a_blocker_only_where_helm_fails(site, blog):
     both(site, blog, WEB)
     chart = site.chart(with_spec(WEB, strategy={"type": "Recreate"}))
     blog.helm("install", "app", chart, *["--force-conflicts"] * site.helm4, expect=int(site.helm4))
@@ -244,7 +244,7 @@ def test_z16_strategy_recreate_is_a_blocker_only_where_helm_fails(site, blog):
 
 
 @each_helm
-def test_z17_immutable_fields_are_found_first(site, blog):
+def test_immutable_fields_are_found_first(site, blog):
     def binding(role):
         reference = {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": role}
         return manifest("rbac.authorization.k8s.io/v1", "RoleBinding", "role-ref", roleRef=reference)
@@ -278,7 +278,7 @@ def test_z17_immutable_fields_are_found_first(site, blog):
 
 
 @each_helm
-def test_z18_a_selector_that_is_a_subset_of_the_live_one(site, blog):
+def test_a_selector_that_is_a_subset_of_the_live_one(site, blog):
     both(site, blog, deployment("web", selector={"app": "web", "tier": "front"}))
     chart = site.chart(WEB)
     blog.helm("install", "app", chart, *["--force-conflicts"] * site.helm4, expect=int(site.helm4))
@@ -290,7 +290,7 @@ def test_z18_a_selector_that_is_a_subset_of_the_live_one(site, blog):
 
 
 @each_helm
-def test_z19_a_random_password_is_stopped_and_lookup_is_fine(site, blog):
+def test_a_random_password_is_stopped_and_lookup_is_fine(site, blog):
     both(site, blog, secret("db"))
     chart = site.chart(RANDOM_SECRET)
     blog.helm("install", "app", chart, *["--force-conflicts"] * site.helm4)
@@ -318,7 +318,7 @@ def test_a_helm_without_lookup_in_its_dry_run_says_so(site):
 
 
 @each_helm
-def test_z20_string_data_counts(site, blog):
+def test_string_data_counts(site, blog):
     both(site, blog, secret("db"))
     chart = site.chart(
         manifest("v1", "Secret", "db", stringData={"password": "from-the-chart", "user": "administrator"})

@@ -57,7 +57,7 @@ def test_a_chart_installed_in_the_wrong_namespace_moves_to_the_right_one(site):
 
 @each_helm
 @pytest.mark.parametrize("operation", ["upgrade", "uninstall"])
-def test_z9_with_the_keys_alone_the_old_release_deletes_a_moved_object(site, operation):
+def test_with_the_keys_alone_the_old_release_deletes_a_moved_object(site, operation):
     site.helm("install", "old", site.chart(objects.secret("db")))
     site.api("PATCH", site.path("secret/db"), {"metadata": {"annotations": {"meta.helm.sh/release-name": "new"}}})
     site.helm(operation, "old", *([site.chart(objects.config_map("rest"))] if operation == "upgrade" else []))
@@ -65,7 +65,7 @@ def test_z9_with_the_keys_alone_the_old_release_deletes_a_moved_object(site, ope
 
 
 @each_helm
-def test_z9_a_moved_secret_and_claim_outlive_all_that_the_old_release_does(site):
+def test_a_moved_secret_and_claim_outlive_all_that_the_old_release_does(site):
     data, rest = [objects.secret("db"), objects.claim("data")], [objects.config_map("rest"), objects.claim("logs")]
     old_chart = install_twice(site, "old", *data, *rest)
     uids = [site.uid("secret/db"), site.uid("pvc/data")]
@@ -85,7 +85,7 @@ def test_z9_a_moved_secret_and_claim_outlive_all_that_the_old_release_does(site)
 
 
 @only_helm("4.2")
-def test_z10_fields_that_only_the_old_chart_had_stay(site):
+def test_fields_that_only_the_old_chart_had_stay(site):
     both = {"shared": "1", "only-old": "1"}
     site.helm("install", "old", site.chart(objects.config_map("by-hand", both), objects.config_map("moved", both)))
     rekey = {"metadata": {"annotations": {"meta.helm.sh/release-name": "new"}}}
