@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from helm_adopt.actions.owner_survey import OwnerSurvey
@@ -24,15 +24,6 @@ class OwnerReport:
     owners: tuple[Owner, ...]
     findings: tuple[Finding, ...]
     remarks: tuple[str, ...]  # on marks that look like an owner's and are not
-
-
-def owners_of(
-    session: Session, objects: Sequence[LiveObject], gitops_context: str = ""
-) -> Mapping[Ref, tuple[Owner, ...]]:
-    """For every object, its confirmed and unverified owners, the strongest first."""
-    survey = OwnerSurvey(session, gitops_context)
-    survey.examine_chains(objects)
-    return {live.ref: tuple(survey.chains(live)) for live in objects}
 
 
 def report_owners(

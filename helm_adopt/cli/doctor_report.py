@@ -69,8 +69,8 @@ class _FixPipeline(Pipeline):
     state: Report
     everywhere: bool
 
-    def _opening(self) -> list[Line]:
-        return [heading(self._invocation, self.plan.release, everywhere=self.everywhere), *super()._opening()[1:]]
+    def _heading(self) -> Line:
+        return heading(self._invocation, self.plan.release, everywhere=self.everywhere)
 
     def _facts(self, view: PlanView) -> Json:
         return {**view.to_json(), "state": _facts(self.state)}

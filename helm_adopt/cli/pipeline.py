@@ -94,14 +94,20 @@ class Pipeline:
             return replace(plan, findings=(*plan.findings, warning(Code.UNVERIFIED, error.cause, error.next_step)))
         return plan
 
+    @property
+    def _needs_yes(self) -> bool:
+        return self.plan.needs_yes or self.plan.is_destructive
+
+    def _heading(self) -> Line:
+        return heading(self._invocation, self.plan.release)
+
     def _opening(self) -> list[Line]:
-        return [heading(self._invocation, self.plan.release), *body_lines(PlanView(self.plan, self._flags.dry_run))]
+        return [self._heading(), *body_lines(PlanView(self.plan, self._flags.dry_run))]
 
     def _lacks_consent(self) -> AdoptError | None:
         plan, console = self.plan, self._invocation.console
         if self._flags.yes or not plan.writes:
             return None
-        needs_yes = plan.needs_yes or plan.is_destructive
         if not console.is_terminal:
             what = (
                 "deletes an object or rewrites a release record"
@@ -110,11 +116,11 @@ class Pipeline:
             )
             return (
                 AdoptError(f"this plan {what}, and there is no terminal to ask on", "Pass --yes to go ahead.")
-                if needs_yes
+                if self._needs_yes
                 else None
             )
         warned = any(finding.severity is not Severity.NOTE for finding in plan.all_findings())
-        if plan.all_named and not warned and not needs_yes:
+        if plan.all_named and not warned and not self._needs_yes:
             return None
         if not self._shown_on_terminal:
             console.err(self._opening())
@@ -127,8 +133,7 @@ class Pipeline:
         _, words = split_flags(invocation.words, _ONLY_FOR_REVIEW.get, short="o")
         if self.plan.undoes:  # the run that was reviewed, whatever is the latest by then
             words = ["undo", self.plan.undoes, *(word for word in words[1:] if word not in self.plan.undoes)]
-        needs_yes = self.plan.needs_yes or self.plan.is_destructive
-        consent = ["--yes"] if needs_yes and not self._flags.yes and not invocation.console.is_terminal else []
+        consent = ["--yes"] if self._needs_yes and not self._flags.yes and not invocation.console.is_terminal else []
         if may_hold_secret(words) or invocation.console.read_piped_input:
             return f"To go ahead, run the same command without --dry-run{' and with --yes' if consent else ''}."
         return f"Next: {invocation.commands.adopt(*words, *consent, namespace=invocation.session.namespace)}"
@@ -138,7 +143,7 @@ class Pipeline:
         if output is Format.TEXT:
             self._sink(closing_lines(view))
         elif output is Format.MARKDOWN:
-            self._sink(markdown_lines(view, self._opening()[0].text))
+            self._sink(markdown_lines(view, self._heading().text))
         else:
             self._sink(data_lines(output, document(self._invocation, self.plan.release, self._facts(view))))
         return code
