@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import typer
 
-from helm_adopt.cli import adopt_commands, deploy_commands, doctor_commands, owner_commands, record_commands
+from helm_adopt.cli.commands import adopt, deploy, doctor, owners, release
+from helm_adopt.cli.commands.undo import history, undo
 from helm_adopt.cli.connection_flags import flag_help
-from helm_adopt.cli.undo_commands import history, undo
 
 DEFAULT_COMMAND = "objects"
 
@@ -34,13 +34,13 @@ def build_app(program: str, *, as_kubectl: bool) -> typer.Typer:
         f"{flag_help(as_kubectl)}\n\n{_EXIT_CODES.format(program=program)}",
     )
     release_app = _group("Read and repair Helm's release records.")
-    adopt_commands.register(app, DEFAULT_COMMAND, program)
-    deploy_commands.register(app)
+    adopt.register(app, DEFAULT_COMMAND, program)
+    deploy.register(app)
     app.command()(history)
     app.command()(undo)
-    owner_commands.register(app)
-    record_commands.register(release_app)
-    doctor_commands.register(app, release_app)
+    owners.register(app)
+    release.register(release_app)
+    doctor.register(app, release_app)
     app.add_typer(release_app, name="release")
     return app
 

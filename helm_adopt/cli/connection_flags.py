@@ -10,7 +10,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from helm_adopt.helm.settings import HELM_VARIABLES
+from helm_adopt.helm.environment import HELM_VARIABLES
 from helm_adopt.kube.addresses import without_userinfo
 from helm_adopt.kube.settings import ConnectionSettings
 from helm_adopt.model.errors import AdoptError

@@ -5,27 +5,29 @@ from __future__ import annotations
 import time
 from dataclasses import dataclass, replace
 
-from helm_adopt.actions import aftermath
-from helm_adopt.actions.deploy import Guard, plan_deploy
-from helm_adopt.actions.intents import AdoptionOptions
-from helm_adopt.actions.session import Session
+from helm_adopt.adopt.steps import AdoptionOptions
+from helm_adopt.cli.confirm import Pipeline
 from helm_adopt.cli.console import Line
 from helm_adopt.cli.invocation import ExitCode, Invocation
 from helm_adopt.cli.options import WriteFlags
-from helm_adopt.cli.pipeline import Pipeline
-from helm_adopt.cli.plan_text import title
-from helm_adopt.cli.plan_view import PlanView
-from helm_adopt.cli.report import finding_lines
+from helm_adopt.cli.views.formats import finding_lines
+from helm_adopt.cli.views.plan import PlanView
+from helm_adopt.cli.views.plan_text import title
+from helm_adopt.deploy import after_helm
+from helm_adopt.deploy.plan import plan_deploy
+from helm_adopt.deploy.state import Guard
 from helm_adopt.engine.execution import execute
 from helm_adopt.engine.runs import Run, RunWriter, Status
 from helm_adopt.helm.deploy_command import DeployCommand
-from helm_adopt.helm.interrupts import interrupted
-from helm_adopt.helm.records import Record, UnsupportedDriverError
+from helm_adopt.helm.records.record import Record
+from helm_adopt.helm.records.store import UnsupportedDriverError
+from helm_adopt.helm.signals import interrupted
 from helm_adopt.model.commands import counted, listed
 from helm_adopt.model.errors import AdoptError
 from helm_adopt.model.objects import digest
 from helm_adopt.model.plan import Plan
 from helm_adopt.model.refs import Release
+from helm_adopt.session import Session
 
 _LONGEST_DEPLOY_SECONDS = 16 * 60
 _SIGNALLED = 128  # plus the signal's number, as in a shell
@@ -127,8 +129,8 @@ class _Ending:
                     f"Warning: without the release's records, the chart's values were not written to {listed(stale)}."
                 )
             return helm_succeeded
-        record = aftermath.our_revision(history, self.guard)
-        if helm_code is None and not (record and aftermath.was_started_by(record, self.guard)):
+        record = after_helm.our_revision(history, self.guard)
+        if helm_code is None and not (record and after_helm.was_started_by(record, self.guard)):
             # Helm wrote nothing, or others have moved the release on. The next run continues this one.
             self.run.end(Status.INTERRUPTED if history.stamps <= self.guard.stamps else Status.DEPLOY_FAILED)
             return False
@@ -141,7 +143,7 @@ class _Ending:
         # A Helm that ended by itself left nothing pending: it may have lost the revision to a deploy from elsewhere.
         was_killed = helm_code is None or helm_code > _SIGNALLED
         if record and record.status.startswith("pending-") and was_killed:
-            self._write(aftermath.plan_marking_failed(record))
+            self._write(after_helm.plan_marking_failed(record))
         elif history.is_busy and not (record and record.status == "uninstalling"):
             self.run.end(Status.DEPLOY_FAILED)
             self._say("Another operation is under way on the release, so nothing was cleaned up.")
@@ -157,12 +159,12 @@ class _Ending:
         return False
 
     def _confirm(self, record: Record) -> None:
-        updates = aftermath.plan_custom_resources(self.session, record, self.guard)
+        updates = after_helm.plan_custom_resources(self.session, record, self.guard)
         self._write(updates)
         if updates.entries:
             names = listed([str(entry.ref) for entry in updates.entries])
             self._say(f"Wrote the chart's values to {names}, which client-side Helm had passed over.")
-        strays = aftermath.strays(self.session, self.guard)
+        strays = after_helm.strays(self.session, self.guard)
         self.run.end(Status.DONE)
         if strays:
             self._say(f"Warning: gone, replaced or without the keys now: {listed([ref.located for ref in strays])}.")
@@ -175,7 +177,7 @@ class _Ending:
         session, guard = self.session, self.guard
         self._say("The deploy failed. Cleaning up as the atomic flag would, but sparing the adopted objects.")
         self._write(
-            aftermath.plan_rescue(session, Run.read(self.run.path), session.store.history(guard.release), guard)
+            after_helm.plan_rescue(session, Run.read(self.run.path), session.store.history(guard.release), guard)
         )
         if guard.clean_up and session.helm.run(guard.clean_up, quiet_stdout=True) != 0:
             self.run.end(Status.DEPLOY_FAILED)
@@ -188,7 +190,7 @@ class _Ending:
 
     def _revert(self) -> None:
         history = self.session.store.history(self.guard.release)
-        reversal = aftermath.plan_reversal(self.session, Run.read(self.run.path), history)
+        reversal = after_helm.plan_reversal(self.session, Run.read(self.run.path), history)
         self._write(reversal)
         self.run.end(Status.REVERTED)
         if reverted := list(dict.fromkeys(str(step.ref) for step in reversal.steps())):
@@ -203,7 +205,7 @@ class _Ending:
         self._warn_of_deleted()
 
     def _warn_of_deleted(self) -> None:
-        if missing := aftermath.still_deleted(self.session, Run.read(self.run.path)):
+        if missing := after_helm.still_deleted(self.session, Run.read(self.run.path)):
             self._say(
                 f"Warning: deleted for this deploy, and down until one passes: {listed(list(map(str, missing)))}."
             )

@@ -15,7 +15,7 @@ from helm_adopt.kube.settings import ConnectionSettings
 from helm_adopt.model.commands import Commands
 
 if TYPE_CHECKING:
-    from helm_adopt.actions.session import Session
+    from helm_adopt.session import Session
 
 
 class ExitCode(IntEnum):
@@ -41,6 +41,6 @@ class Invocation:
 
     @cached_property
     def session(self) -> Session:
-        from helm_adopt.actions.session import Session  # slow to import, and --help does without
+        from helm_adopt.session import Session  # slow to import, and --help does without
 
         return Session(self.settings, self.environ, self.commands, self.console.debug, self.console.progress)

@@ -20,7 +20,7 @@ from helm_adopt.cli.connection_flags import connection_words, split_connection_f
 from helm_adopt.cli.console import Console, Line
 from helm_adopt.cli.invocation import ExitCode, Invocation
 from helm_adopt.helm.flags import DEPLOY_FLAGS, DEPLOY_SWITCHES, split_flags
-from helm_adopt.helm.interrupts import raise_on_interrupt
+from helm_adopt.helm.signals import raise_on_interrupt
 from helm_adopt.model.commands import Commands
 from helm_adopt.model.errors import AdoptError
 

@@ -9,7 +9,7 @@ import threading
 from pathlib import Path
 
 from helm_adopt.cli.console import Console
-from helm_adopt.helm.text_files import read_file, read_input
+from helm_adopt.files import read_file, read_input
 
 _PATIENCE_SECONDS = 2.0
 

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
+from helm_adopt.kube.cluster import Cluster
 from helm_adopt.model.changes import dotted
 from helm_adopt.model.commands import listed
 from helm_adopt.model.findings import Code, Finding, blocker, note
@@ -128,3 +129,13 @@ def _creatable(saved: LiveObject) -> Json:
 def _without_job_identity(metadata: Json) -> Json:
     labels = {key: value for key, value in (metadata.get("labels") or {}).items() if key not in _JOB_IDENTITY_LABELS}
     return {**metadata, "labels": labels}
+
+
+def plan_inverse(cluster: Cluster, stages: Sequence[Stage]) -> tuple[Plan, dict[Ref, LiveObject]]:
+    """The inverse of these steps, and the objects that it was derived from."""
+    steps = [step for stage in stages for step in stage]
+    whole = {step.ref for step in steps if not (isinstance(step, Patch) and step.metadata_only)}
+    objects: dict[Ref, LiveObject] = {}
+    for refs, metadata_only in ((whole, False), ([step.ref for step in steps if step.ref not in whole], True)):
+        objects |= cluster.get_many(refs, metadata_only=metadata_only).all_readable()
+    return invert(stages, objects), objects

@@ -17,9 +17,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import IO
 
+from helm_adopt.helm.environment import helm_environment
 from helm_adopt.helm.flags import Flag, Flags
-from helm_adopt.helm.interrupts import forwarding
-from helm_adopt.helm.settings import helm_environment
+from helm_adopt.helm.signals import forwarding
 from helm_adopt.kube.settings import ConnectionSettings
 from helm_adopt.model.errors import AdoptError
 

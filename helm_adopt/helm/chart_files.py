@@ -9,11 +9,11 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
+from helm_adopt.files import read_file
+from helm_adopt.go_yaml.load import load_documents
 from helm_adopt.helm.binary import Helm
 from helm_adopt.helm.flags import REPOSITORY_FLAGS, REPOSITORY_SWITCHES
 from helm_adopt.helm.render import Chart
-from helm_adopt.helm.text_files import read_file
-from helm_adopt.helm.yaml_text import load_documents
 from helm_adopt.model.errors import AdoptError
 
 _LOOKUP = re.compile(rb'\blookup\s+["$.(]')

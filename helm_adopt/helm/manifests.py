@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from helm_adopt.helm.yaml_text import Loader, Path, dump_yaml, find_spans, load_documents
+from helm_adopt.go_yaml.load import Loader, Path, dump_yaml, find_spans, load_documents
 from helm_adopt.model.errors import AdoptError
 from helm_adopt.model.refs import Json, Ref
 

@@ -8,6 +8,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
+from helm_adopt.files import read_file
+from helm_adopt.go_yaml.load import load_documents
 from helm_adopt.helm.binary import Answer, Helm
 from helm_adopt.helm.flags import (
     REPOSITORY_FLAGS,
@@ -19,9 +21,7 @@ from helm_adopt.helm.flags import (
     Flags,
 )
 from helm_adopt.helm.manifests import Document, read_manifest
-from helm_adopt.helm.records import History
-from helm_adopt.helm.text_files import read_file
-from helm_adopt.helm.yaml_text import load_documents
+from helm_adopt.helm.records.record import History
 from helm_adopt.kube.addresses import without_userinfo
 from helm_adopt.kube.cluster import Cluster
 from helm_adopt.model.errors import AdoptError

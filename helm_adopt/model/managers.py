@@ -12,6 +12,7 @@ OUR_MANAGER = "helm-adopt"
 HELM_MANAGER = "helm"
 
 _EntryKey = tuple[str, str, str, str]
+KUBERNETES_MANAGERS = frozenset({"kube-controller-manager", "k3s"})
 
 
 def is_one_off_deployer(manager: str) -> bool:
@@ -150,3 +151,8 @@ def _fields(members: set[FieldPath]) -> Json:
 
 
 _PLACEHOLDER_FIELD = _as_member(annotation_path(RELEASE_NAME))
+
+
+def is_helm(manager: str) -> bool:
+    """Helm writes under the name of its program: helm, helm3, helm-controller, terraform-provider-helm ..."""
+    return manager != OUR_MANAGER and ("helm" in manager.lower() or manager == "Go-http-client")

@@ -14,7 +14,7 @@ from tests.support.site import CHECKOUT, write_script
 PROBE = """
 import os, subprocess, sys
 from helm_adopt.cli.connection_flags import connection_words, split_connection_flags
-from helm_adopt.helm.settings import helm_environment
+from helm_adopt.helm.environment import helm_environment
 from helm_adopt.kube.connect import connect
 from helm_adopt.model.errors import AdoptError
 

@@ -7,11 +7,11 @@ import random
 import pytest
 import yaml
 
-from helm_adopt.actions.obstacles import deploy_obstacles
-from helm_adopt.actions.session import Session
 from helm_adopt.cli.connection_flags import split_connection_flags
+from helm_adopt.health.deploy_blockers import deploy_obstacles
 from helm_adopt.kube.pool import no_progress
 from helm_adopt.model.commands import Commands
+from helm_adopt.session import Session
 from tests.support import ControlPlane, Site, every_helm, objects, only_helm, stuck
 from tests.support.objects import config_map
 from tests.support.stuck import codes, finding, records, remedy

@@ -4,19 +4,17 @@ import base64
 import json
 import random
 
-from helm_adopt.helm.error_text import (
+from helm_adopt.go_yaml.load import dump_yaml, load_documents
+from helm_adopt.helm.errors.parse import looks_like_manifests, read_errors, release_hint
+from helm_adopt.helm.errors.wordings import (
     FieldConflictError,
     OwnershipError,
     ReleaseError,
     StuckCause,
     UnreadableObjectError,
-    looks_like_manifests,
-    read_errors,
-    release_hint,
 )
 from helm_adopt.helm.manifests import read_manifest
-from helm_adopt.helm.record_codec import decode_record, encode_record
-from helm_adopt.helm.yaml_text import dump_yaml, load_documents
+from helm_adopt.helm.records.codec import decode_record, encode_record
 from tests.support import every_helm, objects, only_helm
 from tests.unit.test_record_codec import UNREADABLE
 from tests.unit.test_yaml_text import SCALARS, TRICKY

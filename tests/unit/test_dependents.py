@@ -1,7 +1,7 @@
 import pytest
 
-from helm_adopt.checks.dependents import Part, Remainder
 from helm_adopt.model.refs import Ref, Release
+from helm_adopt.move.dependent_checks import Part, Remainder
 from tests.support import objects
 
 RBAC = "rbac.authorization.k8s.io/v1"

@@ -4,11 +4,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from helm_adopt.checks.copied_keys import has_copied_keys
-from helm_adopt.checks.deployed_fields import DeployedFields
+from helm_adopt.extract.chart_fields import DeployedFields
 from helm_adopt.model.field_sets import field_set, outside, within
 from helm_adopt.model.objects import LiveObject
 from helm_adopt.model.refs import Ref, Release
+from helm_adopt.owners.release_objects import has_copied_keys
 
 LABELS = {"app.kubernetes.io/managed-by": "Helm"}
 ANNOTATIONS = {"meta.helm.sh/release-name": "app", "meta.helm.sh/release-namespace": "ns"}

@@ -9,15 +9,13 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from helm_adopt.helm.error_text import (
+from helm_adopt.helm.errors.parse import looks_like_manifests, read_errors, release_hint
+from helm_adopt.helm.errors.wordings import (
     FieldConflictError,
     OwnershipError,
     ReleaseError,
     StuckCause,
     UnreadableObjectError,
-    looks_like_manifests,
-    read_errors,
-    release_hint,
 )
 
 LABEL = '; label validation error: missing key "app.kubernetes.io/managed-by": must be set to "Helm"'

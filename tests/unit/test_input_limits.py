@@ -11,8 +11,8 @@ import base64, resource, sys, zlib
 if sys.platform == "linux":  # other systems do not enforce it
     resource.setrlimit(resource.RLIMIT_AS, ({cap} << 20, {cap} << 20))
 from helm_adopt.helm.manifests import read_manifest
-from helm_adopt.helm.record_codec import decode_record
-from helm_adopt.helm.text_files import read_file
+from helm_adopt.helm.records.codec import decode_record
+from helm_adopt.files import read_file
 from helm_adopt.model.errors import AdoptError
 
 def laughs(leaf, levels):

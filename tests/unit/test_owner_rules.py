@@ -1,14 +1,13 @@
 import pytest
 
-from helm_adopt.checks import gitops
-from helm_adopt.checks.claims import claim_findings, claims_from
-from helm_adopt.checks.gitops import Deployer
-from helm_adopt.checks.owner_marks import Place, Sign, signs_on
-from helm_adopt.checks.owner_rules import ARGO_CD, HELM, RULES
-from helm_adopt.checks.pause_marks import PauseMark, Switch, marks_on
+from helm_adopt.gitops.pause_mark import PauseMark, Switch, marks_on
 from helm_adopt.model.errors import AdoptError
 from helm_adopt.model.objects import LiveObject
 from helm_adopt.model.refs import Ref, Release
+from helm_adopt.owners.argo_flux import Deployer, deletion_guards, parent_ignores_policy, tracked_instance
+from helm_adopt.owners.claim_checks import claim_findings, claims_from
+from helm_adopt.owners.rule import Place, Sign, signs_on
+from helm_adopt.owners.table import ARGO_CD, HELM, RULES
 
 MANAGED_BY = "app.kubernetes.io/managed-by"
 
@@ -120,13 +119,13 @@ def test_a_copy_of_the_object_is_not_quoted(key):
     ],
 )
 def test_a_tracking_id_counts_only_on_the_object_that_it_names(subject, tracking_id, instance):
-    assert gitops.tracked_instance(live(*subject, annotations={gitops.TRACKING_ID: tracking_id})) == instance
+    assert tracked_instance(live(*subject, annotations={gitops.TRACKING_ID: tracking_id})) == instance
 
 
 def test_guards_are_merged_into_the_sync_options():
-    (edit,) = gitops.deletion_guards(annotation(gitops.SYNC_OPTIONS, "Replace=true, Prune=confirm"), ARGO_CD)
+    (edit,) = deletion_guards(annotation(gitops.SYNC_OPTIONS, "Replace=true, Prune=confirm"), ARGO_CD)
     assert edit.after == "Replace=true,Prune=false,Delete=false"
-    assert gitops.deletion_guards(annotation(gitops.SYNC_OPTIONS, "Delete=false,Prune=false"), ARGO_CD) == []
+    assert deletion_guards(annotation(gitops.SYNC_OPTIONS, "Delete=false,Prune=false"), ARGO_CD) == []
 
 
 def application(**body):
@@ -159,8 +158,8 @@ def test_a_parent_ignores_the_policy_only_if_it_respects_its_own_list():
     ignore = [{"group": "*", "kind": "Application", "jsonPointers": ["/spec/syncPolicy/automated"]}]
     respect = {"syncOptions": ["RespectIgnoreDifferences=true"]}
     child = application().ref
-    assert gitops.parent_ignores_policy(application(spec={"ignoreDifferences": ignore, "syncPolicy": respect}), child)
-    assert not gitops.parent_ignores_policy(application(spec={"ignoreDifferences": ignore}), child)
+    assert parent_ignores_policy(application(spec={"ignoreDifferences": ignore, "syncPolicy": respect}), child)
+    assert not parent_ignores_policy(application(spec={"ignoreDifferences": ignore}), child)
 
 
 STORED = '{"version":1,"paused":"apps/v1/Deployment/prod/web","before":null,"objects":[],"children":[]}'

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from helm_adopt.helm.record_codec import CorruptRecordError, decode_record, encode_record
+from helm_adopt.helm.records.codec import CorruptRecordError, decode_record, encode_record
 from helm_adopt.model.errors import AdoptError
 
 RELEASE = {

@@ -8,16 +8,16 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from helm_adopt.checks.edited_manifest import InvalidEditError, checked_manifest
-from helm_adopt.helm.backup_format import read_backup, write_backup
-from helm_adopt.helm.record_diff import manifest_changes
-from helm_adopt.helm.record_mask import RecordMask
-from helm_adopt.helm.record_steps import record_body
-from helm_adopt.helm.records import History, Record
-from helm_adopt.helm.yaml_text import dump_yaml
+from helm_adopt.go_yaml.load import dump_yaml
+from helm_adopt.helm.records.diff import manifest_changes
+from helm_adopt.helm.records.mask import RecordMask
+from helm_adopt.helm.records.record import History, Record
+from helm_adopt.helm.records.steps import record_body
 from helm_adopt.model.errors import AdoptError
 from helm_adopt.model.objects import LiveObject, merged
 from helm_adopt.model.refs import Ref, Release
+from helm_adopt.release.backup_format import read_backup, write_backup
+from helm_adopt.release.edit_checks import InvalidEditError, checked_manifest
 from tests.support import objects
 
 

@@ -6,20 +6,20 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from helm_adopt.checks.absent_release import Traces, check_absence
-from helm_adopt.checks.api_repair import ApiRepair
-from helm_adopt.checks.helm_activity import check_activity
-from helm_adopt.checks.release_health import check_deploy, check_deployed
-from helm_adopt.checks.stored_apis import Apis, Fate, Standing, check_apis, parse_kube_version
-from helm_adopt.helm.manifest_refs import listed_refs
+from helm_adopt.health.absence_checks import Traces, check_absence
+from helm_adopt.health.activity_checks import check_activity
+from helm_adopt.health.api_checks import Apis, Fate, Standing, check_apis, parse_kube_version
+from helm_adopt.health.revision_checks import check_deploy, check_deployed
+from helm_adopt.helm.manifest_scan import listed_refs
 from helm_adopt.helm.manifests import read_manifest
-from helm_adopt.helm.record_codec import encode_record
-from helm_adopt.helm.records import History, Record
+from helm_adopt.helm.records.codec import encode_record
+from helm_adopt.helm.records.record import History, Record
 from helm_adopt.kube.discovery import Discovery, Resource
 from helm_adopt.model.commands import Commands
 from helm_adopt.model.errors import AdoptError
 from helm_adopt.model.objects import LiveObject
 from helm_adopt.model.refs import Ref, Release
+from helm_adopt.release.api_repair import ApiRepair
 
 APP = Release("app", "ns")
 NOW = datetime(2026, 1, 1, 12, tzinfo=timezone.utc)

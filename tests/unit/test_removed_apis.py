@@ -4,8 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from helm_adopt.helm.removed_apis import NEWEST_KNOWN, REMOVALS, NoEquivalentError, convert, find_removal
+from helm_adopt.health.removed_apis import NEWEST_KNOWN, REMOVALS, find_removal
 from helm_adopt.model.errors import AdoptError
+from helm_adopt.release.api_conversions import NoEquivalentError, convert
 
 
 def body(api_version, kind, **fields):

@@ -6,9 +6,9 @@ from pathlib import Path
 from hypothesis import given
 from hypothesis import strategies as st
 
-from helm_adopt.actions.deploy import Guard
-from helm_adopt.actions.intents import Aim
-from helm_adopt.actions.plan_file import EditedPlanError, dump_plan, load_plan
+from helm_adopt.adopt.plan_file import EditedPlanError, dump_plan, load_plan
+from helm_adopt.adopt.steps import Aim
+from helm_adopt.deploy.state import Guard
 from helm_adopt.engine.runs import Run, Status
 from helm_adopt.model.errors import AdoptError
 from helm_adopt.model.objects import digest

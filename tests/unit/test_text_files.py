@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from helm_adopt.helm.text_files import read_file, read_input
+from helm_adopt.files import read_file, read_input
 from helm_adopt.model.errors import AdoptError
 
 TEXT = "kind: Secret\n# Grüße, 日本 🙂\n"

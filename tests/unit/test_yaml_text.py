@@ -6,7 +6,7 @@ import yaml
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from helm_adopt.helm.yaml_text import dump_yaml, load_documents
+from helm_adopt.go_yaml.load import dump_yaml, load_documents
 from helm_adopt.model.errors import AdoptError
 
 TRICKY = "y N on ~ null 0644 0o7 089 1e3 1_000 .5 .inf 12:30:45 2024-01-02 = << - --- ... a: #a *a &a !a |".split()  # noqa: SIM905

@@ -1,1 +1,0 @@
-"""One workflow a file: gather facts, ask the checks, return a plan or a report."""

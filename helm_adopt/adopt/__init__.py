@@ -1,0 +1,1 @@
+"""Adoption: choosing objects, deciding on each, the steps, and saved plans."""

@@ -1,0 +1,134 @@
+"""`--all-conflicts`: the chart, the input, the working folder or the stored manifests say what to adopt."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import replace
+from pathlib import Path
+
+from helm_adopt.adopt.select import Destination, Selection
+from helm_adopt.forecast.next_deploy import deploy_of_chart, deploy_of_manifests
+from helm_adopt.helm.chart_files import chart_name
+from helm_adopt.helm.flags import Flags
+from helm_adopt.helm.manifests import read_manifest
+from helm_adopt.helm.records.record import History
+from helm_adopt.helm.render import Chart
+from helm_adopt.kube.discovery import GroupDownError
+from helm_adopt.model.commands import counted, listed
+from helm_adopt.model.errors import AdoptError
+from helm_adopt.model.findings import Code, Finding, warning
+from helm_adopt.model.keys import has_keys
+from helm_adopt.model.refs import Ref, Release
+from helm_adopt.session import Session
+
+_DEPLOY_SHAPING = frozenset({"--no-hooks", "--skip-crds", "--server-side", "--force-conflicts"})
+
+
+def select_conflicts(
+    session: Session, release: Release | None, chart: str | None, flags: Flags, text: str, text_name: str
+) -> list[Selection]:
+    """One selection for each release concerned."""
+    if chart is None and not text.strip() and Path("Chart.yaml").is_file():
+        return [_from_chart(session, release, Chart(".", flags), "the chart in the working folder")]
+    if chart is not None:
+        return [_from_chart(session, release, Chart(chart, flags), f"the chart {Chart(chart)}")]
+    refuse_chart_flags(flags.without(_DEPLOY_SHAPING))
+    if not text.strip():
+        return _from_stored_manifests(session, release)
+    # Their patterns take long to compile, and most runs have no input.
+    from helm_adopt.adopt.from_error import select_from_errors
+    from helm_adopt.helm.errors.parse import looks_like_manifests
+
+    if not looks_like_manifests(text):
+        return select_from_errors(session, release, text, text_name)
+    if release is None:
+        example = session.commands.adopt("RELEASE", "--all-conflicts", "--input", "FILE")
+        raise AdoptError("manifests do not say which release they are for", f"Name it: {example}")
+    documents = read_manifest(text, text_name)
+    destination = Destination.read(session, release)
+    deploy = deploy_of_manifests(session, destination.history, documents, flags)
+    source = f"Source: {counted(len(documents), 'manifest')} from {text_name}."
+    return [Selection(destination, None, deploy, (source,))]
+
+
+def refuse_chart_flags(flags: Flags) -> None:
+    for flag in flags:
+        raise AdoptError(f"{flag.name} is for a chart, and none is used", "Pass --chart CHART, or leave the flag out.")
+
+
+def _from_chart(session: Session, release: Release | None, chart: Chart, source: str) -> Selection:
+    notes = [f"Source: {source}."]
+    if release is None:
+        release, why = _release_of_chart(session, chart)
+        notes.append(f"No release was named: using {release.name}, {why}.")
+    destination = Destination.read(session, release)
+    chart = replace(chart, flags=session.helm.with_pipes_held(chart.flags))
+    deploy = deploy_of_chart(session, destination.history, chart, installs=not destination.history.exists)
+    return Selection(destination, None, deploy, tuple(notes))
+
+
+def _release_of_chart(session: Session, chart: Chart) -> tuple[Release, str]:
+    name = chart_name(session.helm, chart)
+    try:
+        histories = session.store.histories(session.namespace)
+    except AdoptError as error:
+        raise AdoptError(f"cannot look for a release of chart {name}: {error.cause}", "Name the release.") from None
+    releases = [each.release for each in histories if each.exists and each.latest and each.latest.chart_name == name]
+    if len(releases) > 1:
+        names = listed([release.name for release in releases], 10)
+        example = session.commands.adopt(releases[0].name, str(chart), "--all-conflicts", namespace=session.namespace)
+        raise AdoptError(f"chart {name} has several releases in this namespace: {names}", f"Name one, as in: {example}")
+    if releases:
+        return releases[0], f"the one release of chart {name} in this namespace"
+    return session.release(name), "the chart's name"
+
+
+def _from_stored_manifests(session: Session, release: Release | None) -> list[Selection]:
+    histories = [session.store.history(release)] if release else session.store.histories(session.namespace)
+    histories = [history for history in histories if history.exists]
+    if not histories:
+        lacking = f"there is no {release.located}" if release else f"namespace {session.namespace} has no release"
+        name, commands = release.name if release else "RELEASE", session.commands
+        raise AdoptError(
+            f"nothing says which objects to adopt: there is no chart and no input, and {lacking}",
+            "Pass one of these:\n"
+            f"the chart:     {commands.adopt(name, 'CHART', '--all-conflicts', namespace=session.namespace)}\n"
+            f"Helm's error:  helm upgrade ... 2>&1 | {commands.adopt('--all-conflicts')}\n"
+            f"the manifests: {commands.adopt(name, '--all-conflicts', '--input', 'FILE', namespace=session.namespace)}",
+        )
+    selections = [_without_keys(session, history) for history in histories]
+    claims = Counter(live.ref for selection in selections for live in selection.chosen or ())
+    for ref, count in claims.items():
+        if count > 1:
+            rivals = [each.destination.release.name for each in selections if each.destination.lists(ref)]
+            raise AdoptError(
+                f"several releases list {ref.located}: {listed(rivals)}", "Name the one that is to have it."
+            )
+    whose = release.located if release else f"{counted(len(histories), 'release')} in namespace {session.namespace}"
+    source = f"Source: the stored manifests of {whose}. For objects that Helm has not deployed yet, pass the chart."
+    return [replace(each, notes=(source,), needs_yes=release is None) for each in selections]
+
+
+def _without_keys(session: Session, history: History) -> Selection:
+    record = history.base or history.latest
+    refs: list[Ref] = []
+    errors: list[AdoptError] = []
+    for document in record.documents if record else ():
+        try:
+            ref = session.cluster.discovery.placed(document.ref, record.target_namespace if record else "")
+        except GroupDownError as error:
+            errors.append(error)
+        else:
+            refs += [ref] if ref and ref.name else []
+    lookup = session.cluster.get_many(refs, metadata_only=True)
+    owner = replace(history.release, namespace=record.target_namespace) if record else history.release
+    chosen = [live for live in lookup.found.values() if not has_keys(live, owner)]
+    findings = unread_findings([*errors, *lookup.unreadable.values()])
+    return Selection(Destination(replace(history, release=owner)), chosen, findings=findings)
+
+
+def unread_findings(errors: list[AdoptError]) -> tuple[Finding, ...]:
+    if not errors:
+        return ()
+    message = f"could not check {counted(len(errors), 'object')}: {errors[0].cause}"
+    return (warning(Code.UNVERIFIED, message, *dict.fromkeys(error.next_step for error in errors)),)

@@ -1,0 +1,202 @@
+"""Looks at each existing object that a deploy will touch, and decides what is to happen to it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from helm_adopt.adopt.recreate_checks import spares_dependents, stranded_pods
+from helm_adopt.adopt.select import Destination, Selection
+from helm_adopt.adopt.steps import AdoptionOptions, Aim, Intent, belongs_to, has_other_writers
+from helm_adopt.forecast.next_deploy import NextDeploy
+from helm_adopt.forecast.object_checks import (
+    Conflict,
+    Forecast,
+    hook_finding,
+    merge_findings,
+    preview_of,
+    rejection_findings,
+    replaced_secret_keys,
+    secret_change,
+)
+from helm_adopt.forecast.predict import forecast
+from helm_adopt.helm.patches import Method
+from helm_adopt.helm.records.record import Record
+from helm_adopt.model.commands import listed
+from helm_adopt.model.errors import AdoptError
+from helm_adopt.model.findings import Code, Finding, Severity, warning
+from helm_adopt.model.keys import has_keys
+from helm_adopt.model.managers import HELM_MANAGER
+from helm_adopt.model.objects import LiveObject
+from helm_adopt.model.refs import Json, Ref
+from helm_adopt.model.secrets import Redactor, values_in
+from helm_adopt.session import Session
+
+_CURED_BY_RECREATING = {Code.IMMUTABLE_FIELD, Code.INVALID_MERGE, Code.MERGE_LEFTOVER}
+
+
+@dataclass(frozen=True)
+class Survey:
+    intents: list[Intent]
+    ignored_by_helm: list[Ref]  # custom resources that client-side Helm will not update
+    unreadable: dict[Ref, AdoptError]
+
+
+def survey(
+    session: Session, selection: Selection, deploy: NextDeploy, options: AdoptionOptions, *, guarded_command: str
+) -> Survey:
+    """`guarded_command` is the deploy to suggest. It is empty when this run is that deploy."""
+    cluster, destination = session.cluster, selection.destination
+    # For most objects of a healthy release, the metadata shows that there is nothing to check.
+    brief = cluster.get_many([*filter(destination.lists, deploy.objects), *deploy.hooks], metadata_only=True)
+    surveyor = _Surveyor(session, selection, deploy, options, guarded_command)
+    settled = {ref: live for ref, live in brief.found.items() if ref in deploy.objects and surveyor.is_settled(live)}
+    unsettled = (
+        ref for ref in deploy.objects if not destination.lists(ref) or (ref in brief.found and ref not in settled)
+    )
+    whole = cluster.get_many([*unsettled, *deploy.crds])
+    forecasts = cluster.map(surveyor.forecast, whole.found.values(), "predicting the deploy")
+
+    bodies = [live.body for live in whole.found.values()] + [
+        each.body for each in (*deploy.objects.values(), *deploy.hooks.values())
+    ]
+    secrets = Redactor(list(values_in(body)) for body in bodies if body.get("kind") == "Secret")
+    intents = {each.live.ref: surveyor.intent(each, secrets) for each in forecasts}
+    intents |= {ref: Intent(live, Aim.LEAVE) for ref, live in settled.items()}
+    for live in selection.chosen or ():
+        if live.ref not in deploy.objects and live.ref not in intents:
+            intents[live.ref] = Intent(live, Aim.ADOPT, findings=(_not_in_chart(live.ref, deploy),))
+    for ref, hook in deploy.hooks.items():
+        if ref in brief.found and (finding := hook_finding(brief.found[ref], hook, deploy.events)):
+            intent = intents.get(ref) or Intent(brief.found[ref], Aim.LEAVE)
+            intents[ref] = replace(intent, findings=(*intent.findings, finding))
+    ignored = [each.live.ref for each in forecasts if each.is_ignored and intents[each.live.ref].aim is Aim.ADOPT]
+    return Survey(list(intents.values()), ignored, brief.unreadable | whole.unreadable)
+
+
+def _not_in_chart(ref: Ref, deploy: NextDeploy) -> Finding:
+    namesakes = [other.located for other in deploy.objects if other.group_kind == ref.group_kind]
+    rendered = f"; of this kind it renders {listed(namesakes)}" if namesakes else ""
+    return warning(
+        Code.NOT_IN_CHART,
+        f"the chart does not render it as an object of the release, so Helm will ignore it{rendered}",
+        "add it to the chart, or set the values that make the chart use this name",
+    )
+
+
+@dataclass(frozen=True)
+class _Surveyor:
+    session: Session
+    selection: Selection
+    deploy: NextDeploy
+    options: AdoptionOptions
+    guarded_command: str
+
+    def is_settled(self, live: LiveObject) -> bool:
+        """Whether Helm will treat it as any other object of its release."""
+        return self._is_an_ordinary_member(live) and not (self._minds_conflicts and has_other_writers(live))
+
+    def _is_an_ordinary_member(self, live: LiveObject) -> bool:
+        destination = self.selection.destination
+        # After Helm's --take-ownership the old release still lists it, and has yet to let go.
+        is_moving = any(record.lists(live.ref) for record in self._old_revisions)
+        is_member = destination.has_deployed(live) and has_keys(live, destination.release)
+        return is_member and not is_moving and live.ref not in self._chosen
+
+    @cached_property
+    def _old_revisions(self) -> list[Record]:
+        old = self.options.takeover.from_release
+        return list(Destination.read(self.session, old).history.newest_first()) if old else []
+
+    @property
+    def _minds_conflicts(self) -> bool:
+        return self.deploy.method is Method.SERVER_SIDE and not self.deploy.flags.is_on("--force-conflicts")
+
+    @cached_property
+    def _previous(self) -> dict[Ref, Json]:
+        base, discovery = self.selection.destination.history.base, self.session.cluster.discovery
+        if base is None or self.deploy.method is not Method.CLIENT_SIDE:
+            return {}
+        wanted = {ref.group_kind for ref in self.deploy.objects}
+        documents = (each for each in base.documents if each.ref.group_kind in wanted)
+        return {ref: each.body for each in documents if (ref := discovery.placed(each.ref, base.target_namespace))}
+
+    @cached_property
+    def _chosen(self) -> frozenset[Ref]:
+        return frozenset(live.ref for live in self.selection.chosen or ())
+
+    def forecast(self, live: LiveObject) -> Forecast:
+        cluster, destination, deploy = self.session.cluster, self.selection.destination, self.deploy
+        if live.ref not in deploy.objects:
+            return forecast(cluster, live, deploy.crds[live.ref], deploy.method, release=None)
+        return forecast(
+            cluster,
+            live,
+            deploy.objects[live.ref],
+            deploy.method,
+            release=destination.release,
+            previous=self._previous.get(live.ref),
+            forgets_helm=not self.options.keys_only and not belongs_to(destination, live),
+        )
+
+    def intent(self, seen: Forecast, secrets: Redactor) -> Intent:
+        live, destination = seen.live, self.selection.destination
+        is_crd_file, owned = live.ref not in self.deploy.objects, has_keys(live, destination.release)
+        conflicts = self._conflicts(seen, is_crd_file)
+        if self._is_an_ordinary_member(live) and not conflicts:
+            return Intent(live, Aim.LEAVE)
+        findings = tuple(self._findings(seen, secrets))
+        preview = None if seen.is_ignored and self.guarded_command else preview_of(seen, secrets)
+        if self.selection.chosen is not None and live.ref not in self._chosen and not owned:
+            # Helm will refuse it, which keeps it safe for now.
+            hints = (replace(each, severity=Severity.WARNING) if each.blocks else each for each in findings)
+            return Intent(live, Aim.LEAVE, findings=tuple(hints), preview=preview)
+        cured = [each for each in findings if each.blocks and each.code in _CURED_BY_RECREATING]
+        is_ours_to_delete = self.selection.chosen is None or live.ref in self._chosen
+        if self.options.recreate and cured and seen.is_creatable and not is_crd_file and is_ours_to_delete:
+            remaining = (each for each in findings if each.code not in _CURED_BY_RECREATING)
+            return Intent(live, Aim.RECREATE, findings=(*remaining, *self._spared_pods(seen)))
+        drops_helm_update = any(conflict.manager == HELM_MANAGER for conflict in conflicts)
+        return Intent(
+            live, Aim.HAND_OVER if is_crd_file else Aim.ADOPT, drops_helm_update, findings, conflicts, preview
+        )
+
+    def _spared_pods(self, seen: Forecast) -> Iterator[Finding]:
+        live = seen.live
+        if not spares_dependents(live):
+            return
+        first = live.at("spec", "ordinals", "start") or 0
+        numbers = range(first, first + (live.at("spec", "replicas") or 0))
+        refs = (Ref("", "Pod", live.ref.namespace, f"{live.ref.name}-{number}") for number in numbers)
+        pods = self.session.cluster.get_many(refs, metadata_only=True)
+        yield from stranded_pods(live, seen.document.body, pods.found.values(), self.session.commands)
+        for error in list(pods.unreadable.values())[:1]:
+            yield warning(
+                Code.UNVERIFIED, f"could not check that the chart selects its pods: {error.cause}", error.next_step
+            )
+
+    def _conflicts(self, seen: Forecast, is_crd_file: bool) -> tuple[Conflict, ...]:
+        base = self.selection.destination.history.base
+        # When it starts to apply server-side, Helm takes over what it wrote client-side.
+        helm_migrates = not is_crd_file and (self.deploy.installs or base is None or not base.is_server_side)
+        return tuple(
+            conflict
+            for conflict in seen.conflicts
+            if self._minds_conflicts
+            and (is_crd_file or not conflict.is_on_keys)
+            and not (helm_migrates and conflict.manager == HELM_MANAGER)
+        )
+
+    def _findings(self, seen: Forecast, secrets: Redactor) -> Iterator[Finding]:
+        yield from rejection_findings(seen, secrets)
+        if keys := replaced_secret_keys(seen):
+            if self.deploy.is_blind(seen.document):
+                message = (
+                    f"could not check that `lookup` keeps the live value of {listed([f'data.{key}' for key in keys])}"
+                )
+                yield warning(Code.UNVERIFIED, message, "read the template, or pass the live value to the chart")
+            else:
+                yield secret_change(seen.live.ref, keys, self.session.commands)
+        if seen.live.ref in self.deploy.objects and not self.selection.destination.has_deployed(seen.live):
+            yield from merge_findings(seen, guarded_command=self.guarded_command)

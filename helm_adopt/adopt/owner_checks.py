@@ -1,0 +1,111 @@
+"""Who else has a claim to the objects of an adoption, and what has to happen before they change hands."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from helm_adopt.gitops.handover import GitopsHandover
+from helm_adopt.model.findings import Code, Finding, blocker
+from helm_adopt.model.objects import LiveObject
+from helm_adopt.model.plan import Owner, Plan
+from helm_adopt.model.refs import Ref, Release
+from helm_adopt.model.steps import Edit
+from helm_adopt.move.from_release import Move
+from helm_adopt.owners.argo_flux import PAUSABLE
+from helm_adopt.owners.claim_checks import Standing, claim_findings, terminating_findings
+from helm_adopt.owners.lookup import OwnerSurvey
+from helm_adopt.owners.release_checks import Hold, release_findings, unchecked_releases
+from helm_adopt.owners.releases import ReleaseLookup
+from helm_adopt.session import Session
+
+
+@dataclass(frozen=True)
+class TakeoverOptions:
+    from_release: Release | None = None
+    pause_gitops: bool = False
+    gitops_context: str = ""
+
+
+class Takeover:
+    def __init__(
+        self,
+        session: Session,
+        release: Release,
+        objects: Sequence[LiveObject],
+        options: TakeoverOptions,
+        templates: Mapping[Ref, str],
+    ) -> None:
+        self._session, self._release, self._old, self._templates = session, release, options.from_release, templates
+        self._objects = {live.ref: live for live in objects}
+        self._survey = survey = OwnerSurvey(session, options.gitops_context, own=release)
+        survey.examine(objects)
+        self._gitops = GitopsHandover(survey, pause=options.pause_gitops)
+        self._move = Move(session, survey.releases, self._old, release, objects) if self._old else None
+
+    def owners(self, ref: Ref) -> tuple[Owner, ...]:
+        return self._survey.owners(self._objects[ref])
+
+    def findings(self, ref: Ref) -> tuple[Finding, ...]:
+        live = self._objects[ref]
+        findings = [*terminating_findings(live), *self._release_findings(live)]
+        for claim in self._survey.claims(live):
+            findings += self._gitops.findings(live, claim) if claim.rule in PAUSABLE else claim_findings(claim)
+        return tuple(findings)
+
+    def is_former_manager(self, ref: Ref, manager: str) -> bool:
+        """Whether this field manager is a deployer's that no longer writes to the object. An operator's never is."""
+        for claim in self._survey.claims(self._objects[ref]):
+            if claim.rule.writes_as(manager):
+                if claim.rule in PAUSABLE:
+                    return claim.standing is not Standing.HOLDS or self._gitops.is_stopped(claim)
+                return claim.rule.code is Code.OTHER_TOOL or claim.standing is Standing.DISMISSED
+        return False
+
+    def edits(self, ref: Ref) -> tuple[Edit, ...]:
+        """Labels and annotations that ride on the patch with the keys."""
+        return tuple(self._gitops.edits(self._objects[ref]))
+
+    def preparation(self, refs: Sequence[Ref]) -> Plan:
+        """What comes before the keys, for the objects that go ahead: the pause, then the old release's records."""
+        pause = self._gitops.plan([self._objects[ref] for ref in refs if ref in self._objects])
+        return self._move.plan(refs).after(pause) if self._move else pause
+
+    def _release_findings(self, live: LiveObject) -> Iterator[Finding]:
+        template, commands = self._templates.get(live.ref, ""), self._session.commands
+        for claim in self._survey.release_claims(live):
+            if claim.stored.release != self._old or claim.hold is Hold.NONE:
+                yield from release_findings(claim, self._release, template, commands)
+        yield from unchecked_releases(self._survey.releases.unchecked.get(live.ref))
+        yield from self._move.findings(live.ref) if self._move else ()
+
+
+def assess_takeover(
+    session: Session,
+    release: Release,
+    objects: Sequence[LiveObject],
+    options: TakeoverOptions,
+    templates: Mapping[Ref, str],
+) -> Takeover:
+    """The objects may be metadata-only. `templates` has the chart's template for each, where that is known."""
+    return Takeover(session, release, objects, options, templates)
+
+
+def crd_owner_findings(
+    session: Session, release: Release, objects: Sequence[LiveObject]
+) -> Mapping[Ref, tuple[Finding, ...]]:
+    """For existing CRDs that Helm 4 would apply over from a chart's crds/ folder."""
+    return {
+        ref: tuple(
+            blocker(
+                Code.OTHER_RELEASE,
+                f"it belongs to {claim.stored.release.located} ({claim.stored.problem or claim.stored.state}), "
+                "and Helm would overwrite it with the one in the chart's crds/ folder",
+                "to leave it as it is: --skip-crds",
+            )
+            for claim in claims
+            if claim.counts
+        )
+        for ref, claims in ReleaseLookup(session, release).claims(objects).items()
+        if any(claim.counts for claim in claims)
+    }

@@ -1,0 +1,150 @@
+"""The plan of an adoption."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import reduce
+
+from helm_adopt.adopt.all_conflicts import unread_findings
+from helm_adopt.adopt.decide import Survey, survey
+from helm_adopt.adopt.select import Selection
+from helm_adopt.adopt.steps import AdoptionOptions, Aim, Intent, plan_intents
+from helm_adopt.forecast.object_checks import secret_change
+from helm_adopt.health.deploy_blockers import deploy_obstacles
+from helm_adopt.helm.flags import Flags
+from helm_adopt.model.commands import counted, listed
+from helm_adopt.model.errors import AdoptError
+from helm_adopt.model.findings import Code, Finding, Severity, note
+from helm_adopt.model.keys import RELEASE_NAME, has_keys
+from helm_adopt.model.managers import HELM_MANAGER
+from helm_adopt.model.objects import LiveObject
+from helm_adopt.model.plan import Outcome, Plan
+from helm_adopt.model.refs import Release
+from helm_adopt.session import Session
+
+
+@dataclass(frozen=True)
+class Adoption:
+    plan: Plan
+    selection: Selection
+    survey: Survey
+
+
+def plan_adoption(
+    session: Session, selection: Selection, options: AdoptionOptions, given: Flags, *, is_guarded: bool = False
+) -> Adoption:
+    """`given` holds the chart's flags as the user typed them."""
+    deploy, destination = selection.deploy, selection.destination
+    if options.recreate and deploy is None and not selection.is_by_hand:
+        raise AdoptError("--recreate needs the chart, or objects that you name", "Pass the chart, or name the objects.")
+    next_command = "" if is_guarded else _guarded_deploy(session, selection, options, given)
+    if deploy is None:
+        seen = Survey([_unchecked_intent(session, selection, live, options) for live in selection.chosen or ()], [], {})
+    else:
+        seen = survey(session, selection, deploy, options, guarded_command=next_command)
+    _insist_on_reading(selection, seen, is_guarded)
+    templates = {ref: document.source for ref, document in deploy.objects.items()} if deploy else {}
+    plan = plan_intents(session, destination, seen.intents, options, templates)
+    findings = [
+        *destination.findings,
+        *selection.findings,
+        *(deploy.findings if deploy else ()),
+        *unread_findings(list(seen.unreadable.values())),
+        *plan.findings,
+    ]
+    if not is_guarded and not destination.unreadable:
+        obstacles = deploy_obstacles(session, destination.history, verb="upgrade --install")
+        findings += [replace(finding, severity=Severity.NOTE) for finding in obstacles]
+    if any(entry.outcome is Outcome.ADOPT and not options.policy.blocks(entry.findings) for entry in plan.entries):
+        findings.append(_atomic_deletes(session, is_guarded))
+    plan = replace(
+        plan,
+        findings=tuple(findings),
+        notes=(*selection.notes, *_notes(session, selection, seen, plan), *plan.notes),
+        next_steps=(
+            *plan.next_steps,
+            *([f"Next: {next_command}"] if next_command and (deploy or plan.entries) else []),
+        ),
+        all_named=plan.all_named and selection.all_named,
+        needs_yes=plan.needs_yes or selection.needs_yes,
+    )
+    return Adoption(plan, selection, seen)
+
+
+def combined(plans: Sequence[Plan]) -> Plan:
+    """The plans of several releases as one, which then names none."""
+    relevant = [plan for plan in plans if plan.entries or plan.findings] or plans[:1]
+    plan = reduce(lambda first, second: second.after(first), relevant)
+    return replace(
+        plan,
+        release=plan.release if len(plans) == 1 or (len(relevant) == 1 and plan.entries) else None,
+        notes=tuple(dict.fromkeys(text for each in relevant for text in each.notes)),
+        findings=tuple(dict.fromkeys(plan.findings)),
+    )
+
+
+def _unchecked_intent(session: Session, selection: Selection, live: LiveObject, options: AdoptionOptions) -> Intent:
+    conflicts = selection.reported_conflicts.get(live.ref, ())
+    if options.recreate:
+        return Intent(live, Aim.RECREATE)
+    # Helm names a CRD without keys in a field conflict only when it applies crds/.
+    is_crd_file = (
+        bool(conflicts) and live.ref.kind == "CustomResourceDefinition" and RELEASE_NAME not in live.annotations
+    )
+    keys = [conflict.key.removeprefix("data.") for conflict in conflicts if conflict.key.startswith("data.")]
+    findings = (
+        (secret_change(live.ref, list(dict.fromkeys(keys)), session.commands),) if keys and live.ref.is_secret else ()
+    )
+    drops_helm_update = any(conflict.manager == HELM_MANAGER for conflict in conflicts)
+    conflicts = tuple(conflict for conflict in conflicts if not conflict.is_on_keys)
+    return Intent(live, Aim.HAND_OVER if is_crd_file else Aim.ADOPT, drops_helm_update, findings, conflicts)
+
+
+def _insist_on_reading(selection: Selection, seen: Survey, is_guarded: bool) -> None:
+    """Helm refuses a new object that it cannot read, and a plan that could read nothing says nothing."""
+    for ref, error in seen.unreadable.items():
+        is_new = selection.deploy and ref in selection.deploy.objects and not selection.destination.lists(ref)
+        if is_new and (is_guarded or not seen.intents):
+            raise error
+
+
+def _notes(session: Session, selection: Selection, seen: Survey, plan: Plan) -> Iterator[str]:
+    release, deploy = selection.destination.release, selection.deploy
+    for ref, conflicts in selection.reported_conflicts.items():
+        fields = listed(list(dict.fromkeys(conflict.key for conflict in conflicts)))
+        managers = listed(list(dict.fromkeys(conflict.manager for conflict in conflicts)))
+        yield f"The next deploy replaces what {managers} set in {ref}: {fields}."
+    if deploy is None:
+        if plan.writes:
+            yield "The next deploy was not checked, since no chart was given. To have it checked, add --chart CHART."
+        return
+    if deploy.objects and not seen.intents and not seen.unreadable:
+        yield "None of its objects exists yet. If you expected some, check -n, the release's name and the values."
+    left = (each.live for each in seen.intents if each.aim is Aim.LEAVE and each.live.ref in deploy.objects)
+    if refused := [str(live.ref) for live in left if not has_keys(live, release)]:
+        yield (
+            f"Helm will still refuse {counted(len(refused), 'other object')}: {listed(refused)}. "
+            "--all-conflicts adopts those too."
+        )
+
+
+def _guarded_deploy(session: Session, selection: Selection, options: AdoptionOptions, given: Flags) -> str:
+    release: Release = selection.destination.release
+    chart = selection.deploy.chart if selection.deploy else None
+    allowed = ",".join(sorted(code.value for code in options.policy.allow))
+    words = ["upgrade", "--install", release.name, str(chart or "CHART"), *given.pasteable_words]
+    command = session.commands.adopt(*words, *(("--allow", allowed) if allowed else ()), namespace=release.namespace)
+    hidden = listed(list(dict.fromkeys(flag.name for flag in given if flag.is_secret)))
+    return f"{command} <your {hidden} flags>" if hidden else command
+
+
+def _atomic_deletes(session: Session, is_guarded: bool) -> Finding:
+    keep = "the keep mark holds against a rollback, not an uninstall"
+    if is_guarded:
+        return note(Code.ATOMIC_DELETES, "a later rollback or uninstall deletes adopted objects", keep)
+    return note(
+        Code.ATOMIC_DELETES,
+        "a rollback, an uninstall or a failed atomic deploy with plain Helm deletes adopted objects",
+        f"`{session.commands.program} upgrade` spares them when it fails; {keep}",
+    )

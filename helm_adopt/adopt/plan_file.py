@@ -1,0 +1,146 @@
+"""A saved plan as its file holds it: intents and digests. This is a stored format: fields may only be added."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from helm_adopt.adopt.owner_checks import TakeoverOptions
+from helm_adopt.adopt.steps import AdoptionOptions, Aim
+from helm_adopt.go_yaml.load import load_documents
+from helm_adopt.kube.cluster import ClusterIdentity
+from helm_adopt.model.errors import AdoptError
+from helm_adopt.model.findings import Policy
+from helm_adopt.model.objects import digest
+from helm_adopt.model.refs import Json, Ref, Release
+
+T = TypeVar("T")
+
+FORMAT = 1
+_KIND = "helm-adopt-plan"
+
+
+class EditedPlanError(AdoptError):
+    pass
+
+
+@dataclass(frozen=True)
+class SavedStep:
+    ref: Ref
+    aim: Aim
+    drops_helm_update: bool
+    is_written: bool  # else only the prediction or a move depends on it
+    uid: str
+    state: str  # a digest of the object as it was reviewed
+
+
+@dataclass(frozen=True)
+class SavedRelease:
+    release: Release
+    records: str  # a digest of which revisions existed
+    steps: tuple[SavedStep, ...]
+    writes: frozenset[str]  # a digest of the writes to each object, records and GitOps objects included
+
+
+@dataclass(frozen=True)
+class SavedPlan:
+    cluster: ClusterIdentity
+    context: str
+    options: AdoptionOptions
+    releases: tuple[SavedRelease, ...]
+
+
+def dump_plan(plan: SavedPlan) -> str:
+    options, takeover = plan.options, plan.options.takeover
+    content = {
+        "kind": _KIND,
+        "format": FORMAT,
+        "cluster": plan.cluster.to_json(),
+        "context": plan.context,
+        "options": {
+            "keysOnly": options.keys_only,
+            "keep": options.keep,
+            "fromRelease": takeover.from_release and takeover.from_release.to_json(),
+            "pauseGitops": takeover.pause_gitops,
+            "gitopsContext": takeover.gitops_context,
+            "allow": sorted(code.value for code in options.policy.allow),
+        },
+        "releases": [
+            {
+                "release": each.release.to_json(),
+                "records": each.records,
+                "steps": list(map(_step_json, each.steps)),
+                "writes": sorted(each.writes),
+            }
+            for each in plan.releases
+        ],
+    }
+    return json.dumps({**content, "seal": digest(content)}, indent=2) + "\n"
+
+
+def _step_json(step: SavedStep) -> Json:
+    intent = {"intent": step.aim.value, "dropsHelmUpdate": step.drops_helm_update, "written": step.is_written}
+    return {**step.ref.to_json(), **intent, "uid": step.uid, "digest": step.state}
+
+
+def is_plan(content: bytes) -> bool:
+    return f'"kind": "{_KIND}"'.encode() in content[:100]
+
+
+def load_plan(text: str, name: str) -> SavedPlan:
+    documents = load_documents(text, name)
+    try:
+        (content,) = documents
+        if content["kind"] != _KIND:
+            raise ValueError
+        if content["format"] > FORMAT:
+            raise AdoptError(f"{name} was saved by a newer helm adopt", "Update the plugin, or save the plan again.")
+        if content.pop("seal") != digest(content):
+            raise EditedPlanError(f"{name} was edited after it was saved")
+        if not content["releases"]:
+            raise ValueError
+        return SavedPlan(
+            ClusterIdentity.from_json(content["cluster"]),
+            _typed(content["context"], str),
+            _options(content["options"]),
+            tuple(map(_release, content["releases"])),
+        )
+    except (KeyError, TypeError, ValueError, AttributeError):
+        raise AdoptError(f"{name} is not a saved plan", "Make one with --dry-run --save-plan FILE.") from None
+
+
+def _options(stored: Json) -> AdoptionOptions:
+    source = stored["fromRelease"]
+    takeover = TakeoverOptions(
+        _named(source) if source else None, _typed(stored["pauseGitops"], bool), _typed(stored["gitopsContext"], str)
+    )
+    keep = None if stored["keep"] is None else _typed(stored["keep"], bool)
+    return AdoptionOptions(
+        _typed(stored["keysOnly"], bool), keep, takeover=takeover, policy=Policy.parse(stored["allow"])
+    )
+
+
+def _release(stored: Json) -> SavedRelease:
+    writes = frozenset(_typed(each, str) for each in stored["writes"])
+    return SavedRelease(
+        _named(stored["release"]), _typed(stored["records"], str), tuple(map(_step, stored["steps"])), writes
+    )
+
+
+def _named(stored: Json) -> Release:
+    return Release.checked(stored["name"], _typed(stored["namespace"], str))
+
+
+def _step(stored: Json) -> SavedStep:
+    ref = Ref.of(*(_typed(stored[key], str) for key in ("apiVersion", "kind", "namespace", "name")))
+    uid, state = _typed(stored["uid"], str), _typed(stored["digest"], str)
+    return SavedStep(
+        ref, Aim(stored["intent"]), _typed(stored["dropsHelmUpdate"], bool), _typed(stored["written"], bool), uid, state
+    )
+
+
+def _typed(value: Any, kind: type[T]) -> T:
+    if not isinstance(value, kind):
+        raise TypeError
+    return value

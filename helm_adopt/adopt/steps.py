@@ -1,0 +1,191 @@
+"""From what is to happen to each object, to the checks of its owners and the writes."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from enum import Enum
+
+from helm_adopt.adopt.owner_checks import Takeover, TakeoverOptions, assess_takeover, crd_owner_findings
+from helm_adopt.adopt.recreate_checks import downtime, recreation_findings, spares_dependents
+from helm_adopt.adopt.select import Destination
+from helm_adopt.forecast.object_checks import Conflict, conflict_finding
+from helm_adopt.model.changes import Change
+from helm_adopt.model.findings import Code, Finding, Policy
+from helm_adopt.model.keys import RESOURCE_POLICY, has_keys, holds_data, keys_for, named_release
+from helm_adopt.model.managers import HELM_MANAGER, OUR_MANAGER, handed_over, is_one_off_deployer, same_entries
+from helm_adopt.model.objects import LiveObject, annotation_path
+from helm_adopt.model.plan import Entry, Outcome, Plan, Preview
+from helm_adopt.model.refs import Json, Ref
+from helm_adopt.model.steps import Delete, Edit, Patch, Step, Wait, edits_to
+from helm_adopt.session import Session
+
+
+@dataclass(frozen=True)
+class AdoptionOptions:
+    keys_only: bool = False
+    keep: bool | None = None  # None keeps the kinds that hold data
+    recreate: bool = False
+    takeover: TakeoverOptions = field(default_factory=TakeoverOptions)
+    policy: Policy = field(default_factory=Policy)
+
+
+class Aim(str, Enum):
+    ADOPT = "adopt"
+    HAND_OVER = "hand-over"  # without the keys: a CRD from crds/
+    RECREATE = "recreate"
+    LEAVE = "leave"
+
+
+@dataclass(frozen=True, slots=True)
+class Intent:
+    live: LiveObject
+    aim: Aim
+    drops_helm_update: bool = False  # Helm 4 would conflict with what Helm 3 wrote
+    # The rest comes from the chart, and is not in a saved plan.
+    findings: tuple[Finding, ...] = ()
+    conflicts: tuple[Conflict, ...] = ()
+    preview: Preview | None = None
+
+
+def belongs_to(destination: Destination, live: LiveObject) -> bool:
+    """Whether the `helm` entry in the object's managedFields is this release's own, and not a former one's."""
+    named = named_release(live, destination.release.namespace)
+    return named == destination.release if named else destination.lists(live.ref)
+
+
+def has_other_writers(live: LiveObject) -> bool:
+    """Whether a server-side apply by Helm could conflict with anyone."""
+    return not live.managed_fields or any(
+        entry.get("subresource") != "status"
+        and entry.get("manager") != OUR_MANAGER
+        and (entry.get("manager"), entry.get("operation")) != (HELM_MANAGER, "Apply")
+        for entry in live.managed_fields
+    )
+
+
+def plan_intents(
+    session: Session,
+    destination: Destination,
+    intents: Sequence[Intent],
+    options: AdoptionOptions,
+    templates: Mapping[Ref, str],
+) -> Plan:
+    release = destination.release
+    taken = [intent.live for intent in intents if intent.aim in {Aim.ADOPT, Aim.RECREATE}]
+    takeover = assess_takeover(session, release, taken, options.takeover, templates)
+    crds = crd_owner_findings(session, release, [intent.live for intent in intents if intent.aim is Aim.HAND_OVER])
+    planner = _Planner(session, destination, options, takeover, crds)
+    planned = [planner.plan(intent) for intent in intents]
+    going = [
+        entry.ref
+        for intent, (entry, steps) in zip(intents, planned, strict=True)
+        if intent.aim in {Aim.ADOPT, Aim.RECREATE}
+        and (steps or not destination.has_deployed(intent.live) or options.takeover != TakeoverOptions())
+        and not options.policy.blocks(entry.findings)
+    ]
+    steps = [step for _, steps in planned for step in steps]
+    stages = (tuple(step for step in steps if isinstance(step, kind)) for kind in (Patch, Delete, Wait))
+    plan = Plan(
+        "adopt",
+        release,
+        tuple(entry for entry, _ in planned),
+        stages=tuple(filter(None, stages)),
+        known_records={release: destination.history.stamps},
+    )
+    return plan.after(takeover.preparation(going))
+
+
+@dataclass(frozen=True)
+class _Planner:
+    session: Session
+    destination: Destination
+    options: AdoptionOptions
+    takeover: Takeover
+    crd_findings: Mapping[Ref, tuple[Finding, ...]]
+
+    def plan(self, intent: Intent) -> tuple[Entry, list[Step]]:
+        live, release = intent.live, self.destination.release
+        idle = Outcome.OWNED if has_keys(live, release) else Outcome.UNCHANGED
+        entry = Entry(live.ref, idle, intent.findings, preview=intent.preview)
+        if intent.aim is Aim.LEAVE:
+            return entry, []
+        if intent.aim is Aim.HAND_OVER:
+            owned = replace(entry, findings=(*self.crd_findings.get(live.ref, ()), *intent.findings))
+        else:
+            findings = (*self.takeover.findings(live.ref), *intent.findings)
+            owned = replace(entry, findings=findings, owners=self.takeover.owners(live.ref))
+        if intent.aim is Aim.RECREATE:
+            return self._recreate(owned, live)
+
+        patch = self._patch(intent)
+        if standing := self._standing_conflicts(intent, patch):
+            finding = conflict_finding(
+                standing, is_crd_file=intent.aim is Aim.HAND_OVER, keys_only=self.options.keys_only
+            )
+            owned = replace(owned, findings=(*owned.findings, finding))
+        if patch is None:
+            is_at_stake = standing or self.options.takeover != TakeoverOptions()
+            is_settled = intent.aim is Aim.ADOPT and self.destination.has_deployed(live) and not is_at_stake
+            return (entry if is_settled else owned), []
+        gets_keys = intent.aim is Aim.ADOPT and not has_keys(live, release)
+        outcome = Outcome.ADOPT if gets_keys else Outcome.UPDATE if patch.managers_after is None else Outcome.HAND_OVER
+        return replace(owned, outcome=outcome), [patch]
+
+    def _patch(self, intent: Intent) -> Patch | None:
+        live = intent.live
+        managers: list[Json] | None = None
+        if not self.options.keys_only:
+            managers = handed_over(
+                live.managed_fields, lambda entry: self._is_former(intent, entry), live.ref.api_version
+            )
+            managers = None if same_entries(managers, live.managed_fields) else managers
+        edits: list[Edit] = []
+        if intent.aim is Aim.ADOPT:
+            edits = edits_to(live, {**keys_for(self.destination.release)})
+            is_new = bool(edits) or (managers is not None and not self.destination.has_deployed(live))
+            edits += [*self._keep(live, is_new), *self.takeover.edits(live.ref)]
+        if not edits and managers is None:
+            return None
+        return Patch.of(live, edits, managers_after=managers, fingerprint=live.fingerprint)
+
+    def _keep(self, live: LiveObject, is_new: bool) -> list[Edit]:
+        wanted = {annotation_path(RESOURCE_POLICY): "keep"}
+        if self.options.keep:
+            return edits_to(live, {**wanted}, "a rollback will not delete it")
+        by_default = self.options.keep is None and not self.options.keys_only and is_new and holds_data(live.ref)
+        return edits_to(live, {**wanted}, "holds data: a rollback will not delete it") if by_default else []
+
+    def _is_former(self, intent: Intent, entry: Json) -> bool:
+        manager = str(entry.get("manager", ""))
+        if manager == HELM_MANAGER:
+            is_foreign = intent.aim is Aim.ADOPT and not belongs_to(self.destination, intent.live)
+            return is_foreign or (intent.drops_helm_update and entry.get("operation") == "Update")
+        if is_one_off_deployer(manager):
+            return True
+        return intent.aim is Aim.ADOPT and self.takeover.is_former_manager(intent.live.ref, manager)
+
+    def _standing_conflicts(self, intent: Intent, patch: Patch | None) -> list[Conflict]:
+        """Those that the patch does not end. An object without managers conflicts with `before-first-apply`."""
+        if patch is None or patch.managers_after is None:
+            return list(intent.conflicts)
+        staying = {
+            entry.get("manager")
+            for entry in patch.managers_after
+            if (entry.get("manager"), entry.get("operation")) != (HELM_MANAGER, "Apply")
+        }
+        return [conflict for conflict in intent.conflicts if conflict.manager in staying]
+
+    def _recreate(self, entry: Entry, live: LiveObject) -> tuple[Entry, list[Step]]:
+        change = Change("remove", "object", reason=f"deleted, with a copy in the journal: {downtime(live)}")
+        entry = replace(entry, outcome=Outcome.RECREATE, changes=(change,), preview=None)
+        if live.is_terminating and self._was_deleted_by_us(live):
+            findings = tuple(finding for finding in entry.findings if finding.code is not Code.TERMINATING)
+            return replace(entry, findings=findings), [Wait.until_gone(live)]
+        entry = replace(entry, findings=(*entry.findings, *recreation_findings(live)))
+        return entry, [Delete(live, orphan=spares_dependents(live)), Wait.until_gone(live)]
+
+    def _was_deleted_by_us(self, live: LiveObject) -> bool:
+        runs = self.session.journal.runs_on(self.session.cluster.identity)
+        steps = (step for run in runs if live.ref in run.objects for stage in run.stages() for step in stage)
+        return any(isinstance(step, Delete) and step.saved.uid == live.uid for step in steps)

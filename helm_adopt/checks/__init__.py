@@ -1,1 +1,0 @@
-"""Pure rules: facts in, findings out."""

@@ -1,0 +1,260 @@
+"""The default command, which adopts objects, and `apply`."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from difflib import get_close_matches
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from helm_adopt.cli import options
+from helm_adopt.cli.chart_options import CHART_FLAGS_HELP, ChartCommand, chart_flags
+from helm_adopt.cli.invocation import ExitCode, Invocation
+from helm_adopt.cli.options import Format, WriteFlags
+from helm_adopt.helm.flags import Flags
+from helm_adopt.model.errors import AdoptError
+from helm_adopt.model.findings import Policy
+from helm_adopt.model.refs import Release
+
+if TYPE_CHECKING:
+    from helm_adopt.adopt.select import Selection
+    from helm_adopt.adopt.steps import AdoptionOptions
+
+KeysOnly = Annotated[bool, typer.Option("--keys-only", help="Write Helm's three keys alone: no hand-over, no keep.")]
+Keep = Annotated[
+    bool | None,
+    typer.Option(
+        "--keep/--no-keep",
+        help="Set helm.sh/resource-policy: keep on all, or on none. Default: on kinds that hold data.",
+    ),
+]
+Recreate = Annotated[
+    bool,
+    typer.Option(
+        "--recreate", help="Delete objects for Helm to create; with a chart, only those that it cannot update."
+    ),
+]
+FromRelease = Annotated[
+    str, typer.Option("--from-release", metavar="[NAMESPACE/]NAME", help="Move objects out of this live release.")
+]
+PauseGitops = Annotated[
+    bool, typer.Option("--pause-gitops", help="Pause Argo CD or Flux first, and guard against their pruning.")
+]
+
+_HELP = """Adopt objects into a release. The word `{name}` may be left out.
+
+\b
+  {program} RELEASE KIND/NAME...              named objects
+  {program} RELEASE KIND[,KIND] -l SELECTOR   objects by label
+  {program} [RELEASE [CHART]] --all-conflicts every object that Helm would refuse
+
+--all-conflicts uses the first of these that is present: the chart; --input or piped input, which is rendered manifests
+or Helm's error text; a Chart.yaml in the working folder; the stored manifests of the release.
+
+With a chart or its manifests, the plan also shows and checks what the next deploy will do.
+"""
+
+
+class _ObjectsCommand(ChartCommand):
+    def collect_usage_pieces(self, ctx: Any) -> list[str]:
+        return ["[RELEASE]", "[KIND/NAME... | CHART]", "[OPTIONS]"]
+
+
+def register(app: typer.Typer, name: str, program: str) -> None:
+    app.command(name, cls=_ObjectsCommand, help=_HELP.format(name=name, program=program), epilog=CHART_FLAGS_HELP)(
+        objects
+    )
+    app.command()(apply)
+
+
+def objects(
+    context: typer.Context,
+    words: Annotated[list[str] | None, typer.Argument(hidden=True)] = None,
+    all_conflicts: Annotated[
+        bool, typer.Option("--all-conflicts", help="Every object that Helm would refuse.")
+    ] = False,
+    chart: Annotated[
+        str | None, typer.Option("--chart", metavar="CHART", help="A folder, archive, repository or OCI reference.")
+    ] = None,
+    input_file: Annotated[
+        str | None, typer.Option("--input", metavar="FILE|-", help="Rendered manifests, or Helm's error text.")
+    ] = None,
+    selector: options.Selector = None,
+    object_namespace: options.ObjectNamespace = "",
+    keys_only: KeysOnly = False,
+    keep: Keep = None,
+    recreate: Recreate = False,
+    from_release: FromRelease = "",
+    pause_gitops: PauseGitops = False,
+    gitops_context: options.GitopsContext = "",
+    dry_run: options.DryRun = False,
+    save_plan: Annotated[
+        Path | None, typer.Option("--save-plan", metavar="FILE", help="With --dry-run: save the plan for `apply`.")
+    ] = None,
+    yes: options.Yes = False,
+    allow: options.Allow = None,
+    skip_blocked: options.SkipBlocked = False,
+    detailed_exitcode: options.DetailedExitcode = False,
+    output: options.Output = Format.TEXT,
+) -> ExitCode:
+    from helm_adopt.adopt.plan import combined, plan_adoption
+    from helm_adopt.cli.confirm import Pipeline, carry_out
+
+    invocation, given, words = Invocation.of(context), chart_flags(context), words or []
+    flags = WriteFlags(output, dry_run, yes, detailed_exitcode, Policy.parse(allow or (), skip_blocked=skip_blocked))
+    if save_plan and not dry_run:
+        raise AdoptError("--save-plan goes with --dry-run", "Add --dry-run; `apply` then carries the plan out.")
+    if all_conflicts:
+        if selector is not None or object_namespace or len(words) > 2 or (len(words) == 2 and chart):
+            raise AdoptError(
+                "--all-conflicts takes a release and one chart, and no objects, -l or --object-namespace",
+                "To adopt only some objects, name them without --all-conflicts.",
+            )
+        selections = _conflicts(invocation, words, chart, given, input_file)
+    else:
+        _check_named_form(context, words, input_file, selector is not None)
+        selections = [_named(invocation, words, selector, object_namespace, chart, given, recreate)]
+    how = adoption_options(
+        invocation, keys_only, keep, recreate, from_release, pause_gitops, gitops_context, flags.policy
+    )
+    adoptions = [plan_adoption(invocation.session, selection, how, given) for selection in selections]
+    plan = combined([adoption.plan for adoption in adoptions])
+    if save_plan is None:
+        return carry_out(invocation, plan, flags)
+
+    from helm_adopt.adopt.saved_plan import save
+
+    pipeline = Pipeline(invocation, plan, flags)
+    if pipeline.plan.is_blocked:
+        invocation.console.say(f"The plan is blocked, so {save_plan} was not written.")
+    else:
+        save(invocation.session, adoptions, how, save_plan)
+    next_step = f"Saved. Next: {invocation.commands.adopt('apply', str(save_plan))}"
+    return pipeline.review((next_step,), has_more_to_do=True) or ExitCode.OK
+
+
+def apply(
+    context: typer.Context,
+    plan_file: Annotated[Path, typer.Argument(metavar="PLAN-FILE", help="Written by --dry-run --save-plan.")],
+    dry_run: options.DryRun = False,
+    yes: options.Yes = False,
+    allow: options.Allow = None,
+    detailed_exitcode: options.DetailedExitcode = False,
+    output: options.Output = Format.TEXT,
+) -> ExitCode:
+    """Carry out a reviewed plan.
+
+    The writes are derived again and the owners checked again. If the cluster has changed in a way that matters, or the
+    file was edited, nothing is written: plan-outdated.
+    """
+    from helm_adopt.adopt.saved_plan import plan_saved
+    from helm_adopt.cli.confirm import carry_out
+
+    invocation = Invocation.of(context)
+    plan, policy = plan_saved(invocation.session, plan_file, Policy.parse(allow or ()))
+    return carry_out(invocation, plan, WriteFlags(output, dry_run, yes, detailed_exitcode, policy))
+
+
+def adoption_options(
+    invocation: Invocation,
+    keys_only: bool,
+    keep: bool | None,
+    recreate: bool,
+    from_release: str,
+    pause_gitops: bool,
+    gitops_context: str,
+    policy: Policy,
+) -> AdoptionOptions:
+    from helm_adopt.adopt.owner_checks import TakeoverOptions
+    from helm_adopt.adopt.steps import AdoptionOptions
+
+    if keys_only and keep:
+        raise AdoptError("--keys-only writes no keep mark", "Leave out --keys-only or --keep.")
+    namespace, _, name = from_release.rpartition("/")
+    source = Release.checked(name, namespace or invocation.session.namespace) if from_release else None
+    return AdoptionOptions(keys_only, keep, recreate, TakeoverOptions(source, pause_gitops, gitops_context), policy)
+
+
+def _check_named_form(context: typer.Context, words: list[str], input_file: str | None, has_selector: bool) -> None:
+    program = Invocation.of(context).commands.program
+    forms = f"Use `{program} RELEASE KIND/NAME...` or `{program} RELEASE CHART --all-conflicts`; --help has the rest."
+    if input_file is not None:
+        raise AdoptError("--input goes with --all-conflicts", forms)
+    if not words:
+        raise AdoptError("no release and no object were named", forms)
+    if "/" in words[0]:
+        raise AdoptError(f'the release comes first, and "{words[0]}" is no release name', forms)
+    if len(words) <= 2 and "/" not in words[-1] and not has_selector:
+        commands = _command_names(context.find_root().command)
+        if nearest := get_close_matches(words[0], commands, n=1, cutoff=0.7):
+            meant = f"Did you mean `{program} {commands[nearest[0]]}`? A command comes first."
+            raise AdoptError(f'"{" ".join(words)}" names no object', meant)
+    if len(words) == 1:
+        raise AdoptError(f"no object was named for release {words[0]}", forms)
+    if Path(words[1], "Chart.yaml").is_file() or words[1].startswith(("./", "../", "/", "oci://")):
+        raise AdoptError(f'"{words[1]}" looks like a chart, not like an object', "Add --all-conflicts, or use --chart.")
+
+
+def _command_names(group: Any) -> dict[str, str]:
+    """From the last word of each command to all its words."""
+    names: dict[str, str] = {}
+    for name, command in getattr(group, "commands", {}).items():
+        names |= {inner: f"{name} {inner}" for inner in _command_names(command)} | {name: name}
+    return names
+
+
+def _named(
+    invocation: Invocation,
+    words: list[str],
+    selector: str | None,
+    object_namespace: str,
+    chart: str | None,
+    given: Flags,
+    recreate: bool,
+) -> Selection:
+    from helm_adopt.adopt.all_conflicts import refuse_chart_flags
+    from helm_adopt.adopt.select import select_named
+    from helm_adopt.helm.render import Chart
+
+    session = invocation.session
+    release = session.release(words[0])
+    if chart is None:
+        refuse_chart_flags(given)
+    return select_named(
+        session,
+        release,
+        words[1:],
+        selector=selector,
+        namespace=object_namespace or release.namespace,
+        chart=Chart(chart, session.helm.with_pipes_held(given)) if chart else None,
+        recreate=recreate,
+    )
+
+
+def _conflicts(
+    invocation: Invocation, words: list[str], chart: str | None, given: Flags, input_file: str | None
+) -> list[Selection]:
+    from helm_adopt.adopt.all_conflicts import select_conflicts
+    from helm_adopt.cli.piped_input import read_given_input, read_piped_input
+
+    if words and Path(words[0], "Chart.yaml").is_file() and not words[0].replace("-", "").isalnum():
+        raise AdoptError(f'the release comes first, and "{words[0]}" is a chart', "Name the release, or use --chart.")
+    release = invocation.session.release(words[0]) if words else None
+    chart = words[1] if len(words) == 2 else chart
+    values_on_stdin = any(flag.value in {"-", "/dev/stdin"} or (flag.value or "").endswith("=-") for flag in given)
+    text = None
+    if chart is None and input_file is not None:
+        text = read_given_input(invocation.console, input_file)
+    elif chart is None and not values_on_stdin:
+        text = read_piped_input(invocation.console)
+    name = "standard input" if input_file in {None, "-"} else str(input_file)
+    selections = select_conflicts(invocation.session, release, chart, given, text or "", name)
+    if chart is not None and input_file is not None:
+        unused = "--input is not used, since there is a chart."
+    elif text is not None and not text.strip():
+        unused = f"Nothing came from {name}. Helm writes its errors to stderr, so pipe them with `2>&1 |`."
+    else:
+        return selections
+    return [replace(selection, notes=(*selection.notes, unused)) for selection in selections]

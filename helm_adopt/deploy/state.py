@@ -1,0 +1,56 @@
+"""What a guarded deploy has to remember while Helm runs. This is a stored format: fields may only be added."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from helm_adopt.model.objects import LiveObject
+from helm_adopt.model.refs import Json, Ref, Release
+
+
+@dataclass(frozen=True, repr=False)
+class Guard:
+    """What the aftermath of a deploy needs. The journal stores it, so that a later run can pick up."""
+
+    release: Release
+    command: str  # a digest of Helm's command line
+    revision: int  # the one that Helm will write
+    is_atomic: bool
+    clean_up: tuple[str, ...]  # Helm's arguments
+    exposed: dict[Ref, str]  # with their UIDs: they exist, and are in no good revision, so a clean-up would delete them
+    saved: tuple[LiveObject, ...]  # those objects whole, when they may have to be put back
+    ignored_by_helm: tuple[Ref, ...]
+    stamps: frozenset[str]
+    host: str
+    started: float
+
+    def to_json(self) -> Json:
+        return {
+            "release": self.release.to_json(),
+            "command": self.command,
+            "revision": self.revision,
+            "atomic": self.is_atomic,
+            "cleanUp": self.clean_up,
+            "exposed": [{**ref.to_json(), "uid": uid} for ref, uid in self.exposed.items()],
+            "saved": [live.body for live in self.saved],
+            "ignoredByHelm": [ref.to_json() for ref in self.ignored_by_helm],
+            "stamps": sorted(self.stamps),
+            "host": self.host,
+            "started": self.started,
+        }
+
+    @classmethod
+    def from_json(cls, value: Json) -> Guard:
+        return cls(
+            Release(**value["release"]),
+            value["command"],
+            value["revision"],
+            value["atomic"],
+            tuple(value["cleanUp"]),
+            {Ref.from_json(each): each["uid"] for each in value["exposed"]},
+            tuple(LiveObject(Ref.of_object(body), body) for body in value["saved"]),
+            tuple(map(Ref.from_json, value["ignoredByHelm"])),
+            frozenset(value["stamps"]),
+            value["host"],
+            value["started"],
+        )

@@ -1,0 +1,1 @@
+"""`doctor`: diagnoses releases, repairs them, and gives advice on Helm's errors."""

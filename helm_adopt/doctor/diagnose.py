@@ -1,0 +1,257 @@
+"""`doctor`: every problem of one release or of many, in the order to fix them."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from itertools import groupby
+from typing import TypeVar
+
+from helm_adopt.doctor.error_advice import Cure, cure_for, explaining_codes
+from helm_adopt.doctor.key_checks import check_members
+from helm_adopt.gitops.find_pauses import pause_findings
+from helm_adopt.health.api_checks import Apis, KubeVersion, check_apis, check_target
+from helm_adopt.health.find_release import Whereabouts
+from helm_adopt.health.record_guards import activity_findings, flux_findings, placed_refs
+from helm_adopt.health.revision_checks import check_corruption, check_deployed, check_lock
+from helm_adopt.helm.errors.parse import read_errors, release_hint
+from helm_adopt.helm.errors.wordings import HelmError
+from helm_adopt.helm.records.record import History
+from helm_adopt.kube.cluster import Lookup
+from helm_adopt.kube.errors import ApiError
+from helm_adopt.kube.pool import read_ahead
+from helm_adopt.model.commands import listed
+from helm_adopt.model.errors import AdoptError
+from helm_adopt.model.findings import Code, Finding, Severity, warning
+from helm_adopt.model.objects import LiveObject
+from helm_adopt.model.refs import Ref, Release
+from helm_adopt.owners.release_objects import KeyedObjects, find_keyed_objects
+from helm_adopt.session import Session
+
+T = TypeVar("T")
+
+_LIST_FROM = 48  # objects of one kind, in whichever namespaces
+_RECORDS_AHEAD = 100  # one page
+
+
+@dataclass(frozen=True)
+class Question:
+    name: str  # empty for every release
+    namespace: str  # empty for all of them
+    target: KubeVersion | None = None
+    gitops_context: str = ""
+    errors: tuple[HelmError, ...] = ()
+    suspects: frozenset[Code] | None = None  # given an error of Helm's, the findings that would explain it
+
+    @classmethod
+    def of(
+        cls,
+        session: Session,
+        name: str | None,
+        all_namespaces: bool,
+        log: str | None,
+        target: KubeVersion | None,
+        gitops_context: str,
+    ) -> Question:
+        name = "" if name is None else session.release(name).name
+        question = cls(name, "" if all_namespaces else session.namespace, target, gitops_context)
+        return question if log is None else question._about(log)
+
+    def _about(self, log: str) -> Question:
+        errors = tuple(read_errors(log))
+        suspects = explaining_codes(errors, log)
+        if not errors and not suspects:
+            raise AdoptError(
+                "the input holds none of Helm's errors that doctor knows",
+                "Helm prints errors on stderr, so pipe them with 2>&1. Or leave --input out, and name the release.",
+            )
+        told = [(getattr(each, "release_name", None), getattr(each, "release_namespace", None)) for each in errors]
+        told.append(release_hint(log))
+        name = self.name or next((name for name, _ in told if name), "")
+        namespace = next((place for each, place in told if place and each in {None, name}), self.namespace)
+        # A release on the command line is in the command line's namespace.
+        return replace(
+            self, name=name, namespace=self.namespace if self.name else namespace, errors=errors, suspects=suspects
+        )
+
+    @property
+    def release(self) -> Release | None:
+        return Release(self.name, self.namespace) if self.name and self.namespace else None
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    """One release, as Helm sees it. It holds no record, so that thousands fit in memory."""
+
+    release: Release
+    findings: tuple[Finding, ...]
+    status: str = ""  # empty when Helm finds no release
+    revision: int | None = None
+    deployed_revision: int | None = None
+    chart: str = ""
+    members: tuple[Ref, ...] = field(default=(), repr=False)
+    target_namespace: str = ""
+    is_repairable: bool = False  # by `unlock` or `fix-apis`
+
+
+@dataclass(frozen=True)
+class Report:
+    diagnoses: tuple[Diagnosis, ...]
+    findings: tuple[Finding, ...]  # those about no one release
+    cures: tuple[Cure, ...] = ()
+
+    def all_findings(self) -> Iterator[Finding]:
+        yield from (finding for diagnosis in self.diagnoses for finding in diagnosis.findings)
+        yield from self.findings
+
+
+def diagnose(session: Session, question: Question) -> Report:
+    doctor = _Doctor(session, question)
+    pauses = _meanwhile(lambda: pause_findings(session, question.namespace, question.gitops_context))
+    is_about_records = question.suspects is None or bool(question.suspects)
+    if question.release:
+        diagnoses = doctor.one(question.release, search=is_about_records)
+    else:
+        diagnoses = doctor.many() if is_about_records or question.name else []
+    is_empty = bool(question.namespace) and not any(each.status for each in diagnoses)
+    nowhere = _check_namespace(session, question.namespace) if is_empty else []
+    if question.suspects is not None and not question.name:
+        diagnoses = [each for each in diagnoses if any(finding.code in question.suspects for finding in each.findings)]
+    subject = Release(question.name or "RELEASE", question.namespace or session.namespace)
+    if not question.name and len(diagnoses) == 1:
+        subject = diagnoses[0].release
+    cures = dict.fromkeys(cure_for(error, subject, session.commands) for error in question.errors)
+    general = (*nowhere, *pauses.result(), *check_target(question.target))
+    return Report(tuple(diagnoses), (*general, *doctor.gaps, *doctor.whereabouts.gaps), tuple(cures))
+
+
+def _check_namespace(session: Session, name: str) -> list[Finding]:
+    with suppress(ApiError):  # a login for one namespace often may not read the namespace itself
+        if session.cluster.get(Ref.of("v1", "Namespace", "", name), metadata_only=True) is None:
+            remedy = f"to look in all of them: {session.commands.adopt('doctor', '-A')}"
+            return [warning(Code.NO_DEPLOYED_REVISION, f"there is no namespace {name} in this cluster", remedy)]
+    return []
+
+
+def _meanwhile(search: Callable[[], T]) -> Future[T]:
+    """The server can list objects while we unpack records."""
+    pool = ThreadPoolExecutor(1)
+    future = pool.submit(search)
+    pool.shutdown(wait=False)
+    return future
+
+
+class _Doctor:
+    def __init__(self, session: Session, question: Question) -> None:
+        self._session, self._question = session, question
+        _ = session.store.resource  # refuses the SQL driver before any request
+        self._apis = Apis(session.cluster.discovery, question.target)
+        self.whereabouts = Whereabouts(session, question.gitops_context)
+        self.gaps: list[Finding] = []
+
+    def one(self, release: Release, *, search: bool) -> list[Diagnosis]:
+        history = self._session.store.history(release)
+        if history.records:
+            diagnosis = self._examined(history)
+            return [
+                self._with_members(diagnosis, self._session.cluster.get_many(diagnosis.members, metadata_only=True))
+            ]
+        if not search:
+            return [Diagnosis(release, ())]
+        keyed = self._keyed_objects()
+        return [self._absent(release, keyed.by_release.get(release, []))]
+
+    def many(self) -> list[Diagnosis]:
+        session, question = self._session, self._question
+        search = _meanwhile(self._keyed_objects)
+        # A release that comes twice was not listed in one piece, and its second history is whole.
+        examined = {history.release: self._examined(history) for history in self._histories()}
+        keyed = search.result().by_release
+        lookup = self._members(examined.values(), keyed)
+        diagnoses = [self._with_members(each, lookup) for each in examined.values()]
+        known = {*examined, *(Release(each.release.name, each.target_namespace) for each in diagnoses)}
+        for release, objects in keyed.items():
+            is_asked = question.name in {"", release.name} and question.namespace in {"", release.namespace}
+            if is_asked and release not in known:
+                diagnoses.append(self._absent(release, objects))
+        if question.name and not diagnoses:
+            diagnoses.append(self._absent(Release(question.name, session.namespace), []))
+        return sorted(diagnoses, key=lambda each: (each.release.namespace, each.release.name))
+
+    def _histories(self) -> Iterator[History]:
+        store, seen = self._session.store, set[Release]()
+        records = store.records(self._question.namespace, self._question.name)
+        for release, piece in groupby(read_ahead(records, _RECORDS_AHEAD), lambda record: record.release):
+            self._session.progress(f"examining releases ({len(seen)})", 0, 0)
+            if release.name:
+                yield store.history(release) if release in seen else History.of(release, piece)
+            seen.add(release)
+
+    def _examined(self, history: History) -> Diagnosis:
+        session, commands, latest = self._session, self._session.commands, history.latest
+        activity = activity_findings(session, history, ("release", "unlock", history.release.name))
+        lock = check_lock(history, commands, must_wait=any(each.code is Code.MAYBE_RUNNING for each in activity))
+        apis = check_apis(history, self._apis, commands)
+        is_repairable = bool(lock) or any(finding.code is Code.REMOVED_API for finding in apis)
+        repairs = [*check_corruption(history, commands), *lock, *apis]
+        guards = []
+        if any(finding.code is not Code.UNVERIFIED for finding in repairs):
+            guards += flux_findings(session, history, self._question.gitops_context)
+            guards += activity
+        deployed = check_deployed(history, commands)
+        if not history.exists and not self._question.name:  # among many, a kept history is somebody's choice
+            deployed = [replace(finding, severity=Severity.NOTE) for finding in deployed]
+        # What stands in the way of a repair comes before it, and is a blocker only where the repair is for one.
+        if not any(finding.blocks for finding in repairs):
+            guards = [replace(finding, severity=Severity.WARNING) for finding in guards]
+        diagnosis = Diagnosis(history.release, (*guards, *repairs, *deployed), is_repairable=is_repairable)
+        if latest is None:
+            return diagnosis
+        base = history.base
+        return replace(
+            diagnosis,
+            status=latest.status,
+            revision=latest.revision,
+            deployed_revision=base.revision if base and base.status == "deployed" else None,
+            chart="-".join(filter(None, (latest.chart_name, latest.payload["chart"]["metadata"].get("version")))),
+            members=tuple(placed_refs(session, base)) if base else (),
+            target_namespace=latest.target_namespace,
+        )
+
+    def _absent(self, release: Release, keyed: list[LiveObject]) -> Diagnosis:
+        return Diagnosis(release, tuple(self.whereabouts.explain(release, keyed)))
+
+    def _keyed_objects(self) -> KeyedObjects:
+        namespace = self._question.namespace or self._session.namespace
+        keyed = find_keyed_objects(self._session, namespace=namespace, metadata_only=True)
+        self.gaps += keyed.gaps()
+        return keyed
+
+    def _members(self, diagnoses: Iterable[Diagnosis], keyed: Mapping[Release, list[LiveObject]]) -> Lookup:
+        """The search for keys has found most of them. The rest have lost their label, or are gone."""
+        cluster = self._session.cluster
+        found = {live.ref: live for objects in keyed.values() for live in objects}
+        unfound = defaultdict(set)
+        for ref in (ref for diagnosis in diagnoses for ref in diagnosis.members if ref not in found):
+            unfound[ref.group_kind].add(ref)
+        for group_kind, refs in unfound.items():
+            if len(refs) >= _LIST_FROM and (resource := cluster.discovery.preferred(*group_kind)):
+                with suppress(ApiError):
+                    listing = cluster.list_objects(resource, selector="owner!=helm", metadata_only=True)
+                    found |= {live.ref: live for live in listing if live.ref in refs}
+                    refs.clear()
+        rest = cluster.get_many((ref for refs in unfound.values() for ref in refs), metadata_only=True)
+        return Lookup(found | rest.found, rest.unreadable)
+
+    def _with_members(self, diagnosis: Diagnosis, lookup: Lookup) -> Diagnosis:
+        objects = [lookup.found[ref] for ref in diagnosis.members if ref in lookup.found]
+        release = Release(diagnosis.release.name, diagnosis.target_namespace)
+        findings = check_members(release, objects, self._session.commands)
+        if unread := [ref for ref in diagnosis.members if ref in lookup.unreadable]:
+            error = lookup.unreadable[unread[0]]
+            message = f"could not check the keys of {listed([str(ref) for ref in unread])}: {error.cause}"
+            findings.append(warning(Code.UNVERIFIED, message, error.next_step))
+        return replace(diagnosis, findings=(*diagnosis.findings, *findings))

@@ -1,0 +1,1 @@
+"""Turns live objects back into what a chart rendered."""

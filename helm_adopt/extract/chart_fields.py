@@ -1,0 +1,175 @@
+"""Works out from a live object what a chart had rendered, by the fields that the server credits to Helm."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from helm_adopt.model.commands import listed
+from helm_adopt.model.field_sets import field_set, leaves, outside, owns, within
+from helm_adopt.model.keys import RELEASE_NAME, keys_for
+from helm_adopt.model.managers import KUBERNETES_MANAGERS, OUR_MANAGER, is_helm, is_one_off_deployer
+from helm_adopt.model.objects import FieldPath, LiveObject, annotation_path, merged, value_at
+from helm_adopt.model.refs import Json, Release
+from helm_adopt.model.secrets import COPY_ANNOTATIONS
+
+_RESTARTER = "kubectl-rollout"
+_FRAME = frozenset({"apiVersion", "kind", "metadata", "status"})
+_DATA = ("data", "binaryData")
+_JOB_LABELS = [prefix + name for prefix in ("", "batch.kubernetes.io/") for name in ("controller-uid", "job-name")]
+# The server fills these in and credits them to nobody. A manifest that has them makes Helm try to remove them.
+_ASSIGNED: dict[str, Json] = {
+    "Job": {"spec": {"selector": None, "template": {"metadata": {"labels": dict.fromkeys(_JOB_LABELS)}}}},
+    "Namespace": {"spec": None},
+    "PersistentVolumeClaim": {"spec": dict.fromkeys(("storageClassName", "volumeName"))},
+    "Service": {"spec": dict.fromkeys(("clusterIP", "clusterIPs", "healthCheckNodePort", "ipFamilies"))},
+}
+
+
+def helm_entries(live: LiveObject) -> list[Json]:
+    return [entry for entry in live.managed_fields if is_helm(_manager(entry)) and not entry.get("subresource")]
+
+
+def helms_part(live: LiveObject, body: Json) -> Json:
+    """What a body has in the fields of `live` that are credited to Helm."""
+    tree = field_set(helm_entries(live))
+    owned: Json = within(body, tree, field_set(live.managed_fields)) if tree else {}
+    return owned
+
+
+def is_applied_by_helm(live: LiveObject) -> bool:
+    return any(entry.get("operation") == "Apply" for entry in helm_entries(live))
+
+
+def helms_api_version(live: LiveObject) -> str:
+    """The version in which Helm last wrote the object, and in which its fields are named."""
+    newest = max(helm_entries(live), key=lambda entry: str(entry.get("time", "")), default={})
+    return str(newest.get("apiVersion") or live.ref.api_version)
+
+
+@dataclass(frozen=True)
+class DeployedFields:
+    live: LiveObject = field(repr=False)  # whole
+    release: Release
+
+    @cached_property
+    def doubt(self) -> str:
+        """Why Helm's fields may not be all that the chart rendered. Empty when nothing suggests that."""
+        return next(self._doubts(), "")
+
+    @property
+    def body(self) -> Json:
+        """In doubt, it is too much rather than too little: a rollback erases what the manifest lacks."""
+        ref = self.live.ref
+        metadata = {"name": ref.name, **({"namespace": ref.namespace} if ref.namespace else {})}
+        contents = self._presumed() if self.doubt else self._helms
+        for path, value in keys_for(self.release).items():
+            contents = merged(contents, {"metadata": {path[1]: {path[2]: value}}})
+        return {
+            "apiVersion": ref.api_version,
+            "kind": ref.kind,
+            "metadata": {**metadata, **contents["metadata"]},
+            **_contents(contents),
+        }
+
+    @cached_property
+    def _tree(self) -> Json:
+        return field_set(helm_entries(self.live))
+
+    @cached_property
+    def _helms(self) -> Json:
+        return helms_part(self.live, self.live.body)
+
+    def _doubts(self) -> Iterator[str]:
+        live, entries = self.live, helm_entries(self.live)
+        if not entries:
+            yield "no field of it is credited to Helm"
+        if helms_api_version(live) != live.ref.api_version:
+            yield f"Helm wrote it as {helms_api_version(live)}, which is no longer served"
+        if not is_applied_by_helm(live):
+            has_set_keys = any(owns(entry, annotation_path(RELEASE_NAME)) for entry in entries)
+            if not has_set_keys or not self._shows_creation():
+                yield "it was adopted, and Helm is credited only with what it has changed since"
+        if editors := sorted(set(self._editors())):
+            yield f"{listed(editors)} changed it, and may have taken fields from Helm"
+        if _lacks_image(_contents(self._helms), _contents(live.body)):
+            yield "another tool has taken a container's image from Helm"
+        if live.ref.group_kind in {("", "ConfigMap"), ("", "Secret")} and self._may_have_lost_data():
+            yield "none of its data is credited to Helm"
+
+    def _shows_creation(self) -> bool:
+        """Client-side, Helm is credited with a map itself only where it has brought that map into being."""
+        marks = (value_at(self._tree, ("f:metadata", f"f:{name}")) or {} for name in ("labels", "annotations"))
+        others = [entry for entry in self.live.managed_fields if entry not in helm_entries(self.live)]
+        is_anothers = not _contents(self._helms) and any(
+            _content_leaves(field_set([each])) for each in _writers(others)
+        )
+        return all("." in each for each in marks) and not is_anothers
+
+    def _editors(self) -> Iterator[str]:
+        ours = set(_content_leaves(self._tree))
+        for entry in _writers(self.live.managed_fields):
+            if is_one_off_deployer(_manager(entry)) and set(_content_leaves(field_set([entry]))) - ours:
+                yield _manager(entry)
+
+    def _may_have_lost_data(self) -> bool:
+        if any(self._helms.get(key) for key in _DATA) or not any(self.live.at(key) for key in _DATA):
+            return False
+        return is_applied_by_helm(self.live) or any(f"f:{key}" in self._tree for key in _DATA)
+
+    def _presumed(self) -> Json:
+        """The object less what no chart can have rendered."""
+        live = self.live
+        writers = _writers(live.managed_fields)
+        body = outside(live.body, field_set(entry for entry in live.managed_fields if entry not in writers))
+        if live.at("spec", "clusterIP") != "None" and not live.at("spec", "manualSelector") and not live.ref.is_custom:
+            body = merged(body, _present(_ASSIGNED.get(live.ref.kind, {}), body, self._helms))
+        metadata = body.get("metadata") or {}
+        annotations = {
+            key: text for key, text in (metadata.get("annotations") or {}).items() if key not in COPY_ANNOTATIONS
+        }
+        data = {key: live.body[key] for key in _DATA if key in live.body}
+        return {**body, **data, "metadata": {"labels": metadata.get("labels") or {}, "annotations": annotations}}
+
+
+def _manager(entry: Json) -> str:
+    return str(entry.get("manager", ""))
+
+
+def _writers(entries: list[Json]) -> list[Json]:
+    """The entries that may hold what a chart renders: not those of a status, a scaler, a restart or Kubernetes."""
+    bystanders = {*KUBERNETES_MANAGERS, OUR_MANAGER, _RESTARTER}
+    return [entry for entry in entries if not entry.get("subresource") and _manager(entry) not in bystanders]
+
+
+def _contents(body: Json) -> Json:
+    return {key: value for key, value in body.items() if key not in _FRAME}
+
+
+def _content_leaves(tree: Json) -> list[FieldPath]:
+    return [path for path in leaves(tree) if path[0].removeprefix("f:") not in _FRAME]
+
+
+def _present(removals: Json, body: Any, helms: Any) -> Json:
+    """The part of a merge patch of removals that meets something in the body, and nothing of Helm's."""
+    patch: Json = {}
+    for key, removal in removals.items():
+        value, owned = value_at(body, (key,)), value_at(helms, (key,))
+        if value is not None and (removal is not None or owned is None):
+            patch[key] = removal and _present(removal, value, owned)
+    return patch
+
+
+def _lacks_image(helms: Any, live: Any) -> bool:
+    if not isinstance(helms, dict) or not isinstance(live, dict):
+        return False
+    for key in helms.keys() & {"containers", "initContainers"}:
+        if isinstance(helms[key], list) and isinstance(live[key], list):
+            with_image = [each.get("name") for each in live[key] if isinstance(each, dict) and "image" in each]
+            if any(
+                isinstance(each, dict) and each.get("name") in with_image and "image" not in each for each in helms[key]
+            ):
+                return True
+    return any(_lacks_image(child, live.get(key)) for key, child in helms.items())

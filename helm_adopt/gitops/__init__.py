@@ -1,0 +1,1 @@
+"""Pauses and resumes Argo CD and Flux, and takes objects over from them."""

@@ -1,0 +1,72 @@
+"""From the words of `pause` and `resume` to the objects whose tool is meant."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+
+from helm_adopt.kube.references import resolve_kind
+from helm_adopt.model.errors import AdoptError
+from helm_adopt.model.findings import Code, Finding, blocker
+from helm_adopt.model.objects import LiveObject
+from helm_adopt.model.refs import Ref
+from helm_adopt.owners.argo_flux import PAUSABLE, rule_of
+from helm_adopt.owners.cache import checked_hub
+from helm_adopt.owners.lookup import OwnerSurvey
+from helm_adopt.owners.table import ARGO_CD
+from helm_adopt.session import Session
+
+_LONGEST_CHAIN = 8
+
+
+def survey_for(session: Session, words: Sequence[str], gitops_context: str) -> OwnerSurvey:
+    """An Application, Kustomization or HelmRelease that is named itself is looked for on the hub, if there is one."""
+    if gitops_context:
+        hub = checked_hub(session, gitops_context).session
+        try:
+            kind = resolve_kind(hub.cluster.discovery, words[0].partition("/")[0].partition(",")[0])
+        except AdoptError:
+            kind = None
+        if kind and rule_of(kind.ref("", "")):
+            return OwnerSurvey(hub, thorough=True)
+    return OwnerSurvey(session, gitops_context, thorough=True)
+
+
+def deployed_objects(survey: OwnerSurvey, objects: Sequence[LiveObject]) -> list[LiveObject]:
+    """For a Pod, the Deployment that the tool deploys. A deployer is read whole, for its settings."""
+    survey.examine_chains(objects)
+    return list({top.ref: top for top in (_top(survey, live) for live in objects)}.values())
+
+
+def words_by_namespace(refs: Iterable[Ref]) -> dict[str, list[str]]:
+    """The other way: the arguments that name these objects, for one command a namespace."""
+    words: dict[str, list[str]] = {}
+    for ref in refs:
+        words.setdefault(ref.namespace, []).append(str(ref))
+    return words
+
+
+def application_set_refusal(survey: OwnerSurvey, application_set: LiveObject, verb: str) -> Finding:
+    ref = application_set.ref
+    assert ARGO_CD.source
+    children = [
+        str(live.ref)
+        for live in survey.objects.every(ARGO_CD.source, metadata_only=True).objects
+        if any(owner.get("uid") == application_set.uid for owner in live.owner_references)
+    ]
+    command = survey.session.commands.adopt(verb, *(children or ["application/NAME"]), namespace=ref.namespace)
+    message = f"{ref} has no switch of its own: its Applications do the syncing"
+    return blocker(Code.GITOPS_OWNER, message, f"{verb} its Applications: {command}")
+
+
+def _top(survey: OwnerSurvey, live: LiveObject) -> LiveObject:
+    if rule_of(live.ref):
+        return next(iter(survey.objects.get(live.ref.group_kind, live.ref.namespace, live.ref.name).objects), live)
+    for _ in range(_LONGEST_CHAIN):
+        claims = [claim for claim in survey.claims(live) if claim.counts]
+        if any(claim.rule in PAUSABLE for claim in claims):
+            break
+        sources = [source for claim in claims for source in survey.source_of(live, claim).objects]
+        if not sources:
+            break
+        live = sources[0]
+    return live

@@ -1,0 +1,43 @@
+"""What in a release's records would make Helm refuse a deploy."""
+
+from __future__ import annotations
+
+from dataclasses import replace as with_changes
+
+from helm_adopt.health.api_checks import Apis, check_base_apis
+from helm_adopt.health.find_release import Whereabouts
+from helm_adopt.health.record_guards import lock_findings
+from helm_adopt.health.revision_checks import Verb, check_deploy, check_lock, deploy_remedy
+from helm_adopt.helm.records.record import History
+from helm_adopt.model.findings import Code, Finding, blocker
+from helm_adopt.owners.release_objects import find_keyed_objects
+from helm_adopt.session import Session
+
+_REINSTALLS_SINCE = (3, 15)  # before, `upgrade --install` refuses a release uninstalled with --keep-history
+
+
+def deploy_obstacles(session: Session, history: History, *, verb: Verb, replace: bool = False) -> tuple[Finding, ...]:
+    """Blockers only. `replace` is the flag of `helm install`. A healthy release costs no request but discovery."""
+    commands, release = session.commands, history.release
+    if history.records:
+        findings = check_deploy(history, verb, commands, replace=replace)
+    else:
+        findings = [_no_release(session, history)] if verb == "upgrade" else []
+    was_uninstalled = history.latest is not None and not history.exists
+    if verb == "upgrade --install" and was_uninstalled and session.helm.version < _REINSTALLS_SINCE:
+        findings = check_deploy(history, "install", commands)
+    for lock in check_lock(history, commands):
+        findings = [lock_findings(session, history)[0] if each == lock else each for each in findings]
+    if verb != "install" and history.exists and (base := history.base or history.latest):
+        findings += check_base_apis(base, Apis(session.cluster.discovery), commands)
+    doctor = f"to see every problem: {commands.adopt('doctor', release.name, namespace=release.namespace)}"
+    return tuple(with_changes(finding, remedies=(*finding.remedies, doctor)) for finding in findings)
+
+
+def _no_release(session: Session, history: History) -> Finding:
+    keyed = find_keyed_objects(session, namespace=history.release.namespace, metadata_only=True)
+    findings = Whereabouts(session).explain(history.release, keyed.by_release.get(history.release, []))
+    if missing := next((finding for finding in findings if finding.blocks), None):
+        return missing
+    message = f"there is no {history.release.located}, and Helm upgrades only what it has installed"
+    return blocker(Code.NO_DEPLOYED_REVISION, message, deploy_remedy(history, session.commands))

@@ -1,0 +1,140 @@
+"""What a release's revisions say about it: locked, corrupt, or without a deployed one."""
+
+from __future__ import annotations
+
+from itertools import takewhile
+from typing import Literal
+
+from helm_adopt.helm.records.record import History, Record
+from helm_adopt.model.commands import Commands
+from helm_adopt.model.findings import Code, Finding, blocker, note
+
+Verb = Literal["install", "upgrade", "upgrade --install"]
+
+_SETTLED = frozenset({"deployed", "failed", "superseded", "uninstalled"})
+
+
+def stuck_revisions(history: History) -> list[Record]:
+    """Newest first. A rollback ignores the lock, so several can lie on top of each other."""
+    return list(takewhile(lambda record: record.status not in _SETTLED, history.newest_first()))
+
+
+def check_corruption(history: History, commands: Commands) -> list[Finding]:
+    return [_corrupt(history, record, commands) for record in reversed(history.records) if record.corruption]
+
+
+def check_lock(history: History, commands: Commands, *, must_wait: bool = False) -> list[Finding]:
+    """`must_wait` where the user has just been told that Helm may be running, and how long to wait."""
+    if not (stuck := stuck_revisions(history)):
+        return []
+    release, top = history.release, stuck[0]
+    if top.status.startswith("pending-"):
+        code, effect = Code.PENDING_RELEASE, "Helm takes that for an operation in progress, and refuses to deploy"
+    elif top.status == "uninstalling":
+        code, effect = Code.PENDING_RELEASE, "an uninstall has not finished"
+    else:
+        code, effect = Code.NO_DEPLOYED_REVISION, "Helm cannot upgrade from that status"
+    unlock = commands.adopt("release", "unlock", release.name, namespace=release.namespace)
+    remedy = f"{'only after that wait, ' if must_wait else ''}to mark it failed: {unlock}"
+    return [blocker(code, f"revision {top.revision} is {top.status}: {effect}", remedy)]
+
+
+def check_deployed(history: History, commands: Commands) -> list[Finding]:
+    """Says nothing where a lock or a corrupt record is the reason."""
+    latest = history.latest
+    if latest is None or latest is not history.records[-1] or latest.status not in _SETTLED - {"deployed"}:
+        return []
+    if latest.status == "uninstalled":
+        return [_uninstalled(latest, commands)]
+    if history.deployed:
+        return []
+    release = history.release
+    if latest.status == "failed":
+        message = f"revision {latest.revision} failed and none is deployed. Helm can upgrade from it, but not install"
+        return [note(Code.NO_DEPLOYED_REVISION, message, deploy_remedy(history, commands))]
+    message = (
+        f"the newest revision, {latest.revision}, is superseded, so the record of a later one was deleted. "
+        "An upgrade would leave behind what only the later one made"
+    )
+    restore = commands.adopt("release", "restore", "FILE", namespace=release.namespace)
+    remedies = (f"with a backup: {restore}", f"to go back to revision {latest.revision}: {_rollback(latest, commands)}")
+    return [blocker(Code.NO_DEPLOYED_REVISION, message, *remedies, deploy_remedy(history, commands))]
+
+
+def check_deploy(history: History, verb: Verb, commands: Commands, *, replace: bool = False) -> list[Finding]:
+    """What makes Helm refuse this command, for a release that has records. `replace` is the flag of `install`."""
+    latest = history.latest
+    next_revision = latest.revision + 1 if latest else 1
+    # Helm cannot see a corrupt record, and trips over its name. Where it can see none at all, upgrade gives up.
+    in_the_way = [
+        record
+        for record in history.records
+        if record.corruption and (record.revision == next_revision or (latest is None and verb != "install"))
+    ]
+    findings = [_corrupt(history, record, commands) for record in in_the_way]
+    if latest is None:
+        return findings
+    if verb == "install":
+        is_free = replace and latest.status in {"failed", "uninstalled"}
+        return (
+            findings
+            if is_free
+            else [*findings, *check_lock(history, commands), _name_in_use(history, latest, commands)]
+        )
+    if latest.status.startswith("pending-") or (latest.status not in _SETTLED and not history.deployed):
+        findings += check_lock(history, commands)
+    if latest.status == "uninstalled" and verb == "upgrade" and not history.deployed:
+        findings.append(_uninstalled(latest, commands))
+    return findings
+
+
+def deploy_remedy(history: History, commands: Commands) -> str:
+    release = history.release
+    return f"to deploy: {commands.adopt('upgrade', '--install', release.name, 'CHART', namespace=release.namespace)}"
+
+
+def _corrupt(history: History, record: Record, commands: Commands) -> Finding:
+    release, latest, revision = history.release, history.latest, str(record.revision)
+    if latest is None:
+        effect = "No revision is readable, so Helm finds no release"
+    elif record.revision > latest.revision:
+        effect = (
+            f"Helm sees only revision {latest.revision}, and fails with `already exists` when it gets to this number"
+        )
+    else:
+        effect = "Helm cannot roll back to it, and an uninstall leaves it behind, where it blocks the name"
+    problem = record.corruption.problem if record.corruption else ""
+    restore = commands.adopt("release", "restore", "FILE", "--revision", revision, namespace=release.namespace)
+    delete = commands.adopt(
+        "release", "unlock", release.name, "--delete", "--revision", revision, namespace=release.namespace
+    )
+    return blocker(
+        Code.CORRUPT_RECORD,
+        f"the record of revision {revision} is corrupt: {problem}. {effect}",
+        f"with a backup: {restore}",
+        f"without one, delete it (undo brings it back): {delete}",
+    )
+
+
+def _uninstalled(latest: Record, commands: Commands) -> Finding:
+    release = latest.release
+    replace = commands.helm("install", "--replace", release.name, "CHART", namespace=release.namespace)
+    return blocker(
+        Code.NO_DEPLOYED_REVISION,
+        "it was uninstalled with --keep-history, so Helm refuses a plain install and a plain upgrade",
+        f"to bring back revision {latest.revision}: {_rollback(latest, commands)}",
+        f"to install it afresh: {replace}",
+        f"to drop the history: {commands.helm('uninstall', release.name, namespace=release.namespace)}",
+    )
+
+
+def _name_in_use(history: History, latest: Record, commands: Commands) -> Finding:
+    if latest.status == "uninstalled":
+        return _uninstalled(latest, commands)
+    code = Code.OTHER_RELEASE if history.deployed else Code.NO_DEPLOYED_REVISION
+    message = f"the name is in use (revision {latest.revision}, {latest.status}), so Helm refuses to install"
+    return blocker(code, message, deploy_remedy(history, commands))
+
+
+def _rollback(record: Record, commands: Commands) -> str:
+    return commands.helm("rollback", record.release.name, str(record.revision), namespace=record.release.namespace)

@@ -1,0 +1,1 @@
+"""Recognises Helm's error messages in a log."""

@@ -1,0 +1,1 @@
+"""Helm's release records: reading, decoding, masking and rewriting them."""

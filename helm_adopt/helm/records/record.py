@@ -1,0 +1,163 @@
+"""Helm's release records: where they are stored, and what they say."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+from helm_adopt.helm.manifests import Document, read_manifest
+from helm_adopt.helm.records.codec import CorruptRecordError, decode_record
+from helm_adopt.model.objects import LiveObject
+from helm_adopt.model.refs import Json, Ref, Release
+from helm_adopt.model.secrets import RECORD_PREFIX
+
+
+def record_name(release: Release, revision: int) -> str:
+    return f"{RECORD_PREFIX}{release.name}.v{revision}"
+
+
+def is_same_object(listed: Ref, live: Ref, release_namespace: str) -> bool:
+    """Whether a manifest's ref stands for a live object, by Helm's rules for namespaces."""
+    same_group = listed.group == live.group or "extensions" in {listed.group, live.group}
+    same_place = not live.namespace or (listed.namespace or release_namespace) == live.namespace
+    return same_group and same_place and (listed.kind, listed.name) == (live.kind, live.name)
+
+
+@dataclass(frozen=True)
+class Record:
+    """One revision. It is decoded on first use; its labels are known without that."""
+
+    live: LiveObject
+
+    @property
+    def release(self) -> Release:
+        """The release's name, and the namespace in which the record is stored."""
+        return Release(self.live.labels.get("name", ""), self.live.ref.namespace)
+
+    @property
+    def revision(self) -> int:
+        candidates = (self.live.labels.get("version", ""), self.live.ref.name.rpartition(".v")[2])
+        return next((int(each) for each in candidates if each.isdecimal()), 0)
+
+    @property
+    def stamp(self) -> str:
+        """Changes whenever Helm writes the record, and survives our own edits and copies."""
+        labels = self.live.labels
+        return f"{self.live.ref.name}@{labels.get('modifiedAt') or labels.get('createdAt') or ''}"
+
+    @cached_property
+    def _decoded(self) -> Json | CorruptRecordError:
+        try:
+            return decode_record(
+                "Secret" if self.live.ref.is_secret else "ConfigMap", self.live.at("data", "release") or ""
+            )
+        except CorruptRecordError as error:
+            return error
+
+    @property
+    def corruption(self) -> CorruptRecordError | None:
+        return self._decoded if isinstance(self._decoded, CorruptRecordError) else None
+
+    @property
+    def payload(self) -> Json:
+        """Raises CorruptRecordError. Copy it to change it."""
+        if isinstance(self._decoded, CorruptRecordError):
+            raise self._decoded
+        return self._decoded
+
+    @property
+    def salvage(self) -> Json:
+        """The payload, or the unchecked fields that are left of a corrupt one."""
+        return self._decoded.partial or {} if isinstance(self._decoded, CorruptRecordError) else self._decoded
+
+    @property
+    def status(self) -> str:
+        """As Helm sees it: the payload decides, not the label."""
+        return str(self.payload["info"].get("status") or "unknown")
+
+    @property
+    def manifest(self) -> str:
+        return str(self.payload.get("manifest") or "")
+
+    @property
+    def target_namespace(self) -> str:
+        """Where objects go that name no namespace. Flux may store the record elsewhere."""
+        return str(self.payload.get("namespace") or self.live.ref.namespace)
+
+    @property
+    def chart_name(self) -> str:
+        return str(((self.payload.get("chart") or {}).get("metadata") or {}).get("name") or "")
+
+    @property
+    def is_server_side(self) -> bool:
+        return self.payload.get("apply_method") == "ssa"
+
+    @cached_property
+    def documents(self) -> list[Document]:
+        return read_manifest(self.manifest, f"the manifest of {self.release.located}, revision {self.revision}")
+
+    @cached_property
+    def _refs_by_name(self) -> dict[str, list[Ref]]:
+        refs = defaultdict(list)
+        for document in self.documents:
+            refs[document.ref.name].append(document.ref)
+        return refs
+
+    def lists(self, ref: Ref) -> bool:
+        return any(is_same_object(each, ref, self.target_namespace) for each in self._refs_by_name.get(ref.name, ()))
+
+
+@dataclass(frozen=True)
+class History:
+    """Every stored revision of a release, oldest first. Helm skips the corrupt ones, and so do these properties."""
+
+    release: Release
+    records: tuple[Record, ...] = ()
+
+    @classmethod
+    def of(cls, release: Release, records: Iterable[Record]) -> History:
+        return cls(release, tuple(sorted(records, key=lambda record: record.revision)))
+
+    def newest_first(self) -> Iterator[Record]:
+        return (record for record in reversed(self.records) if record.corruption is None)
+
+    @cached_property
+    def latest(self) -> Record | None:
+        return next(self.newest_first(), None)
+
+    @cached_property
+    def deployed(self) -> Record | None:
+        """Helm finds this one by its label."""
+        labelled = (record for record in reversed(self.records) if record.live.labels.get("status") == "deployed")
+        return next((record for record in labelled if record.corruption is None), None)
+
+    @property
+    def exists(self) -> bool:
+        """False also after `helm uninstall --keep-history`."""
+        return self.latest is not None and self.latest.status != "uninstalled"
+
+    @property
+    def base(self) -> Record | None:
+        """The revision that `helm upgrade` compares the chart with."""
+        if self.latest is None or not self.exists:
+            return None
+        if self.latest.status == "deployed":  # whatever its label says
+            return self.latest
+        return self.deployed or (self.latest if self.latest.status in {"failed", "superseded"} else None)
+
+    @property
+    def last_good(self) -> Record | None:
+        """The revision that a failed atomic upgrade goes back to."""
+        good = (record for record in self.newest_first() if record.status in {"deployed", "superseded"})
+        return next(good, None) if self.exists else None
+
+    @property
+    def is_busy(self) -> bool:
+        """Whether an operation is under way, or was killed."""
+        return self.latest is not None and self.latest.status.startswith(("pending-", "uninstalling"))
+
+    @property
+    def stamps(self) -> frozenset[str]:
+        return frozenset(record.stamp for record in self.records)

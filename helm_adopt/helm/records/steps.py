@@ -1,0 +1,67 @@
+"""Changes to release records, as steps of a plan."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Sequence
+
+from helm_adopt.helm.manifests import rewrite_manifest
+from helm_adopt.helm.records.codec import encode_record
+from helm_adopt.helm.records.record import Record, is_same_object
+from helm_adopt.model.changes import Change
+from helm_adopt.model.objects import FieldPath, label_path
+from helm_adopt.model.plan import Entry, Outcome, Plan
+from helm_adopt.model.refs import Json, Ref
+from helm_adopt.model.steps import Patch, edits_to
+
+
+def helm_labels(payload: Json) -> dict[str, str]:
+    """The labels by which Helm finds a record."""
+    status = payload["info"].get("status") or "unknown"
+    return {"owner": "helm", "name": payload["name"], "version": str(payload["version"]), "status": status}
+
+
+def record_body(ref: Ref, payload: Json) -> Json:
+    """The object in which Helm would store this payload."""
+    return {
+        "apiVersion": "v1",
+        "kind": ref.kind,
+        "metadata": {"name": ref.name, "namespace": ref.namespace, "labels": helm_labels(payload)},
+        **({"type": "helm.sh/release.v1"} if ref.is_secret else {}),
+        "data": {"release": encode_record("Secret" if ref.is_secret else "ConfigMap", payload)},
+    }
+
+
+def rewrite_record(record: Record, payload: Json, changes: Sequence[Change]) -> tuple[Entry, Patch]:
+    """Gives a record a new payload, and the status label that goes with it. `changes` is the diff to show."""
+    stored = encode_record("Secret" if record.live.ref.is_secret else "ConfigMap", payload)
+    wanted: dict[FieldPath, str] = {("data", "release"): stored}
+    if payload["info"].get("status") != record.status:
+        wanted[label_path("status")] = payload["info"]["status"]
+    entry = Entry(record.live.ref, Outcome.UPDATE, changes=tuple(changes))
+    return entry, Patch.of(record.live, edits_to(record.live, wanted))
+
+
+def plan_forgetting(records: Iterable[Record], refs: Collection[Ref]) -> Plan:
+    """Takes objects out of these revisions' manifests, whose other bytes stay as they are."""
+    rewrites = []
+    for record in records:
+        if forgotten := [ref for ref in refs if record.lists(ref)]:
+            changes = [Change("remove", "manifest", ref.located) for ref in forgotten]
+            rewrites.append(
+                rewrite_record(record, {**record.payload, "manifest": _without(record, forgotten)}, changes)
+            )
+    stage = tuple(patch for _, patch in rewrites)
+    return Plan("forget", entries=tuple(entry for entry, _ in rewrites), stages=(stage,) if stage else ())
+
+
+def _without(record: Record, refs: Sequence[Ref]) -> str:
+    by_name: dict[str, list[Ref]] = {}
+    for ref in refs:
+        by_name.setdefault(ref.name, []).append(ref)
+
+    def unless_forgotten(body: Json) -> Json | None:
+        listed = Ref.of_object(body)
+        forgotten = any(is_same_object(listed, ref, record.target_namespace) for ref in by_name.get(listed.name, ()))
+        return None if forgotten else body
+
+    return rewrite_manifest(record.manifest, unless_forgotten)

@@ -1,0 +1,1 @@
+"""Takes objects out of a release: `--from-release` and `disown`."""

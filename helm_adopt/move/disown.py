@@ -1,0 +1,197 @@
+"""`disown`: the release forgets objects, and they go on running without its keys."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from helm_adopt.helm.records.record import Record
+from helm_adopt.helm.records.steps import rewrite_record
+from helm_adopt.kube.references import find_objects, read_all, resolve_references
+from helm_adopt.model.changes import Change
+from helm_adopt.model.commands import listed
+from helm_adopt.model.errors import AdoptError
+from helm_adopt.model.findings import Code, Finding, blocker, note, warning
+from helm_adopt.model.keys import RESOURCE_POLICY, keys_for
+from helm_adopt.model.managers import OUR_MANAGER
+from helm_adopt.model.objects import LiveObject, annotation_path, value_at
+from helm_adopt.model.plan import Entry, Outcome, Plan
+from helm_adopt.model.refs import Json, Ref, Release
+from helm_adopt.model.steps import Delete, Edit, Patch, Stage, edited, edits_to
+from helm_adopt.move.forget import (
+    busy_findings,
+    corruption_findings,
+    no_such_release,
+    parts_of,
+    plan_exit,
+    readable_release,
+    remainder_of,
+)
+from helm_adopt.owners.argo_flux import Deployer
+from helm_adopt.owners.claim_checks import doubt_findings
+from helm_adopt.owners.lookup import OwnerSurvey
+from helm_adopt.owners.release_checks import Hold, StoredRelease
+from helm_adopt.owners.table import FLUX_HELM_RELEASE
+from helm_adopt.session import Session
+
+ACTION = "disown"
+
+
+@dataclass(frozen=True)
+class DisownRequest:
+    release: str
+    words: tuple[str, ...] = ()
+    everything: bool = False
+    selector: str | None = None
+    object_namespace: str = ""
+    gitops_context: str = ""
+
+
+def plan_disown(session: Session, request: DisownRequest) -> Plan:
+    if request.everything == bool(request.words) or (request.everything and request.selector is not None):
+        raise AdoptError("disown takes either objects or --all", "Name them as KIND/NAME..., or pass --all alone.")
+    release = session.release(request.release)
+    survey = OwnerSurvey(session, request.gitops_context)
+    stored = readable_release(survey.releases.stored(release))
+    refs, objects = _everything(session, stored) if request.everything else _named(session, stored, request)
+    if not stored.history.records and not any(survey.releases.named_by(live) == release for live in objects.values()):
+        if not _was_disowned(session, release):
+            raise no_such_release(session, release)
+        return Plan(ACTION, release, notes=(f"Release {release} has no records any more.",))
+
+    if request.selector is not None and not refs:
+        namespace = request.object_namespace or release.namespace
+        return Plan(
+            ACTION, release, notes=(f"No {request.words[0]} matches {request.selector} in namespace {namespace}.",)
+        )
+
+    survey.examine(objects.values())
+    patches = [Patch.of(live, edits) for live in objects.values() if (edits := _key_removal(survey, stored, live))]
+    keyed = {patch.ref for patch in patches}
+    remainder = remainder_of(session, stored, refs)
+    entries = tuple(
+        _entry(survey, stored, ref, objects.get(ref), ref in keyed, tuple(remainder.exposure(ref))) for ref in refs
+    )
+    leaving = [entry.ref for entry in entries if entry.outcome is Outcome.DISOWN]
+    keys = Plan(
+        ACTION,
+        release,
+        entries,
+        tuple(
+            dict.fromkeys(
+                finding for ref in leaving if ref in objects for finding in _installers(survey, release, objects[ref])
+            )
+        ),
+        (tuple(patches),) if patches else (),
+        known_records={stored.history.release: stored.history.stamps},
+        all_named=not request.everything and request.selector is None,
+    )
+    if request.everything:
+        return _with_retirement(session, stored, keys)
+    if not leaving:
+        return keys
+    if stored.history.exists and keyed:
+        names = listed([str(ref) for ref in leaving])
+        keys = replace(keys, next_steps=(f"The chart must stop rendering {names}, or Helm refuses its next upgrade.",))
+    return keys.after(plan_exit(session, stored, leaving))
+
+
+def _everything(session: Session, stored: StoredRelease) -> tuple[list[Ref], dict[Ref, LiveObject]]:
+    refs = [part.ref for part in parts_of(session, reversed(stored.readable))]
+    found = session.cluster.get_many(refs, metadata_only=True).all_readable()
+    return list(found), found
+
+
+def _named(session: Session, stored: StoredRelease, request: DisownRequest) -> tuple[list[Ref], dict[Ref, LiveObject]]:
+    """An object that is gone can still be forgotten."""
+    cluster, namespace = session.cluster, request.object_namespace or stored.release.namespace
+    if request.selector is not None:
+        objects = find_objects(cluster, request.words, namespace, request.selector, metadata_only=True)
+        return [live.ref for live in objects], {live.ref: live for live in objects}
+    refs = resolve_references(cluster.discovery, request.words, namespace)
+    lookup = cluster.get_many(refs, metadata_only=True)
+    absent = (ref for ref in refs if ref not in lookup.found)
+    unknown = [ref for ref in absent if ref in lookup.unreadable or stored.hold_on(ref) is Hold.NONE]
+    return refs, {**lookup.found, **{live.ref: live for live in read_all(cluster, unknown, metadata_only=True)}}
+
+
+def _was_disowned(session: Session, release: Release) -> bool:
+    runs = session.journal.runs_on(session.cluster.identity)
+    return any(run.action == ACTION and run.release == release for run in runs)
+
+
+def _key_removal(survey: OwnerSurvey, stored: StoredRelease, live: LiveObject) -> list[Edit]:
+    named = survey.releases.named_by(live)
+    if named != stored.release and (named or stored.hold_on(live.ref) is not Hold.LISTS):
+        return []
+    ours = [path for path, value in keys_for(stored.release).items() if live.at(*path) == value]
+    keep = ("fieldsV1", "f:metadata", "f:annotations", f"f:{RESOURCE_POLICY}")
+    keepers = {entry.get("manager") for entry in live.managed_fields if value_at(entry, keep) is not None}
+    return edits_to(
+        live, dict.fromkeys([*ours, *([annotation_path(RESOURCE_POLICY)] if keepers == {OUR_MANAGER} else [])])
+    )
+
+
+def _entry(
+    survey: OwnerSurvey,
+    stored: StoredRelease,
+    ref: Ref,
+    live: LiveObject | None,
+    loses_keys: bool,
+    exposure: tuple[Finding, ...],
+) -> Entry:
+    if not loses_keys and stored.hold_on(ref) is Hold.NONE:
+        return Entry(ref, Outcome.UNCHANGED, (note(Code.STALE_RELEASE, f"release {stored.release} does not hold it"),))
+    named = survey.releases.named_by(live) if live else None
+    if named and named != stored.release:
+        exposure += (note(Code.OTHER_RELEASE, f"its keys name {named.located} and stay; only the records change"),)
+    return Entry(ref, Outcome.DISOWN, exposure, survey.owners(live) if live else ())
+
+
+def _installers(survey: OwnerSurvey, release: Release, live: LiveObject) -> Iterator[Finding]:
+    """A controller that installs the release would take the objects again, or install it anew."""
+    for claim in survey.claims(live):
+        if not claim.rule.installs_releases:
+            continue
+        if claim.rule is FLUX_HELM_RELEASE and claim.source and Deployer(claim.source).release != release:
+            continue
+        yield from doubt_findings(claim)
+        message = f"{claim.who} installs {release.located}, and would take the objects back"
+        if claim.counts and claim.paused:
+            yield warning(Code.GITOPS_OWNER, f"{message} once it is resumed", "change or remove it in Git before that")
+        elif claim.counts and claim.source:
+            source = claim.source.ref
+            pause = survey.above(claim).session.commands.adopt("pause", str(source), namespace=source.namespace)
+            yield blocker(Code.GITOPS_OWNER, message, f"to stop it first: {pause}")
+        elif claim.counts:
+            yield blocker(Code.GITOPS_OWNER, message, f"the safe way: {claim.rule.hand_over}")
+
+
+def _with_retirement(session: Session, stored: StoredRelease, keys: Plan) -> Plan:
+    """Marked uninstalled, the release deletes nothing more, and its records still tell a second run what is left."""
+    latest = stored.history.latest
+    records = {record.live.ref: record.live for record in stored.history.records}
+    marking: Stage = ()
+    if latest and stored.history.exists and keys.stages:
+        _, patch = rewrite_record(latest, _uninstalled(latest), ())
+        marking, records[patch.ref] = (patch,), edited(latest.live, patch)
+    last = latest.live.ref if latest else None
+    deletions = [
+        tuple(Delete(live) for ref, live in records.items() if (ref == last) is is_last) for is_last in (False, True)
+    ]
+    gone = (Change("remove", "object", reason="deleted; the journal keeps a copy"),)
+    return replace(
+        keys,
+        entries=(*keys.entries, *(Entry(ref, Outcome.DELETE, changes=gone) for ref in records)),
+        findings=(
+            *keys.findings,
+            *busy_findings(session, stored.history),
+            *corruption_findings(session, stored),
+        ),
+        stages=tuple(filter(None, (marking, *keys.stages, *deletions))),
+        notes=(f"Helm will no longer know release {stored.release}. Its objects go on running.",),
+    )
+
+
+def _uninstalled(record: Record) -> Json:
+    return {**record.payload, "info": {**record.payload["info"], "status": "uninstalled", "description": "Disowned"}}

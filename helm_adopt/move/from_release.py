@@ -1,0 +1,114 @@
+"""`--from-release`: the old release's side of a move."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
+
+from helm_adopt.helm.manifests import read_manifest
+from helm_adopt.helm.records.store import UnsupportedDriverError
+from helm_adopt.kube.discovery import Resource
+from helm_adopt.kube.errors import ApiError
+from helm_adopt.model.commands import listed
+from helm_adopt.model.errors import AdoptError
+from helm_adopt.model.findings import Code, Finding, blocker, warning
+from helm_adopt.model.objects import LiveObject
+from helm_adopt.model.plan import Plan
+from helm_adopt.model.refs import Ref, Release
+from helm_adopt.move.dependent_checks import Remainder
+from helm_adopt.move.forget import busy_findings, no_such_release, plan_exit, readable_release, remainder_of
+from helm_adopt.owners.release_checks import Hold
+from helm_adopt.owners.releases import ReleaseLookup
+from helm_adopt.session import Session
+
+_PODS = Resource("", "v1", "Pod", "pods", namespaced=True)
+
+
+class Move:
+    def __init__(
+        self, session: Session, releases: ReleaseLookup, old: Release, new: Release, objects: Sequence[LiveObject]
+    ) -> None:
+        if old == new:
+            raise AdoptError(
+                f"--from-release names the release that adopts, {new}", "Give the old one as NAMESPACE/NAME."
+            )
+        self._session, self._new = session, new
+        self._stored = stored = readable_release(releases.stored(old))
+        self._named = {live.ref for live in objects if releases.named_by(live) == old}
+        self._held = {live.ref for live in objects if stored.hold_on(live.ref) in {Hold.LISTS, Hold.EARLIER}}
+        # A pipeline may keep the flag after the old release has gone, so this matters only with something to take.
+        if not stored.history.records and not self._named and any(releases.named_by(live) != new for live in objects):
+            raise no_such_release(session, old)
+
+    def findings(self, ref: Ref) -> Iterator[Finding]:
+        if ref in self._held:
+            yield from self._remainder.exposure(ref)
+            yield from self._remainder.breakage(ref, self._pods)
+        if ref in self._hooks:
+            message = f"it is a hook of {self._stored.release.located}, which may delete it each time that hook runs"
+            yield blocker(Code.HOOK_REPLACES_OBJECT, message, "first upgrade that release to a chart without the hook")
+
+    def plan(self, refs: Sequence[Ref]) -> Plan:
+        session, stored, old = self._session, self._stored, self._stored.release
+        moving = [ref for ref in refs if ref in self._held or ref in self._named]
+        if not moving:
+            notes = (f"Release {old} holds none of these objects, so --from-release has no effect.",)
+            return Plan("move", notes=notes if refs and stored.history.records and not self._held else ())
+        plan = plan_exit(session, stored, moving)
+        plan = replace(plan, findings=(*plan.findings, *self._new_release_findings()))
+        if not stored.history.exists:
+            return plan
+        staying = self._remainder.listing()
+        blocked = listed([str(ref) for ref in sorted(self._held.difference(moving))])
+        if not (staying or blocked):
+            uninstall = session.commands.helm("uninstall", old.name, namespace=stored.history.release.namespace)
+            return replace(
+                plan, notes=(f"Nothing stays behind in release {old}.",), next_steps=(f"To retire it: {uninstall}",)
+            )
+        names = listed([str(ref) for ref in moving])
+        sentences = (
+            f"Release {old} forgets what moves, in every revision, and its chart must stop rendering that.",
+            staying and f"Stays behind there, and goes with its uninstall: {staying}.",
+            blocked and f"Cannot move while blocked, and until then goes with that release's uninstall: {blocked}.",
+        )
+        return replace(
+            plan,
+            notes=tuple(filter(None, sentences)),
+            next_steps=(f"The chart of release {old} must stop rendering {names}, or Helm refuses its next upgrade.",),
+        )
+
+    def _new_release_findings(self) -> Iterator[Finding]:
+        try:
+            yield from busy_findings(self._session, self._session.store.history(self._new))
+        except (ApiError, UnsupportedDriverError) as error:
+            message = f"could not check whether Helm is at work on {self._new.located}: {error.cause}"
+            yield warning(Code.UNVERIFIED, message, error.next_step)
+
+    @cached_property
+    def _hooks(self) -> set[Ref | None]:
+        discovery = self._session.cluster.discovery
+        return {
+            discovery.placed(document.ref, record.target_namespace)
+            for record in self._stored.current
+            for hook in record.payload.get("hooks") or ()
+            if set(hook.get("events") or ()) - {"pre-install", "post-install"}
+            for document in read_manifest(hook.get("manifest") or "", f"a hook of {record.release.located}", bare=True)
+        }
+
+    @cached_property
+    def _remainder(self) -> Remainder:
+        return remainder_of(self._session, self._stored, self._held)
+
+    @cached_property
+    def _pods(self) -> list[LiveObject]:
+        """Those that may lose rights. The warning names their workloads in any case."""
+        accounts = (account for ref in self._held for account in self._remainder.accounts_served_by(ref))
+        pods: list[LiveObject] = []
+        for namespace in {namespace for namespace, _ in accounts}:
+            try:
+                listing = self._session.cluster.list_objects(_PODS, namespace)
+                pods += (pod for pod in listing if pod.at("status", "phase") not in ("Succeeded", "Failed"))
+            except ApiError:
+                continue
+        return pods

@@ -1,0 +1,129 @@
+"""Reads the owners' own objects on one cluster, each of them once."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
+
+from helm_adopt.kube.discovery import Resource
+from helm_adopt.kube.errors import ApiError
+from helm_adopt.kube.settings import ConnectionSettings
+from helm_adopt.model.commands import Commands
+from helm_adopt.model.errors import AdoptError
+from helm_adopt.model.objects import LiveObject
+from helm_adopt.model.refs import Ref
+from helm_adopt.owners.argo_flux import Deployer
+from helm_adopt.session import Session
+
+T = TypeVar("T")
+GroupKind = tuple[str, str]
+
+
+@dataclass(frozen=True)
+class Found:
+    objects: tuple[LiveObject, ...] = ()
+    problem: str = ""  # why the server gave no answer, as against "there is none"
+
+
+def hub_session(session: Session, context: str) -> Session:
+    """Another context of the same kubeconfig. A server, token or certificate given for this cluster stays here."""
+    kept = ("kubeconfig", "as_user", "as_groups", "as_uid", "request_timeout", "qps", "burst_limit", "concurrency")
+    settings = ConnectionSettings(context=context, **{field: getattr(session.settings, field) for field in kept})
+    program = session.commands.program
+    prefix = "--" if program.startswith("kubectl") else "--kube-"
+    words = [
+        *(("--kubeconfig", settings.kubeconfig) if settings.kubeconfig else ()),
+        *(f"{prefix}context", context),
+        *(("--as" if prefix == "--" else "--kube-as-user", settings.as_user) if settings.as_user else ()),
+        *(word for group in settings.as_groups for word in (f"{prefix}as-group", group)),
+    ]
+    debugged = replace(settings, debug=session.settings.debug)
+    return replace(session, settings=debugged, commands=Commands(program, tuple(words)))
+
+
+class OwnerObjects:
+    """Safe to use from several threads."""
+
+    def __init__(self, session: Session) -> None:
+        self.session = session
+        self._answers: dict[Hashable, Any] = {}
+        self._locks: dict[Hashable, threading.Lock] = {}
+
+    def get(self, kind: GroupKind, namespace: str, name: str) -> Found:
+        def read(resource: Resource) -> list[LiveObject]:
+            if not name or (resource.namespaced and not namespace) or {"/", "%"} & {*name, *namespace}:
+                return []  # an annotation can name anything
+            live = None if {name, namespace} & {".", ".."} else self.session.cluster.get(resource.ref(namespace, name))
+            return [live] if live else []
+
+        return self._read(("get", kind, namespace, name), kind, read)
+
+    def every(self, kind: GroupKind, selector: str = "", *, metadata_only: bool = False) -> Found:
+        def read(resource: Resource) -> list[LiveObject]:
+            return list(self.session.cluster.list_objects(resource, "", selector, metadata_only=metadata_only))
+
+        return self._read(("list", kind, selector, metadata_only), kind, read)
+
+    def names(self, kind: GroupKind) -> dict[str, list[Ref]]:
+        def index() -> dict[str, list[Ref]]:
+            refs: dict[str, list[Ref]] = {}
+            for live in self.every(kind, metadata_only=True).objects:
+                refs.setdefault(live.ref.name, []).append(live.ref)
+            return refs
+
+        return self._once(("names", kind), index)
+
+    def listing(self, kind: GroupKind, ref: Ref) -> list[Deployer]:
+        """The deployers of this kind that have the object on their list."""
+
+        def index() -> dict[str, list[Deployer]]:
+            by_member: dict[str, list[Deployer]] = {}
+            for deployer in map(self.deployer, self.every(kind).objects):
+                for name in {member.name for member in deployer.members or ()}:
+                    by_member.setdefault(name, []).append(deployer)
+            return by_member
+
+        return [each for each in self._once(("members", kind), index).get(ref.name, ()) if each.lists(ref)]
+
+    def deployer(self, live: LiveObject) -> Deployer:
+        return self._once(("deployer", live.ref), lambda: Deployer(live))
+
+    def serves(self, kind: GroupKind) -> bool:
+        discovery = self.session.cluster.discovery
+        return discovery.preferred(*kind) is not None or any(each.startswith(f"{kind[0]}/") for each in discovery.down)
+
+    def _read(self, key: Hashable, kind: GroupKind, read: Callable[[Resource], list[LiveObject]]) -> Found:
+        def answer() -> Found:
+            resource = self.session.cluster.discovery.preferred(*kind)
+            if resource is None:
+                return Found(problem=f"the API {kind[0]} does not answer" if self.serves(kind) else "")
+            try:
+                return Found(tuple(read(resource)))
+            except ApiError as error:
+                return Found(problem=error.cause)
+
+        return self._once(key, answer)
+
+    def _once(self, key: Hashable, compute: Callable[[], T]) -> T:
+        if key not in self._answers:
+            with self._locks.setdefault(key, threading.Lock()):
+                if key not in self._answers:
+                    self._answers[key] = compute()
+        answer: T = self._answers[key]
+        return answer
+
+
+def checked_hub(session: Session, context: str) -> OwnerObjects:
+    """Fails at once on a context that the kubeconfig lacks, whether or not an object leads there."""
+    hub = hub_session(session, context)
+    try:
+        _ = hub.cluster
+    except AdoptError as error:
+        raise AdoptError(f"--gitops-context: {error.cause}", error.next_step) from None
+    return OwnerObjects(hub)
+
+
+def gitops_session(session: Session, gitops_context: str) -> Session:
+    return checked_hub(session, gitops_context).session if gitops_context else session

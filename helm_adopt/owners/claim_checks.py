@@ -1,0 +1,111 @@
+"""An owner's claim to an object: read from its marks, then confirmed or dismissed by the owner's own list."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from enum import Enum
+from functools import lru_cache
+
+from helm_adopt.model.findings import Code, Finding, Severity, blocker, warning
+from helm_adopt.model.objects import LiveObject
+from helm_adopt.model.plan import Owner
+from helm_adopt.owners.rule import Mark, Place, Rule, Sign
+from helm_adopt.owners.table import HELM, RULES
+
+
+class Standing(Enum):
+    HOLDS = "holds"
+    UNVERIFIED = "unverified"  # the mark is good and the owner could not be looked up, so the mark counts
+    SUSPECTED = "suspected"  # only a weak sign, which could not be checked
+    DISMISSED = "dismissed"
+
+
+@dataclass(frozen=True)
+class Claim:
+    rule: Rule
+    name: str
+    evidence: tuple[str, ...]
+    standing: Standing = Standing.HOLDS
+    doubt: str = ""  # why it does not simply hold
+    source: LiveObject | None = None  # the owner's own object
+    on_hub: bool = False
+    paused: str = ""  # how
+    is_handed_over: bool = False  # the mark is left from a hand-over, and still leads `resume` to the owner
+
+    @property
+    def counts(self) -> bool:
+        return self.standing in {Standing.HOLDS, Standing.UNVERIFIED}
+
+    @property
+    def who(self) -> str:
+        if self.rule.tool[0].islower() and self.name:
+            return f"{self.rule.tool} ({self.name})"
+        return f"{self.rule.tool} {self.name}".strip()
+
+    @property
+    def threat(self) -> str:
+        return f"Will it fight back? {self.rule.fights_back[0].upper()}{self.rule.fights_back[1:]}"
+
+    def doubted(self, standing: Standing, doubt: str) -> Claim:
+        return replace(self, standing=standing, doubt=doubt)
+
+    def left_over(self, standing: Standing, doubt: str) -> Claim:
+        return replace(self, standing=standing, doubt=doubt, is_handed_over=True)
+
+    def owner(self, parent: Owner | None = None) -> Owner:
+        evidence = (*self.evidence, f"not confirmed: {self.doubt}") if self.doubt else self.evidence
+        fights_back = f"not while it is paused ({self.paused})" if self.paused else self.rule.fights_back
+        holds = self.standing is Standing.HOLDS
+        return Owner(self.rule.tool, self.name, evidence, fights_back, self.rule.hand_over, holds, parent)
+
+
+@lru_cache(maxsize=4096)
+def _marks_for(place: Place, key: str) -> tuple[tuple[Rule, Mark], ...]:
+    return tuple((rule, mark) for rule in RULES for mark in rule.marks if mark.fits_key(place, key))
+
+
+def claims_from(signs: Iterable[Sign]) -> list[Claim]:
+    """In the table's order, and not yet checked against any owner's list."""
+    seen: dict[Rule, list[tuple[Mark, Sign]]] = {}
+    for sign in signs:
+        for rule, mark in _marks_for(sign.place, sign.key):
+            if mark.fits_value(sign.value):
+                seen.setdefault(rule, []).append((mark, sign))
+                break
+    seen.pop(HELM, None)
+    return [
+        Claim(
+            rule,
+            next(filter(None, (mark.owner_name(sign) for mark, sign in seen[rule])), ""),
+            tuple(mark.evidence(sign) for mark, sign in seen[rule]),
+        )
+        for rule in sorted(seen, key=RULES.index)
+    ]
+
+
+def claim_findings(claim: Claim) -> Iterator[Finding]:
+    """What a claim means for adoption, where nothing pauses its owner."""
+    rule = claim.rule
+    if rule.code is None or claim.standing is Standing.DISMISSED:
+        return
+    if claim.counts:
+        verb = "made it" if rule.code is Code.OTHER_TOOL else "manages it"
+        message = f"{claim.who} {verb} ({claim.evidence[0]}). {claim.threat}"
+        accept = (f"to adopt it all the same: --allow {rule.code.value}",) if rule.severity is Severity.BLOCKER else ()
+        yield Finding(rule.code, rule.severity, message, (f"the safe way: {rule.hand_over}", *accept))
+    yield from doubt_findings(claim)
+
+
+def doubt_findings(claim: Claim) -> Iterator[Finding]:
+    if claim.standing in {Standing.UNVERIFIED, Standing.SUSPECTED}:
+        hub = "if it runs on another cluster, name that one: --gitops-context CONTEXT"
+        remedies = (hub,) if claim.rule.code is Code.GITOPS_OWNER and claim.rule.source else ()
+        yield warning(Code.UNVERIFIED, f"could not check whether {claim.who} manages it: {claim.doubt}", *remedies)
+
+
+def terminating_findings(live: LiveObject) -> Iterator[Finding]:
+    if live.is_terminating:
+        finalizers = ", ".join(map(str, live.metadata.get("finalizers") or ()))
+        held = f", and waits for the finalizers {finalizers}" if finalizers else ""
+        yield blocker(Code.TERMINATING, f"it is being deleted{held}", "wait until it is gone; Helm then creates it")

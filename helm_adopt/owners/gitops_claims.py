@@ -1,0 +1,177 @@
+"""Confirms the marks of Argo CD and Flux against the owner's own list, since marks get copied."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from helm_adopt.model.keys import RELEASE_NAME
+from helm_adopt.model.objects import LiveObject
+from helm_adopt.owners.argo_flux import TRACKING_ID, Deployer, is_guarded, is_opted_out, tracked_instance
+from helm_adopt.owners.cache import Found, GroupKind, OwnerObjects
+from helm_adopt.owners.claim_checks import Claim, Standing
+from helm_adopt.owners.releases import INSTANCE_LABEL
+from helm_adopt.owners.rule import Rule
+from helm_adopt.owners.table import ARGO_CD, FLUX_KUSTOMIZATION
+
+_ARGO_LABELS = ("argocd.argoproj.io/instance", "applications.argoproj.io/app-name")
+_ARGO_NAMESPACES = ("argocd", "openshift-gitops")
+CRD = ("apiextensions.k8s.io", "CustomResourceDefinition")
+
+
+@dataclass(frozen=True)
+class _Candidate:
+    deployer: Deployer
+    on_hub: bool
+    deploys_here: bool | None
+
+
+class GitopsLookup:
+    def __init__(self, here: OwnerObjects, hub: OwnerObjects | None, *, thorough: bool) -> None:
+        """When `thorough`, the owners' lists are searched even for objects that bear no mark."""
+        self._here, self._hub, self._thorough = here, hub, thorough
+        self._places = [place for place in (hub, here) if place]
+
+    def confirm(self, live: LiveObject, rule: Rule, marked: Claim | None) -> Claim | None:
+        """`marked` is what the object's marks alone say for this rule."""
+        claim = self._argo(live, marked) if rule is ARGO_CD else self._flux(live, rule, marked)
+        if claim and rule is FLUX_KUSTOMIZATION and is_opted_out(live):
+            return replace(claim, paused="the object has reconcile: disabled")
+        if claim and claim.counts and claim.source and self._place_of(claim).deployer(claim.source).has_let_go(live):
+            return claim.left_over(Standing.DISMISSED, "the object has left Git, and is guarded against deletion")
+        return claim
+
+    def _place_of(self, claim: Claim) -> OwnerObjects:
+        return self._hub if claim.on_hub and self._hub else self._here
+
+    def _argo(self, live: LiveObject, marked: Claim | None) -> Claim | None:
+        tracked = "" if live.owner_references else tracked_instance(live)
+        # Where there is a tracking-id, Argo CD goes by that, and the label is for display.
+        labelled = (
+            next(filter(None, map(live.labels.get, _ARGO_LABELS)), "") if TRACKING_ID not in live.annotations else ""
+        )
+        if marked and (instance := tracked or labelled):
+            candidates, problem = self._applications(instance, live)
+            named = replace(marked, name=f"Application {instance.replace('_', '/')}")
+            # Argo CD prunes what has its tracking-id, so that mark needs no list.
+            return self._by_name(live, named, candidates, problem, needs_list=not tracked)
+        if marked or self._thorough or live.ref.group_kind == CRD:
+            return self._by_list(live, ARGO_CD, marked)
+        instance = live.labels.get(INSTANCE_LABEL, "")
+        if not instance or live.owner_references:
+            return None
+        candidates, problem = self._applications(instance, live)
+        weak = Claim(ARGO_CD, "", (f"label {INSTANCE_LABEL}={instance}",))
+        for each in candidates:
+            if each.deployer.lists(live.ref) and each.deploys_here is not False:
+                return _by_sole_lister(weak, [each], has_mark=False)
+        return weak.doubted(Standing.SUSPECTED, problem) if problem and not candidates else None
+
+    def _flux(self, live: LiveObject, rule: Rule, marked: Claim | None) -> Claim | None:
+        group, _ = kind = _kind_of(rule)
+        name, namespace = live.labels.get(f"{group}/name"), live.labels.get(f"{group}/namespace", live.ref.namespace)
+        if not (marked and name):
+            return self._by_list(live, rule, marked) if marked or self._thorough else None
+        answers = [(place, place.get(kind, namespace, name)) for place in self._places]
+        candidates = [each for place, found in answers for each in self._candidates(place, found)]
+        problem = next((found.problem for _, found in answers if found.problem), "")
+        named = replace(marked, name=f"{namespace}/{name}")
+        # The CRDs of a chart's crds/ folder get the labels, and may be on no list.
+        return self._by_name(live, named, candidates, problem, needs_list=live.ref.group_kind != CRD)
+
+    def _by_name(
+        self, live: LiveObject, claim: Claim, candidates: Sequence[_Candidate], problem: str, *, needs_list: bool
+    ) -> Claim:
+        possible = [each for each in candidates if each.deploys_here is not False]
+        if not possible:
+            if live.owner_references:
+                return claim.doubted(Standing.DISMISSED, "the mark came from the object that owns this one")
+            if not (problem or candidates) and RELEASE_NAME in live.annotations and is_guarded(live, claim.rule):
+                why = f"{self._absence(claim.rule)}, and the mark looks left over from a hand-over to Helm"
+                return claim.left_over(Standing.SUSPECTED, why)
+            elsewhere = "the one of that name deploys to another cluster" if candidates else ""
+            return claim.doubted(Standing.UNVERIFIED, problem or elsewhere or self._absence(claim.rule))
+        best = max(possible, key=lambda each: (each.deployer.lists(live.ref), each.deploys_here is True))
+        found = _held(claim, best)
+        if best.deployer.lists(live.ref):
+            return replace(found, evidence=(*claim.evidence, _listed(best.deployer)))
+        if needs_list and (best.deployer.members is not None or live.owner_references):
+            return found.doubted(Standing.DISMISSED, "it does not list the object, so the mark is a copy or a leftover")
+        return found
+
+    def _by_list(self, live: LiveObject, rule: Rule, marked: Claim | None) -> Claim | None:
+        """For an object whose marks name no owner: a field manager proves a past write, and no more."""
+        kind = _kind_of(rule)
+        claim = replace(marked, name="") if marked else Claim(rule, "", ())
+        listers = [
+            each
+            for place in self._places
+            for deployer in place.listing(kind, live.ref)
+            if (each := self._candidate(place, deployer)).deploys_here is not False
+        ]
+        if listers:
+            return _by_sole_lister(claim, listers, has_mark=marked is not None)
+        problem = next(filter(None, (place.every(kind).problem for place in self._places)), "")
+        is_copy = rule is ARGO_CD and TRACKING_ID in live.annotations
+        if marked and not is_copy and not any(place.serves(kind) for place in self._places):
+            problem = self._absence(rule)
+        if problem and not live.owner_references:
+            return claim.doubted(Standing.SUSPECTED, problem)
+        why = "the tracking-id is a copy from another object" if is_copy else f"no {kind[1]} lists the object"
+        return claim.doubted(Standing.DISMISSED, why) if marked else None
+
+    def _applications(self, instance: str, live: LiveObject) -> tuple[list[_Candidate], str]:
+        kind = _kind_of(ARGO_CD)
+        namespace, _, name = instance.rpartition("_")
+        candidates: list[_Candidate] = []
+        problem = ""
+        for place in self._places:
+            unlisted = "" if namespace else place.every(kind, metadata_only=True).problem
+            if namespace:
+                namespaces = [namespace]
+            elif unlisted:
+                namespaces = list(dict.fromkeys((*_ARGO_NAMESPACES, live.ref.namespace)))
+            else:
+                namespaces = [ref.namespace for ref in place.names(kind).get(name, ())]
+            for found in (place.get(kind, each, name) for each in namespaces):
+                candidates += self._candidates(place, found)
+                problem = problem or unlisted or found.problem
+        return candidates, problem
+
+    def _candidates(self, place: OwnerObjects, found: Found) -> Iterator[_Candidate]:
+        return (self._candidate(place, place.deployer(live)) for live in found.objects)
+
+    def _candidate(self, place: OwnerObjects, deployer: Deployer) -> _Candidate:
+        server = self._here.session.cluster.transport.server
+        runs_here = place.session.cluster.transport.server == server
+        return _Candidate(deployer, not runs_here, deployer.deploys_to(server, runs_there=runs_here))
+
+    def _absence(self, rule: Rule) -> str:
+        kind = _kind_of(rule)
+        where = "on this cluster or the hub" if self._hub else "on this cluster"
+        if any(place.serves(kind) for place in self._places):
+            return f"there is no such {kind[1]} {where}"
+        return f"there are no {kind[1]}s {where}"
+
+
+def _kind_of(rule: Rule) -> GroupKind:
+    assert rule.source
+    return rule.source
+
+
+def _listed(deployer: Deployer) -> str:
+    return f"its status.{'resources' if deployer.is_argo else 'inventory'} lists the object"
+
+
+def _held(claim: Claim, candidate: _Candidate) -> Claim:
+    deployer = candidate.deployer
+    return replace(claim, name=deployer.name, source=deployer.live, on_hub=candidate.on_hub, paused=deployer.how_paused)
+
+
+def _by_sole_lister(claim: Claim, listers: Sequence[_Candidate], *, has_mark: bool) -> Claim:
+    """A list has no cluster in it, and an owner may deploy the same names elsewhere."""
+    best = max(listers, key=lambda each: each.deploys_here is True)
+    found = replace(_held(claim, best), evidence=(*claim.evidence, _listed(best.deployer)))
+    if best.deploys_here or (has_mark and len(listers) == 1):
+        return found
+    return found.doubted(Standing.SUSPECTED, "it lists an object of this name, but perhaps on another cluster")

@@ -1,0 +1,172 @@
+"""Every claim to a set of objects: the rules of the owner table, each checked with its owner where that can be done."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
+
+from helm_adopt.model.keys import HOOK
+from helm_adopt.model.objects import LiveObject, value_at
+from helm_adopt.model.plan import Owner
+from helm_adopt.model.refs import Ref, Release
+from helm_adopt.owners.argo_flux import PAUSABLE, Deployer
+from helm_adopt.owners.cache import Found, OwnerObjects, checked_hub
+from helm_adopt.owners.claim_checks import Claim, Standing, claims_from
+from helm_adopt.owners.gitops_claims import CRD, GitopsLookup
+from helm_adopt.owners.release_checks import Hold, ReleaseClaim, StoredRelease
+from helm_adopt.owners.releases import INSTANCE_LABEL, ReleaseLookup
+from helm_adopt.owners.rule import Place, Sign, signs_on
+from helm_adopt.owners.table import FLUX_HELM_RELEASE, K3S_HELM_CONTROLLER, RULES
+from helm_adopt.session import Session
+
+_HELM_CHART = ("helm.cattle.io", "HelmChart")
+_LONGEST_CHAIN = 12
+
+
+class OwnerSurvey:
+    def __init__(
+        self, session: Session, gitops_context: str = "", *, own: Release | None = None, thorough: bool = False
+    ) -> None:
+        self.session = session
+        self.objects = OwnerObjects(session)
+        self.hub = checked_hub(session, gitops_context) if gitops_context else None
+        self.releases = ReleaseLookup(session, own, thorough=thorough)
+        self._thorough = thorough
+        self._gitops = GitopsLookup(self.objects, self.hub, thorough=thorough)
+        self._claims: dict[Ref, list[Claim]] = {}
+        self._release_claims: dict[Ref, list[ReleaseClaim]] = {}
+
+    def examine(self, objects: Iterable[LiveObject]) -> None:
+        """Looks up the owners of many objects at once. The other methods do so for one, where they must."""
+        new = [live for live in objects if live.ref not in self._claims]
+        if not new:
+            return
+        by_release = self.releases.claims(new)
+        self._release_claims.update({live.ref: by_release.get(live.ref, []) for live in new})
+        marked = [(live, claims_from([*signs_on(live), *self._release_signs(live.ref)])) for live in new]
+        # One object for each owner goes first, in parallel. The others then find every answer waiting.
+        firsts = {_leads(*pair): pair for pair in marked}
+        self.session.cluster.map(lambda pair: self._confirmed(*pair), firsts.values(), "looking up owners")
+        self._claims.update({live.ref: self._confirmed(live, claims) for live, claims in marked})
+
+    def claims(self, live: LiveObject) -> list[Claim]:
+        self.examine([live])
+        return self._claims[live.ref]
+
+    def release_claims(self, live: LiveObject) -> list[ReleaseClaim]:
+        self.examine([live])
+        return self._release_claims[live.ref]
+
+    def above(self, claim: Claim) -> OwnerSurvey:
+        """The survey of the cluster that holds this owner's own object."""
+        return self._hub_survey if claim.on_hub else self
+
+    def source_of(self, live: LiveObject, claim: Claim) -> Found:
+        """The owner's own object, which for an ownerReference is only read now."""
+        if claim.source:
+            return Found((claim.source,))
+        for reference in live.owner_references:
+            kind, name = str(reference.get("kind")), str(reference.get("name"))
+            if claim.name == f"{kind} {name}":
+                group = str(reference.get("apiVersion")).rpartition("/")[0]
+                return self.objects.get((group, kind), live.ref.namespace, name)
+        return Found()
+
+    def owners(self, live: LiveObject) -> tuple[Owner, ...]:
+        """The strongest first, and without their parents."""
+        return tuple(owner for owner, _ in self._ranked(live))
+
+    def chains(self, live: LiveObject, below: tuple[Ref, ...] = ()) -> Iterator[Owner]:
+        """The owners, each with the owner of its own object as its parent, and so on up."""
+        for owner, claim in self._ranked(live):
+            found = self.source_of(live, claim) if claim and len(below) < _LONGEST_CHAIN else Found()
+            if found.problem:
+                yield replace(owner, evidence=(*owner.evidence, f"its own owner is not known: {found.problem}"))
+            elif claim and found.objects and found.objects[0].ref not in (*below, live.ref):
+                yield replace(owner, parent=next(self.above(claim).chains(found.objects[0], (*below, live.ref)), None))
+            else:
+                yield owner
+
+    def examine_chains(self, objects: Sequence[LiveObject]) -> None:
+        """`examine` for what `chains` will need, level by level."""
+        for _ in range(_LONGEST_CHAIN):
+            self.examine(objects)
+            links = {
+                (live.ref.namespace, claim.name): (live, claim)
+                for live in objects
+                for claim in self._claims[live.ref]
+                if claim.counts and not claim.on_hub
+            }
+            found = self.session.cluster.map(lambda link: self.source_of(*link), links.values(), "looking up owners")
+            objects = [source for each in found for source in each.objects if source.ref not in self._claims]
+
+    @cached_property
+    def _hub_survey(self) -> OwnerSurvey:
+        assert self.hub
+        return OwnerSurvey(self.hub.session, thorough=self._thorough)
+
+    def _ranked(self, live: LiveObject) -> list[tuple[Owner, Claim | None]]:
+        claims = [claim for claim in self.claims(live) if claim.counts]
+        return [
+            *((claim.owner(), claim) for claim in claims if claim.rule.code),
+            *((claim.owner(), None) for claim in self.release_claims(live) if claim.counts),
+            *((claim.owner(), claim) for claim in claims if not claim.rule.code),
+        ]
+
+    def _holding(self, ref: Ref) -> Iterator[StoredRelease]:
+        return (claim.stored for claim in self._release_claims[ref] if claim.hold is Hold.LISTS)
+
+    def _release_signs(self, ref: Ref) -> Iterator[Sign]:
+        """Some tools install real releases, and leave their mark on the release rather than on its objects."""
+        for stored in self._holding(ref):
+            annotations = value_at(stored.current[0].payload, ("chart", "metadata", "annotations")) or {}
+            yield from (Sign(Place.CHART, key, value or "") for key, value in annotations.items())
+            for chart in self.objects.every(_HELM_CHART).objects:
+                release = Release(chart.ref.name, chart.at("spec", "targetNamespace") or chart.ref.namespace)
+                if release == stored.release and "helmcharts.helm.cattle.io/unmanaged" not in chart.annotations:
+                    yield Sign(Place.INSTALLER, chart.ref.kind, f"{chart.ref.namespace}/{chart.ref.name}")
+
+    def _confirmed(self, live: LiveObject, marked: list[Claim]) -> list[Claim]:
+        by_rule = {claim.rule: claim for claim in marked}
+        claims = [self._with_source(live, claim) for claim in marked if claim.rule not in PAUSABLE]
+        for rule in PAUSABLE:
+            if claim := self._gitops.confirm(live, rule, by_rule.get(rule)):
+                claims.append(self._with_release(live, claim) if rule is FLUX_HELM_RELEASE else claim)
+        if any(self._holding(live.ref)) and (problem := self.objects.every(_HELM_CHART).problem):
+            claims.append(Claim(K3S_HELM_CONTROLLER, "", (), Standing.SUSPECTED, problem))
+        return sorted(claims, key=lambda claim: RULES.index(claim.rule))
+
+    def _with_source(self, live: LiveObject, claim: Claim) -> Claim:
+        """For a controller that names its own object in a mark, and works in the same namespace."""
+        if not (claim.rule.source and claim.name):
+            return claim
+        found = self.objects.get(claim.rule.source, live.ref.namespace, claim.name)
+        named = replace(claim, name=f"{claim.rule.source[1]} {claim.name}")
+        if found.problem:
+            return named.doubted(Standing.UNVERIFIED, found.problem)
+        return (
+            replace(named, source=found.objects[0])
+            if found.objects
+            else named.doubted(Standing.DISMISSED, "it is gone")
+        )
+
+    def _with_release(self, live: LiveObject, claim: Claim) -> Claim:
+        """Before Flux kept an inventory of a HelmRelease, the release's manifest was its only list."""
+        if not (claim.source and claim.counts and claim.source.at("status", "inventory") is None):
+            return claim
+        own, named = Deployer(claim.source).release, self.releases.named_by(live)
+        is_on_no_manifest = named is None and (live.ref.group_kind == CRD or HOOK in live.annotations)
+        is_half_moved = named == own and bool(claim.paused)
+        if is_on_no_manifest or is_half_moved:
+            return claim
+        stored = self.releases.stored(own)
+        if stored.current and stored.hold_on(live.ref) is Hold.NONE:
+            return claim.left_over(Standing.DISMISSED, f"its {own.located} does not list the object")
+        return claim
+
+
+def _leads(live: LiveObject, claims: list[Claim]) -> tuple[str, ...]:
+    """The same for objects that lead to the same look-ups."""
+    names = (claim.name.partition(":")[0] for claim in claims if claim.rule.source)
+    return live.ref.namespace, live.labels.get(INSTANCE_LABEL, ""), *names

@@ -1,0 +1,48 @@
+"""A record that lists an object lets its release overwrite and delete it, whoever's keys the object carries."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from helm_adopt.kube.discovery import GroupDownError
+from helm_adopt.model.commands import listed, object_words
+from helm_adopt.model.findings import Code, Finding, blocker, warning
+from helm_adopt.model.objects import LiveObject
+from helm_adopt.model.refs import Ref, Release
+from helm_adopt.owners.release_checks import ReleaseClaim
+from helm_adopt.owners.releases import ReleaseLookup
+from helm_adopt.session import Session
+
+
+@dataclass(frozen=True)
+class Claims:
+    objects: dict[Ref, LiveObject]  # those that exist; metadata only
+    findings: list[Finding]
+
+
+def check_claims(session: Session, release: Release, refs: Iterable[Ref]) -> Claims:
+    """For refs as a manifest of this release spells them."""
+    placed, unknown = [], []
+    for ref in refs:
+        try:
+            if ref.name and (live_ref := session.cluster.discovery.placed(ref, release.namespace)):
+                placed.append(live_ref)
+        except GroupDownError:
+            unknown.append(ref)
+    lookup = session.cluster.get_many(placed, metadata_only=True)
+    findings, releases = [], ReleaseLookup(session, release)
+    for live in lookup.found.values():
+        other = releases.named_by(live)
+        if other and other != release and ReleaseClaim(releases.stored(other), live.ref, by_keys=True).counts:
+            words = (release.name, *object_words(live.ref, release), "--from-release", str(other))
+            findings.append(
+                blocker(
+                    Code.OTHER_RELEASE,
+                    f"{live.ref.located} belongs to {other.located}, and this lets {release.name} delete it",
+                    f"to move it here first: {session.commands.adopt(*words, namespace=release.namespace)}",
+                )
+            )
+    if names := [str(ref) for ref in (*unknown, *lookup.unreadable)]:
+        findings.append(warning(Code.UNVERIFIED, f"could not check whether another release owns {listed(names)}"))
+    return Claims(lookup.found, findings)

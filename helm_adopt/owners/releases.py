@@ -1,0 +1,138 @@
+"""Finds the Helm releases that have a claim to objects, with one look-up for each release."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+from helm_adopt.helm.records.record import History, Record
+from helm_adopt.helm.records.store import ReleaseStore, UnsupportedDriverError
+from helm_adopt.kube.errors import ApiError
+from helm_adopt.model.errors import AdoptError
+from helm_adopt.model.keys import RELEASE_NAME, RELEASE_NAMESPACE
+from helm_adopt.model.managers import HELM_MANAGER
+from helm_adopt.model.objects import LiveObject
+from helm_adopt.model.refs import Ref, Release
+from helm_adopt.owners.release_checks import Hold, ReleaseClaim, StoredRelease
+from helm_adopt.owners.rule import writers_of
+from helm_adopt.session import Session
+
+INSTANCE_LABEL = "app.kubernetes.io/instance"
+
+_NAME = re.compile(r"[a-z0-9]([-a-z0-9.]{0,61}[a-z0-9])?")
+_MOST_NAMES_IN_A_SELECTOR = 50
+_IN_FORCE = "status notin (superseded,uninstalled)"
+
+
+class ReleaseLookup:
+    def __init__(self, session: Session, own: Release | None = None, *, thorough: bool = False) -> None:
+        """The `own` release is no rival. `thorough` also looks for a second release, as --take-ownership leaves one."""
+        self._thorough = thorough
+        self._session = session
+        self._own = own
+        self._stored: dict[Release, StoredRelease] = {}
+        self.unchecked: dict[Ref, AdoptError] = {}  # Helm wrote these, and the releases could not be searched
+
+    def stored(self, release: Release) -> StoredRelease:
+        if release not in self._stored:
+            self._stored[release] = self._find(release)
+        return self._stored[release]
+
+    def claims(self, objects: Sequence[LiveObject]) -> dict[Ref, list[ReleaseClaim]]:
+        named = {live.ref: release for live in objects if (release := self.named_by(live)) and release != self._own}
+        self._load(named.values())
+        claims = defaultdict(list, {ref: [ReleaseClaim(self.stored(each), ref, True)] for ref, each in named.items()})
+        unsettled = [live for live in objects if self._thorough or not any(each.counts for each in claims[live.ref])]
+        listers = self._listers(unsettled)
+        self._load(release for _, release in listers)
+        for ref, release in listers:
+            claim = ReleaseClaim(self.stored(release), ref, by_keys=False)
+            if claim.hold is Hold.LISTS and release != named.get(ref):
+                claims[ref].append(claim)
+        return claims
+
+    def named_by(self, live: LiveObject) -> Release | None:
+        """The release that the keys name. Half a set of keys still names one."""
+        name = live.annotations.get(RELEASE_NAME)
+        nearest = live.ref.namespace or (self._own.namespace if self._own else self._session.namespace)
+        return Release(name, live.annotations.get(RELEASE_NAMESPACE) or nearest) if name else None
+
+    def _load(self, releases: Iterable[Release]) -> None:
+        self._session.cluster.map(self.stored, set(releases) - set(self._stored), "reading releases")
+
+    def _find(self, release: Release) -> StoredRelease:
+        nothing = History(release)
+        if not _NAME.fullmatch(release.namespace):
+            return StoredRelease(release, nothing)
+        store, unsearched = self._session.store, ""
+        try:
+            history = store.history(release)
+        except (ApiError, UnsupportedDriverError) as error:
+            return StoredRelease(release, nothing, error)
+        if history.records and _deploys_to(history, release.namespace):
+            return StoredRelease(release, history)
+        other = store.under_other_driver()
+        for each, namespace in ((other, release.namespace), (store, ""), (other, "")):
+            try:
+                histories = each.histories(namespace, release.name)
+            except ApiError as error:
+                unsearched = unsearched or error.cause
+                continue
+            for found in histories:
+                if _deploys_to(found, release.namespace):
+                    return StoredRelease(release, found)
+        return StoredRelease(release, history, unsearched=unsearched)
+
+    def _listers(self, objects: Sequence[LiveObject]) -> list[tuple[Ref, Release]]:
+        """Releases that list objects whose keys are gone or wrong, where something on the object hints at one."""
+        by_namespace = defaultdict(list)
+        for live in objects:
+            if self._hinted_names(live) or self._is_helms_work(live):
+                by_namespace[live.ref.namespace].append(live)
+        found = self._session.cluster.map(self._search, by_namespace.values(), "reading releases")
+        return list(dict.fromkeys(pair for pairs in found for pair in pairs))
+
+    def _hinted_names(self, live: LiveObject) -> set[str]:
+        hints = {live.labels.get(INSTANCE_LABEL, ""), live.labels.get("release", "")}
+        if RELEASE_NAMESPACE not in live.annotations and not live.ref.namespace:
+            hints.add(live.annotations.get(RELEASE_NAME, ""))
+        return {name for name in hints if _NAME.fullmatch(name) and not (self._own and name == self._own.name)}
+
+    def _is_helms_work(self, live: LiveObject) -> bool:
+        has_both = RELEASE_NAME in live.annotations and RELEASE_NAMESPACE in live.annotations
+        return (self._thorough or not has_both) and HELM_MANAGER in writers_of(live)
+
+    def _search(self, objects: list[LiveObject]) -> list[tuple[Ref, Release]]:
+        names = {name for live in objects for name in self._hinted_names(live)}
+        by_helm = [live.ref for live in objects if self._is_helms_work(live)]
+        narrow = not by_helm and len(names) <= _MOST_NAMES_IN_A_SELECTOR
+        labels = _IN_FORCE + (f",name in ({','.join(sorted(names))})" if narrow else "")
+        try:
+            return _listed_in(self._session.store, labels, [live.ref for live in objects], self._own)
+        except (ApiError, UnsupportedDriverError) as error:
+            self.unchecked.update(dict.fromkeys(by_helm, error))
+            return []
+
+
+def _listed_in(store: ReleaseStore, labels: str, refs: list[Ref], own: Release | None) -> list[tuple[Ref, Release]]:
+    by_name = defaultdict(list)
+    for ref in refs:
+        by_name[ref.name].append(ref)
+    pairs: list[tuple[Ref, Release]] = []
+    for record in store.records(refs[0].namespace, labels=labels):
+        candidates = [ref for name in _names_in(record) for ref in by_name.get(name, ())]
+        if candidates and (release := Release(record.release.name, record.target_namespace)) != own:
+            pairs += ((ref, release) for ref in candidates if record.lists(ref))
+    return pairs
+
+
+def _names_in(record: Record) -> set[str]:
+    try:
+        return {document.ref.name for document in record.documents}
+    except AdoptError:
+        return set()  # Helm cannot act on such a record either
+
+
+def _deploys_to(history: History, namespace: str) -> bool:
+    return (history.latest.target_namespace if history.latest else history.release.namespace) == namespace

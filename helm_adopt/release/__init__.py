@@ -1,0 +1,1 @@
+"""The `release` commands: show, edit, backup, restore, rebuild, unlock and fix-apis."""

@@ -1,0 +1,94 @@
+"""Where a rendered object is not what runs. The server's dry run knows the defaults and the spellings."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from helm_adopt.extract.chart_fields import helms_part
+from helm_adopt.helm.patches import as_sent, strategic_patch
+from helm_adopt.kube.cluster import MERGE_PATCH, STRATEGIC_PATCH
+from helm_adopt.kube.errors import ApiError
+from helm_adopt.model.changes import Change, dotted
+from helm_adopt.model.commands import listed
+from helm_adopt.model.diff import diff_objects, differences
+from helm_adopt.model.findings import Code, Finding, blocker, warning
+from helm_adopt.model.managers import OUR_MANAGER
+from helm_adopt.model.objects import LiveObject, merged
+from helm_adopt.model.plan import Entry, Outcome, Preview
+from helm_adopt.model.refs import Json, Release
+from helm_adopt.model.secrets import Redactor
+from helm_adopt.session import Session
+
+_SERVERS_OWN: Json = {
+    "status": None,
+    "metadata": {
+        "namespace": None,
+        "creationTimestamp": None,
+        "annotations": {"deprecated.daemonset.template.generation": None},
+    },
+}
+_SECRET_DATA = dict.fromkeys(("data", "stringData"))
+
+
+def drift(session: Session, release: Release, live: LiveObject, rendered: Json, secrets: Redactor) -> Entry | None:
+    """Tries the rendered object in the place of all that Helm has set. A default that is taken away comes back.
+
+    A Secret's data is left to the caller.
+    """
+    ref = live.ref
+
+    def compared(body: Json) -> Json:
+        result: Json = merged(body, {**_SERVERS_OWN, **(_SECRET_DATA if ref.is_secret else {})})
+        return result
+
+    before, wanted = compared(live.body), compared(as_sent(rendered, ref, release))
+    helms = _without_empty_maps(helms_part(live, before))
+    if ref.is_custom:
+        patch, content_type = _merge_patch(helms, wanted), MERGE_PATCH
+    else:
+        patch, content_type = strategic_patch(helms, wanted, ref.kind), STRATEGIC_PATCH
+    try:
+        result = session.cluster.patch(ref, patch, manager=OUR_MANAGER, dry_run=True, content_type=content_type)
+    except ApiError as error:
+        fields = listed([cause.field for cause in error.causes if cause.field])
+        why = f"the server refuses what the chart renders for {fields}" if fields else secrets.redact(error.cause)[:300]
+        finding = warning(Code.UNVERIFIED, f"could not compare it with the chart: {why}", error.next_step)
+        return Entry(ref, Outcome.UNCHANGED, (finding,))
+    after = compared(result.body)
+    # The live side is what the lost values rendered, and nothing tells which of those are secret.
+    changes = tuple(Change(each.action, each.part, each.key, hidden=True) for each in diff_objects(ref, before, after))
+    if not changes:
+        return None
+    lost = [
+        dotted(path) for path, _, new in differences(helms, _without_empty_maps(helms_part(live, after))) if new is None
+    ]
+    return Entry(ref, Outcome.UNCHANGED, (_verdict(lost),), preview=Preview(changes))
+
+
+def _verdict(lost: list[str]) -> Finding:
+    if not lost:
+        return warning(
+            Code.PARTIAL_RECORD, "the chart and values are not quite what runs, and the record will hold them"
+        )
+    return blocker(
+        Code.PARTIAL_RECORD,
+        f"Helm has set {listed(lost, 8)}, which the chart does not render with these values. "
+        "An upgrade, or a rollback to this revision, could erase that",
+        "Pass the chart, the --version and the values of the last deploy.",
+        "If that may go, pass --allow partial-record.",
+    )
+
+
+def _without_empty_maps(value: Any) -> Any:
+    """To remove a map in which Helm has nothing would take others' fields with it."""
+    if isinstance(value, list):
+        return [_without_empty_maps(item) for item in value]
+    if isinstance(value, dict):
+        return {key: rest for key, child in value.items() if (rest := _without_empty_maps(child)) != {}}
+    return value
+
+
+def _merge_patch(previous: Any, wanted: Any) -> Any:
+    if not isinstance(previous, dict) or not isinstance(wanted, dict):
+        return wanted
+    return {**dict.fromkeys(previous), **{key: _merge_patch(previous.get(key), each) for key, each in wanted.items()}}

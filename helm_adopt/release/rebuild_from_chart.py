@@ -1,0 +1,201 @@
+"""What goes into a rebuilt record: the live objects' fields, or what a chart renders."""
+
+from __future__ import annotations
+
+import base64
+import json
+import os
+import re
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+
+from helm_adopt.extract.chart_fields import DeployedFields, helms_api_version, helms_part
+from helm_adopt.go_yaml.load import dump_yaml
+from helm_adopt.helm.binary import Helm
+from helm_adopt.helm.flags import REUSE_FLAGS, VALUES_FLAGS, Flag, Flags
+from helm_adopt.helm.manifests import read_manifest, rewrite_manifest
+from helm_adopt.helm.records.mask import RecordMask
+from helm_adopt.helm.render import Chart, render_record
+from helm_adopt.model.commands import counted, listed, object_words
+from helm_adopt.model.findings import Code, Finding, blocker, note, warning
+from helm_adopt.model.keys import has_keys, named_release
+from helm_adopt.model.objects import LiveObject, merged
+from helm_adopt.model.plan import Entry
+from helm_adopt.model.refs import Json, Ref, Release
+from helm_adopt.release.rebuild_drift import drift
+from helm_adopt.session import Session
+
+# A rollback creates missing objects in the manifest's order, and others depend on these.
+_CREATED_FIRST = ("Namespace", "CustomResourceDefinition", "ServiceAccount", "Secret", "ConfigMap")
+_CHART_LABEL = re.compile(r"(.+?)-(v?\d+\.\d+\.\d+.*)")
+
+
+@dataclass(frozen=True)
+class Contents:
+    payload: Json = field(repr=False)  # without its name, revision and status
+    refs: Sequence[Ref]
+    findings: Sequence[Finding] = ()
+    drift: Sequence[Entry] = ()
+
+
+def from_live_objects(session: Session, release: Release, keyed: Sequence[LiveObject]) -> Contents:
+    discovery = session.cluster.discovery
+    as_written = (Ref.of(helms_api_version(live), live.ref.kind, live.ref.namespace, live.ref.name) for live in keyed)
+    refs = [
+        ref if discovery.served(ref.api_version, ref.kind) else live.ref
+        for ref, live in zip(as_written, keyed, strict=True)
+    ]
+    found = session.cluster.get_many(refs).all_readable()
+    objects = sorted(found.values(), key=lambda live: ((*_CREATED_FIRST, live.ref.kind).index(live.ref.kind), live.ref))
+    recovered = [DeployedFields(live, release) for live in objects]
+    findings = []
+    if doubts := [f"{each.live.ref}: {each.doubt}" for each in recovered if each.doubt]:
+        with_chart = session.commands.adopt("release", "rebuild", release.name, "CHART", namespace=release.namespace)
+        findings.append(
+            blocker(
+                Code.PARTIAL_RECORD,
+                "\n".join([f"cannot tell what the chart rendered for {counted(len(doubts), 'object')}:", *doubts]),
+                f"with the chart, and the -f and --set of the last deploy: {with_chart}",
+                "without it, --allow partial-record stores them as they are now. The next upgrade may then remove "
+                "the fields and keys of theirs that the chart does not render",
+            )
+        )
+    manifest = "".join(f"---\n# Source: rebuilt/{each.live.ref}\n{dump_yaml(each.body)}" for each in recovered)
+    payload = {"chart": {"metadata": _chart_metadata(release, objects)}, "manifest": manifest}
+    return Contents(payload, [live.ref for live in objects], findings)
+
+
+def _chart_metadata(release: Release, objects: Sequence[LiveObject]) -> Json:
+    """From the labels that charts set by convention. A subchart has its own, so the commonest is taken."""
+    labels = (live.labels.get("helm.sh/chart") or live.labels.get("chart", "") for live in objects)
+    versions = (live.labels.get("app.kubernetes.io/version", "") for live in objects)
+    for (label, app_version), _ in Counter(zip(labels, versions, strict=True)).most_common():
+        if match := _CHART_LABEL.fullmatch(label):
+            version = match[2].replace("_", "+")  # a label cannot hold a plus
+            return {"apiVersion": "v2", "name": match[1], "version": version, "appVersion": app_version}
+    return {"apiVersion": "v2", "name": release.name, "version": "0.0.0"}
+
+
+def from_chart(session: Session, release: Release, keyed: Sequence[LiveObject], chart: Chart, values: Json) -> Contents:
+    """`values` are those of an earlier revision. As in an upgrade, they count unless the flags give others."""
+    # With no storage, Helm neither trips over a corrupt record nor finds the name in use.
+    no_storage = {"HELM_DRIVER": "memory", "HELM_MEMORY_DRIVER_DATA": os.devnull}
+    helm = Helm(session.settings, {**session.environ, **no_storage}, session.debug)
+    flags = helm.with_pipes_held(chart.flags)
+    if values and takes_earlier_values(flags):
+        flags = Flags((Flag("--values", helm.hold(json.dumps(values, ensure_ascii=False).encode())), *flags))
+    payload = render_record(helm, release, replace(chart, flags=flags))
+
+    def placed(body: Json) -> Ref:
+        return session.cluster.discovery.placed(Ref.of_object(body), release.namespace) or Ref.of_object(body)
+
+    manifest = payload.get("manifest") or ""
+    rendered = {placed(each.body): each.body for each in read_manifest(manifest, "the rendered chart", bare=True)}
+    found = session.cluster.get_many(ref for ref in rendered if ref.name).all_readable()
+    ours = {ref: live for ref, live in found.items() if has_keys(live, release)}
+    foreign = {ref: live for ref, live in found.items() if ref not in ours}
+    replaced = {ref: _live_values_replaced(rendered[ref], live) for ref, live in ours.items()}
+    dropped = {ref: _live_values_dropped(rendered[ref], live) for ref, live in ours.items()}
+    kept_values = {ref: kept for ref in ours if (kept := replaced[ref] | dropped[ref])}
+
+    def as_stored(body: Json) -> Json | None:
+        ref = placed(body)
+        return None if ref in foreign else _with_values(body, kept_values[ref]) if ref in kept_values else body
+
+    payload = {**payload, "manifest": rewrite_manifest(manifest, as_stored)}
+    findings = [] if ours else [_wrong_chart(release)]
+    findings += (_secret_change(ref, keys) for ref, keys in replaced.items() if keys)
+    findings += (_secret_loss(ref, keys) for ref, keys in dropped.items() if keys)
+    findings += (_not_ours(session, release, live) for live in foreign.values())
+    if absent := [str(ref) for ref in rendered if ref not in found]:
+        findings.append(
+            note(
+                Code.PARTIAL_RECORD,
+                f"rendered, and not in the cluster: {listed(absent)}. The next upgrade creates that",
+            )
+        )
+    if strays := [live.ref.located for live in keyed if live.uid not in {each.uid for each in ours.values()}]:
+        message = f"the release's keys are also on {listed(strays, 20)}, which the chart does not render"
+        findings.append(
+            warning(Code.NOT_IN_CHART, message, "Helm will ignore that. Are the chart and values the deployed ones?")
+        )
+    secrets = RecordMask(
+        [payload, {"manifest": json.dumps([each.body for each in ours.values() if each.ref.is_secret])}]
+    ).redactor
+    drifts = session.cluster.map(
+        lambda ref: drift(session, release, ours[ref], rendered[ref], secrets), ours, "comparing"
+    )
+    return Contents(payload, [ref for ref in rendered if ref not in foreign], findings, list(filter(None, drifts)))
+
+
+def takes_earlier_values(flags: Flags) -> bool:
+    if flags.is_on("--reset-values"):
+        return False
+    return flags.is_on(*REUSE_FLAGS) or not flags.only(VALUES_FLAGS).items
+
+
+def _live_values_replaced(body: Json, live: LiveObject) -> dict[str, str]:
+    """Of a Secret, the live values for which the chart renders others."""
+    if not live.ref.is_secret:
+        return {}
+    rendered = {key: str(value or "").encode(errors="replace") for key, value in (body.get("stringData") or {}).items()}
+    for key, value in (body.get("data") or {}).items():
+        with suppress(ValueError):
+            rendered.setdefault(key, base64.b64decode(str(value or "")))
+    stored = live.at("data") or {}
+    return {
+        key: stored[key] for key in rendered if key in stored and base64.b64decode(stored[key] or "") != rendered[key]
+    }
+
+
+def _live_values_dropped(body: Json, live: LiveObject) -> dict[str, str]:
+    """Of a Secret, the live values that Helm has set and the chart does not render."""
+    if not live.ref.is_secret:
+        return {}
+    rendered = {**(body.get("data") or {}), **(body.get("stringData") or {})}
+    return {key: value for key, value in (helms_part(live, live.body).get("data") or {}).items() if key not in rendered}
+
+
+def _with_values(secret: Json, values: dict[str, str]) -> Json:
+    plain = {"stringData": dict.fromkeys(values)} if secret.get("stringData") else {}
+    result: Json = merged(secret, {"data": values, **plain})
+    return result
+
+
+def _secret_change(ref: Ref, values: dict[str, str]) -> Finding:
+    return blocker(
+        Code.SECRET_CHANGE,
+        f"the chart renders another value than the live one for {listed(sorted(values))} in {ref}, "
+        "and an upgrade with these values would replace it",
+        "Pass the values of the last deploy, with -f or --set.",
+        "If the chart makes it up at each deploy, pass --allow secret-change: the record then holds the live value.",
+    )
+
+
+def _secret_loss(ref: Ref, values: dict[str, str]) -> Finding:
+    return blocker(
+        Code.SECRET_CHANGE,
+        f"Helm has set {listed(sorted(values))} in {ref}, which the chart does not render with these values. "
+        "An upgrade with them would erase that",
+        "Pass the values of the last deploy, with -f or --set.",
+        "With --allow secret-change the record holds the live value, so that a rollback to it brings that back.",
+    )
+
+
+def _wrong_chart(release: Release) -> Finding:
+    return blocker(
+        Code.PARTIAL_RECORD,
+        f"the chart renders none of the objects that carry the keys of {release.located}",
+        "Pass the chart, the --version and the values of the last deploy; or no chart, to go by the live objects.",
+    )
+
+
+def _not_ours(session: Session, release: Release, live: LiveObject) -> Finding:
+    """Listed in the record, it would escape Helm's ownership check, and an uninstall would delete it."""
+    other = named_release(live, release.namespace)
+    why = f"its keys name {other.located}" if other and other != release else "it lacks the release's keys"
+    adopt = session.commands.adopt(release.name, *object_words(live.ref, release), namespace=release.namespace)
+    message = f"{live.ref.located} is left out of the record, since {why}. Helm will refuse it at the next upgrade"
+    return warning(Code.PARTIAL_RECORD, message, f"to take it in: {adopt}")

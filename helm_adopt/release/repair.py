@@ -1,0 +1,209 @@
+"""`release unlock` and `release fix-apis`, and the two as one plan."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+from helm_adopt.health.api_checks import Apis, KubeVersion, check_apis, check_target, spelled
+from helm_adopt.health.record_guards import activity_findings, flux_findings, readable_refs
+from helm_adopt.health.revision_checks import deploy_remedy, stuck_revisions
+from helm_adopt.helm.records.record import History, Record
+from helm_adopt.helm.records.steps import rewrite_record
+from helm_adopt.model.changes import Change
+from helm_adopt.model.commands import listed
+from helm_adopt.model.errors import AdoptError
+from helm_adopt.model.findings import Code, Finding, Policy, note, warning
+from helm_adopt.model.plan import Entry, Outcome, Plan
+from helm_adopt.model.refs import Json, Ref, Release
+from helm_adopt.model.steps import Delete, Step
+from helm_adopt.release.api_repair import ApiRepair
+from helm_adopt.session import Session
+
+
+def plan_unlock(session: Session, name: str, *, delete: bool, revision: int | None, gitops_context: str) -> Plan:
+    repair = _Repair(session, _history(session, name))
+    words = ["release", "unlock", name]
+    if delete:
+        repair.delete(_deletable(session, repair.history, revision))
+        words += ["--delete", *(() if revision is None else ("--revision", str(revision)))]
+    else:
+        repair.mark_failed()
+    plan = repair.plan("release unlock", words, gitops_context)
+    if not plan.entries:
+        return replace(plan, notes=(_not_locked(session, repair.history),))
+    return replace(plan, next_steps=_next_steps(session, repair, is_unlocked=True))
+
+
+def plan_fix_apis(session: Session, name: str, target: KubeVersion | None, gitops_context: str) -> Plan:
+    repair = _Repair(session, _history(session, name))
+    repair.convert(Apis(session.cluster.discovery, target))
+    repair.findings += check_target(target)
+    plan = repair.plan("release fix-apis", ["release", "fix-apis", name, *_target_words(target)], gitops_context)
+    if not plan.entries:
+        return (
+            plan if plan.findings else replace(plan, notes=("The cluster serves every API in its readable records.",))
+        )
+    return replace(plan, next_steps=_next_steps(session, repair, is_unlocked=False))
+
+
+def plan_repairs(
+    session: Session, releases: Sequence[Release], target: KubeVersion | None, gitops_context: str, policy: Policy
+) -> Plan:
+    """Both repairs for each of these releases. Under --skip-blocked a blocked release is left out whole."""
+    apis, whole = Apis(session.cluster.discovery, target), Plan("doctor --fix", all_named=False)
+    for release in releases:
+        repair = _Repair(session, session.store.history(release))
+        repair.convert(apis)
+        repair.mark_failed()
+        plan = repair.plan(whole.action, ["doctor", release.name, "--fix", *_target_words(target)], gitops_context)
+        if policy.skip_blocked and policy.blocks(plan.findings):
+            plan = Plan(whole.action, entries=(Entry(plan.entries[0].ref, Outcome.SKIPPED, plan.findings),))
+        elif len(releases) > 1:
+            named = (replace(each, message=f"{release}: {each.message}") for each in plan.findings)
+            plan = replace(plan, findings=tuple(named))
+        whole = plan.after(whole)
+    return replace(whole, release=releases[0] if len(releases) == 1 else None)
+
+
+@dataclass
+class _Repair:
+    """Gathers the changes to one release, so that each record is written once."""
+
+    session: Session
+    history: History
+    rewrites: dict[Ref, tuple[Json, list[Change]]] = field(default_factory=dict)
+    deleted: list[Record] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
+
+    @property
+    def remaining(self) -> History:
+        return History.of(self.history.release, (each for each in self.history.records if each not in self.deleted))
+
+    def convert(self, apis: Apis) -> None:
+        conversion = ApiRepair(self.history, apis, self.session.commands)
+        self.rewrites |= conversion.rewrites
+        self.findings += conversion.findings()
+
+    def mark_failed(self) -> None:
+        stuck = stuck_revisions(self.history)
+        for record in stuck:
+            self._set_status(record, "failed", f"Marked failed by helm adopt; was {record.status}")
+        if self.history.deployed and (strays := _only_in(stuck, self.history.deployed)):
+            message = (
+                f"only the stuck revision lists {strays}. "
+                "A rollback or an uninstall removes what exists of that; an upgrade without it does not"
+            )
+            self.findings.append(note(Code.NOT_IN_CHART, message))
+
+    def delete(self, records: list[Record]) -> None:
+        self.deleted = records
+        if not records:
+            return
+        remaining = self.remaining
+        if strays := _only_in([each for each in records if not each.corruption], remaining.base):
+            message = f"no revision in force will list {strays}, so Helm will not remove what exists of that"
+            self.findings.append(warning(Code.NOT_IN_CHART, message, "Without --delete, an uninstall still does."))
+        latest = remaining.latest
+        if latest is None:
+            message = "no readable record will be left, so Helm forgets the release and its values"
+            self.findings.append(warning(Code.MISSING_RECORD, message))
+        elif latest.revision < records[0].revision and latest.status == "superseded" and not remaining.deployed:
+            self._set_status(latest, "deployed", "Marked deployed by helm adopt; later revisions were deleted")
+            message = (
+                f"revision {latest.revision} becomes the deployed one, though the live objects may be newer. "
+                "Helm will not remove an object that only a deleted revision made, nor reuse its values"
+            )
+            self.findings.append(warning(Code.MISSING_RECORD, message))
+
+    def plan(self, action: str, words: Sequence[str], gitops_context: str) -> Plan:
+        """`words` are the command, for the remedy of a blocker."""
+        history, release = self.history, self.history.release
+        entries: list[Entry] = []
+        steps: list[Step] = []
+        for record in reversed(history.records):
+            if record in self.deleted:
+                state = f"corrupt: {record.corruption.problem}" if record.corruption else record.status
+                change = Change("remove", "revision", str(record.revision), reason=f"{state}; the journal keeps a copy")
+                entries.append(Entry(record.live.ref, Outcome.DELETE, changes=(change,)))
+                steps.append(Delete(record.live))
+            elif record.live.ref in self.rewrites:
+                entry, patch = rewrite_record(record, *self.rewrites[record.live.ref])
+                entries.append(entry)
+                steps.append(patch)
+        guards = []
+        if steps:
+            guards += flux_findings(self.session, history, gitops_context)
+            guards += activity_findings(self.session, history, words)
+        # The newest record goes last: it holds the lock, and tells a second run that work is left.
+        stages = tuple(filter(None, (tuple(steps[1:]), tuple(steps[:1]))))
+        findings = (*self.findings, *guards)
+        return Plan(action, release, tuple(entries), findings, stages, known_records={release: history.stamps})
+
+    def _set_status(self, record: Record, status: str, description: str) -> None:
+        payload, changes = self.rewrites.get(record.live.ref, (record.payload, []))
+        info = {**payload["info"], "status": status, "description": description}
+        change = Change("change", "status", "", record.status, status)
+        self.rewrites[record.live.ref] = {**payload, "info": info}, [change, *changes]
+
+
+def _history(session: Session, name: str) -> History:
+    history = session.store.history(session.release(name))
+    if not history.records:
+        doctor = session.commands.adopt("doctor", name, namespace=session.namespace)
+        raise AdoptError(f"there is no record of {history.release.located}", f"To look for it: {doctor}")
+    return history
+
+
+def _deletable(session: Session, history: History, revision: int | None) -> list[Record]:
+    """Newest first."""
+    stuck = stuck_revisions(history)
+    records = [each for each in reversed(history.records) if each.corruption or each in stuck]
+    chosen = [each for each in records if revision in {None, each.revision}]
+    if revision is not None and not chosen and any(each.revision == revision for each in history.records):
+        show = session.commands.adopt("release", "show", history.release.name, namespace=history.release.namespace)
+        raise AdoptError(f"revision {revision} is neither stuck nor corrupt, so it stays", f"To list them: {show}")
+    return chosen
+
+
+def _only_in(records: Sequence[Record], kept: Record | None) -> str:
+    known = {(ref.kind, ref.name) for ref in readable_refs(kept)} if kept else set()
+    refs = (ref for record in records for ref in readable_refs(record) if (ref.kind, ref.name) not in known)
+    names = list(dict.fromkeys(map(str, refs)))
+    return listed(names, len(names))
+
+
+def _not_locked(session: Session, history: History) -> str:
+    latest, release = history.latest, history.release
+    state = f"revision {latest.revision} is {latest.status}" if latest else "no revision is readable"
+    doctor = session.commands.adopt("doctor", release.name, namespace=release.namespace)
+    if corrupt := [f"revision {each.revision}" for each in history.records if each.corruption]:
+        delete = session.commands.adopt("release", "unlock", release.name, "--delete", namespace=release.namespace)
+        return (
+            f"Corrupt, which only `release restore` or --delete cures: the record of {listed(corrupt)}. "
+            f"Otherwise, {state}. To delete what is corrupt: {delete}"
+        )
+    return f"Nothing to unlock: {state}. To look for other problems: {doctor}"
+
+
+def _next_steps(session: Session, repair: _Repair, *, is_unlocked: bool) -> tuple[str, ...]:
+    commands, history = session.commands, repair.remaining
+    name, namespace = history.release.name, history.release.namespace
+    if is_unlocked:
+        has_more = any(each.blocks for each in check_apis(history, Apis(session.cluster.discovery), commands))
+    else:
+        has_more = bool(stuck_revisions(history))
+    if has_more or history.latest is None or any(each.corruption for each in history.records):
+        return (f"Next, for what is left: {commands.adopt('doctor', name, namespace=namespace)}",)
+    steps = [deploy_remedy(history, commands)]
+    if is_unlocked and history.latest.status == "uninstalling":
+        steps.append(f"to finish the uninstall: {commands.helm('uninstall', name, namespace=namespace)}")
+    elif is_unlocked and (good := history.last_good) and repair.history.records[-1] is not good:
+        rollback = commands.helm("rollback", name, str(good.revision), namespace=namespace)
+        aim = "to reset the live objects to" if good is history.latest else "to go back to"
+        steps.append(f"{aim} revision {good.revision}: {rollback}")
+    return tuple(f"{'Or' if index else 'Next,'} {step}" for index, step in enumerate(steps))
+
+
+def _target_words(target: KubeVersion | None) -> tuple[str, ...]:
+    return ("--kube-version", spelled(target)) if target else ()

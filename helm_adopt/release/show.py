@@ -1,0 +1,81 @@
+"""`release show`: what a release's records hold."""
+
+from __future__ import annotations
+
+import base64
+import binascii
+from typing import Any
+
+from helm_adopt.helm.records.mask import RecordMask, hooks_of
+from helm_adopt.helm.records.record import History, Record
+from helm_adopt.model.errors import AdoptError
+from helm_adopt.model.objects import value_at
+from helm_adopt.model.record_parts import Part
+from helm_adopt.model.refs import Json
+
+_STORED_IN = {
+    Part.MANIFEST: "manifest",
+    Part.VALUES: "config",
+    Part.HOOKS: "hooks",
+    Part.NOTES: "info",
+    Part.TEMPLATES: "chart",
+}
+
+
+class RecordView:
+    def __init__(self, history: History, *, show_secrets: bool) -> None:
+        # One revision's values turn up in another: in a kept Secret, or in the text of a failure.
+        self._mask = None if show_secrets else RecordMask(record.salvage for record in history.records)
+
+    def summary(self, record: Record) -> Json:
+        payload = record.salvage
+        chart = "-".join(filter(None, (_text(payload, "chart", "metadata", key) for key in ("name", "version"))))
+        return {
+            "revision": record.revision,
+            "record": record.live.ref.to_json(),
+            "status": _text(payload, "info", "status") or record.live.labels.get("status", "unknown"),
+            "updated": _text(payload, "info", "last_deployed"),
+            "chart": chart,
+            "appVersion": _text(payload, "chart", "metadata", "appVersion"),
+            "description": self._mask.description(payload) if self._mask else _text(payload, "info", "description"),
+            "applyMethod": _text(payload, "apply_method") or None,
+            "labels": record.live.labels,
+            "corrupt": record.corruption.problem if record.corruption else None,
+        }
+
+    def part(self, record: Record, part: Part) -> Any:
+        """Text for the manifest and the notes, a list of paths and texts for hooks and templates, else a mapping."""
+        payload = record.salvage
+        if record.corruption and not (payload if part is Part.RECORD else _STORED_IN[part] in payload):
+            raise AdoptError(
+                f"the {part.value} of revision {record.revision} cannot be recovered: {record.corruption.problem}",
+                "`--part record` shows what is left of it." if payload else "Choose another with --revision.",
+            )
+        if part is Part.TEMPLATES:
+            return self._templates(payload)
+        shown = self._mask.record(payload) if self._mask else payload
+        if part is Part.HOOKS:
+            return [{"path": _text(hook, "path"), "text": _text(hook, "manifest")} for hook in hooks_of(shown)]
+        return {
+            Part.MANIFEST: _text(shown, "manifest"),
+            Part.NOTES: _text(shown, "info", "notes"),
+            Part.VALUES: shown.get("config") or {},
+            Part.RECORD: shown,
+        }[part]
+
+    def _templates(self, payload: Json) -> list[Json]:
+        files = value_at(payload, ("chart", "templates"))
+        texts = ((_text(file, "name"), _decoded(file)) for file in (files if isinstance(files, list) else ()))
+        return [{"path": path, "text": self._mask.template(text) if self._mask else text} for path, text in texts]
+
+
+def _text(value: Any, *path: str) -> str:
+    found = value_at(value, path)
+    return found if isinstance(found, str) else ""
+
+
+def _decoded(file: Any) -> str:
+    try:
+        return base64.b64decode(_text(file, "data")).decode(errors="replace")
+    except (binascii.Error, ValueError):
+        return "# not valid base64\n"

@@ -1,0 +1,1 @@
+"""`owner`: reports who manages objects."""

@@ -1,0 +1,165 @@
+"""`undo` and `history`: past runs, and the plan that reverts one."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import reduce
+
+from helm_adopt.engine.inverse import plan_inverse
+from helm_adopt.engine.journal import undone_runs
+from helm_adopt.engine.runs import Run
+from helm_adopt.gitops.resume_checks import with_fights
+from helm_adopt.helm.records.diff import payload_changes
+from helm_adopt.helm.records.mask import RecordMask
+from helm_adopt.helm.records.record import History, Record, record_name
+from helm_adopt.helm.records.store import UnsupportedDriverError
+from helm_adopt.kube.errors import ApiError
+from helm_adopt.model.commands import object_words
+from helm_adopt.model.errors import AdoptError
+from helm_adopt.model.findings import Code, Finding, blocker, warning
+from helm_adopt.model.managers import HELM_MANAGER
+from helm_adopt.model.objects import LiveObject
+from helm_adopt.model.plan import Entry, Outcome, Plan
+from helm_adopt.model.refs import Ref
+from helm_adopt.model.secrets import RECORD_PREFIX
+from helm_adopt.model.steps import Create, Patch, Stage, edited
+from helm_adopt.session import Session
+
+_PROBED_REVISIONS = 30
+
+
+def plan_undo(session: Session, run_id: str | None) -> Plan:
+    run = _chosen_run(session, run_id)
+    if run is None:
+        return Plan("undo", notes=("Every run on this cluster is undone already.",))
+    intro = f"Undoing run {run.id}: {run.action}, {run.started:%Y-%m-%d %H:%M:%S} UTC."
+    frame = Plan("undo", run.release, notes=(intro,), undoes=run.id, all_named=run_id is not None)
+    same_cluster = run.cluster.is_same(session.cluster.identity)
+    if same_cluster is False:
+        message = f"run {run.id} was made on another cluster (context {run.context})"
+        return replace(frame, findings=(blocker(Code.PLAN_OUTDATED, message, "Switch to that cluster's context."),))
+    if run.id in undone_runs(session.journal.runs_on(run.cluster)):
+        return replace(frame, notes=(f"Run {run.id} is undone already.",), undoes="")
+
+    stages = run.stages()
+    inverse, objects = plan_inverse(session.cluster, stages)
+    histories, findings = _read_histories(session, run)
+    if same_cluster is None:
+        message = "could not check that the run was made on this cluster: neither its identity nor its CA is known"
+        findings.append(warning(Code.UNVERIFIED, message, f"The run's context was {run.context}."))
+    created = {step.ref for stage in stages for step in stage if isinstance(step, Create)}
+    newer = [
+        record
+        for history in histories
+        for record in history.newest_first()
+        if record.stamp not in run.known_records[history.release] and record.live.ref not in created
+    ]
+    if len(histories) < len(run.known_records):
+        newer += _probed_records(session, run)
+    touched = {step.ref for step in inverse.steps()}
+    unread = len(histories) < len(run.known_records)
+    written_by_helm = set(_written_by_helm(stages, objects)) if unread else set()
+    entries = tuple(
+        _checked(session, entry, newer, entry.ref in written_by_helm) if entry.ref in touched else entry
+        for entry in inverse.entries
+    )
+    entries = tuple(_with_record_diff(entry, inverse, objects) for entry in entries)
+    known = {history.release: history.stamps for history in histories}
+    plan = replace(frame, entries=entries, findings=tuple(findings), stages=inverse.stages, known_records=known)
+    return with_fights(session, plan, objects)
+
+
+def _with_record_diff(entry: Entry, inverse: Plan, objects: dict[Ref, LiveObject]) -> Entry:
+    """Shows what changes inside a record, in place of its packed payload."""
+    if entry.outcome is not Outcome.RESTORE or not entry.ref.name.startswith(RECORD_PREFIX) or entry.ref not in objects:
+        return entry
+    patches = (step for step in inverse.steps() if isinstance(step, Patch) and step.ref == entry.ref)
+    now, restored = Record(objects[entry.ref]), Record(reduce(edited, patches, objects[entry.ref]))
+    if now.corruption or restored.corruption:
+        return entry
+    secrets = RecordMask([now.payload, restored.payload]).redactor
+    return replace(entry, changes=tuple(payload_changes(now.payload, restored.payload, secrets)))
+
+
+def _chosen_run(session: Session, run_id: str | None) -> Run | None:
+    see_history = f"`{session.commands.adopt('history')}` lists the runs in {session.journal.folder}."
+    if run_id is not None:
+        if run := session.journal.find(run_id):
+            return run
+        raise AdoptError(f'"{run_id}" does not name one run', see_history)
+    runs = session.journal.runs_on(session.cluster.identity)
+    if not runs:
+        raise AdoptError("no run was made on this cluster from this machine", see_history)
+    undone = undone_runs(runs)
+    return next((run for run in runs if not run.undoes and run.objects and run.id not in undone), None)
+
+
+def _read_histories(session: Session, run: Run) -> tuple[list[History], list[Finding]]:
+    histories, findings = [], []
+    for release in run.known_records:
+        try:
+            histories.append(session.store.history(release))
+        except (ApiError, UnsupportedDriverError) as error:
+            message = f"could not check whether Helm has deployed {release.located} since: {error.cause}"
+            risk = "if it has, the release goes on overwriting and deleting these objects, keys or not"
+            findings.append(warning(Code.UNVERIFIED, message, risk, error.next_step))
+    return histories, findings
+
+
+def _probed_records(session: Session, run: Run) -> list[Record]:
+    """The records written since the run, as far as a login that may `get` them but not `list` them can guess names."""
+    try:
+        resource = session.store.resource
+    except UnsupportedDriverError:
+        return []
+    refs = (
+        resource.ref(release.namespace, record_name(release, revision))
+        for release in run.known_records
+        for revision in range(1, _PROBED_REVISIONS + 1)
+    )
+    since = f"{run.started:%Y-%m-%dT%H:%M:%SZ}"
+    found = (
+        live for live in session.cluster.get_many(refs).found.values() if live.metadata["creationTimestamp"] >= since
+    )
+    return [record for record in map(Record, found) if record.corruption is None]
+
+
+def _written_by_helm(stages: Sequence[Stage], objects: dict[Ref, LiveObject]) -> Iterator[Ref]:
+    """Where the records cannot be read, a new entry of Helm's in managedFields still tells of a deploy."""
+    for step in (step for stage in stages for step in stage):
+        if isinstance(step, Patch) and step.ref in objects:
+            entries = objects[step.ref].managed_fields
+            if any(entry.get("manager") == HELM_MANAGER and entry not in step.managers_before for entry in entries):
+                yield step.ref
+
+
+def _checked(session: Session, entry: Entry, newer: Sequence[Record], written_by_helm: bool) -> Entry:
+    for record in newer:
+        release, since = record.release, f"revision {record.revision}, {record.status}"
+        if entry.ref.name.startswith(f"{RECORD_PREFIX}{release.name}.v") and entry.ref.namespace == release.namespace:
+            message = (
+                f"Helm has worked on {release.located} since the run ({since}), and relies on this record as it is"
+            )
+            rollback = session.commands.helm("rollback", release.name, namespace=release.namespace)
+            remedies = [f"to go back to an earlier deploy: {rollback}"]
+        elif record.lists(entry.ref):
+            message = (
+                f"Helm has deployed it since the run ({release.located}, {since}); "
+                "without its keys the release would still overwrite and delete it"
+            )
+            disown = ("disown", release.name, *object_words(entry.ref, release))
+            remedies = [
+                f"to let go of it and leave it running: {session.commands.adopt(*disown, namespace=release.namespace)}"
+            ]
+        else:
+            continue
+        return replace(entry, findings=(*entry.findings, blocker(Code.PLAN_OUTDATED, message, *remedies)))
+    if written_by_helm:
+        finding = blocker(
+            Code.PLAN_OUTDATED,
+            "Helm has written to it since the run",
+            f"to let go of it: {session.commands.adopt('disown', 'RELEASE', str(entry.ref))}",
+        )
+        return replace(entry, findings=(*entry.findings, finding))
+    return entry
