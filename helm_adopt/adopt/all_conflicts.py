@@ -6,7 +6,7 @@ from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
-from helm_adopt.adopt.select import Destination, Selection
+from helm_adopt.adopt.select import Selection, TargetRelease
 from helm_adopt.forecast.next_deploy import deploy_of_chart, deploy_of_manifests
 from helm_adopt.helm.chart_files import chart_name
 from helm_adopt.helm.flags import Flags
@@ -45,10 +45,10 @@ def select_conflicts(
         example = session.commands.adopt("RELEASE", "--all-conflicts", "--input", "FILE")
         raise AdoptError("manifests do not say which release they are for", f"Name it: {example}")
     documents = read_manifest(text, text_name)
-    destination = Destination.read(session, release)
-    deploy = deploy_of_manifests(session, destination.history, documents, flags)
+    target = TargetRelease.read(session, release)
+    deploy = deploy_of_manifests(session, target.history, documents, flags)
     source = f"Source: {counted(len(documents), 'manifest')} from {text_name}."
-    return [Selection(destination, None, deploy, (source,))]
+    return [Selection(target, None, deploy, (source,))]
 
 
 def refuse_chart_flags(flags: Flags) -> None:
@@ -61,10 +61,10 @@ def _from_chart(session: Session, release: Release | None, chart: Chart, source:
     if release is None:
         release, why = _release_of_chart(session, chart)
         notes.append(f"No release was named: using {release.name}, {why}.")
-    destination = Destination.read(session, release)
+    target = TargetRelease.read(session, release)
     chart = replace(chart, flags=session.helm.with_pipes_held(chart.flags))
-    deploy = deploy_of_chart(session, destination.history, chart, installs=not destination.history.exists)
-    return Selection(destination, None, deploy, tuple(notes))
+    deploy = deploy_of_chart(session, target.history, chart, installs=not target.history.exists)
+    return Selection(target, None, deploy, tuple(notes))
 
 
 def _release_of_chart(session: Session, chart: Chart) -> tuple[Release, str]:
@@ -100,7 +100,7 @@ def _from_stored_manifests(session: Session, release: Release | None) -> list[Se
     claims = Counter(live.ref for selection in selections for live in selection.chosen or ())
     for ref, count in claims.items():
         if count > 1:
-            rivals = [each.destination.release.name for each in selections if each.destination.lists(ref)]
+            rivals = [each.target.release.name for each in selections if each.target.lists(ref)]
             raise AdoptError(
                 f"several releases list {ref.located}: {listed(rivals)}", "Name the one that is to have it."
             )
@@ -124,7 +124,7 @@ def _without_keys(session: Session, history: History) -> Selection:
     owner = replace(history.release, namespace=record.target_namespace) if record else history.release
     chosen = [live for live in lookup.found.values() if not has_keys(live, owner)]
     findings = unread_findings([*errors, *lookup.unreadable.values()])
-    return Selection(Destination(replace(history, release=owner)), chosen, findings=findings)
+    return Selection(TargetRelease(replace(history, release=owner)), chosen, findings=findings)
 
 
 def unread_findings(errors: list[AdoptError]) -> tuple[Finding, ...]:

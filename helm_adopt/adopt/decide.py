@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from helm_adopt.adopt.recreate_checks import spares_dependents, stranded_pods
-from helm_adopt.adopt.select import Destination, Selection
-from helm_adopt.adopt.steps import AdoptionOptions, Aim, Intent, belongs_to, has_other_writers
+from helm_adopt.adopt.select import Selection, TargetRelease
+from helm_adopt.adopt.steps import AdoptionOptions, Decision, Treatment, belongs_to, has_other_writers
 from helm_adopt.forecast.next_deploy import NextDeploy
 from helm_adopt.forecast.object_checks import (
     Conflict,
@@ -37,42 +37,42 @@ _CURED_BY_RECREATING = {Code.IMMUTABLE_FIELD, Code.INVALID_MERGE, Code.MERGE_LEF
 
 
 @dataclass(frozen=True)
-class Survey:
-    intents: list[Intent]
+class Decided:
+    decisions: list[Decision]
     ignored_by_helm: list[Ref]  # custom resources that client-side Helm will not update
     unreadable: dict[Ref, AdoptError]
 
 
-def survey(
+def decide(
     session: Session, selection: Selection, deploy: NextDeploy, options: AdoptionOptions, *, guarded_command: str
-) -> Survey:
+) -> Decided:
     """`guarded_command` is the deploy to suggest. It is empty when this run is that deploy."""
-    cluster, destination = session.cluster, selection.destination
+    cluster, target = session.cluster, selection.target
     # For most objects of a healthy release, the metadata shows that there is nothing to check.
-    brief = cluster.get_many([*filter(destination.lists, deploy.objects), *deploy.hooks], metadata_only=True)
-    surveyor = _Surveyor(session, selection, deploy, options, guarded_command)
-    settled = {ref: live for ref, live in brief.found.items() if ref in deploy.objects and surveyor.is_settled(live)}
-    unsettled = (
-        ref for ref in deploy.objects if not destination.lists(ref) or (ref in brief.found and ref not in settled)
-    )
+    brief = cluster.get_many([*filter(target.lists, deploy.objects), *deploy.hooks], metadata_only=True)
+    decider = _Decider(session, selection, deploy, options, guarded_command)
+    settled = {ref: live for ref, live in brief.found.items() if ref in deploy.objects and decider.is_settled(live)}
+    unsettled = (ref for ref in deploy.objects if not target.lists(ref) or (ref in brief.found and ref not in settled))
     whole = cluster.get_many([*unsettled, *deploy.crds])
-    forecasts = cluster.map(surveyor.forecast, whole.found.values(), "predicting the deploy")
+    forecasts = cluster.map(decider.forecast, whole.found.values(), "predicting the deploy")
 
     bodies = [live.body for live in whole.found.values()] + [
         each.body for each in (*deploy.objects.values(), *deploy.hooks.values())
     ]
     secrets = Redactor(list(values_in(body)) for body in bodies if body.get("kind") == "Secret")
-    intents = {each.live.ref: surveyor.intent(each, secrets) for each in forecasts}
-    intents |= {ref: Intent(live, Aim.LEAVE) for ref, live in settled.items()}
+    decisions = {each.live.ref: decider.decision(each, secrets) for each in forecasts}
+    decisions |= {ref: Decision(live, Treatment.LEAVE) for ref, live in settled.items()}
     for live in selection.chosen or ():
-        if live.ref not in deploy.objects and live.ref not in intents:
-            intents[live.ref] = Intent(live, Aim.ADOPT, findings=(_not_in_chart(live.ref, deploy),))
+        if live.ref not in deploy.objects and live.ref not in decisions:
+            decisions[live.ref] = Decision(live, Treatment.ADOPT, findings=(_not_in_chart(live.ref, deploy),))
     for ref, hook in deploy.hooks.items():
         if ref in brief.found and (finding := hook_finding(brief.found[ref], hook, deploy.events)):
-            intent = intents.get(ref) or Intent(brief.found[ref], Aim.LEAVE)
-            intents[ref] = replace(intent, findings=(*intent.findings, finding))
-    ignored = [each.live.ref for each in forecasts if each.is_ignored and intents[each.live.ref].aim is Aim.ADOPT]
-    return Survey(list(intents.values()), ignored, brief.unreadable | whole.unreadable)
+            decision = decisions.get(ref) or Decision(brief.found[ref], Treatment.LEAVE)
+            decisions[ref] = replace(decision, findings=(*decision.findings, finding))
+    ignored = [
+        each.live.ref for each in forecasts if each.is_ignored and decisions[each.live.ref].treatment is Treatment.ADOPT
+    ]
+    return Decided(list(decisions.values()), ignored, brief.unreadable | whole.unreadable)
 
 
 def _not_in_chart(ref: Ref, deploy: NextDeploy) -> Finding:
@@ -86,7 +86,7 @@ def _not_in_chart(ref: Ref, deploy: NextDeploy) -> Finding:
 
 
 @dataclass(frozen=True)
-class _Surveyor:
+class _Decider:
     session: Session
     selection: Selection
     deploy: NextDeploy
@@ -98,16 +98,16 @@ class _Surveyor:
         return self._is_an_ordinary_member(live) and not (self._minds_conflicts and has_other_writers(live))
 
     def _is_an_ordinary_member(self, live: LiveObject) -> bool:
-        destination = self.selection.destination
+        target = self.selection.target
         # After Helm's --take-ownership the old release still lists it, and has yet to let go.
         is_moving = any(record.lists(live.ref) for record in self._old_revisions)
-        is_member = destination.has_deployed(live) and has_keys(live, destination.release)
+        is_member = target.has_deployed(live) and has_keys(live, target.release)
         return is_member and not is_moving and live.ref not in self._chosen
 
     @cached_property
     def _old_revisions(self) -> list[Record]:
         old = self.options.takeover.from_release
-        return list(Destination.read(self.session, old).history.newest_first()) if old else []
+        return list(TargetRelease.read(self.session, old).history.newest_first()) if old else []
 
     @property
     def _minds_conflicts(self) -> bool:
@@ -115,7 +115,7 @@ class _Surveyor:
 
     @cached_property
     def _previous(self) -> dict[Ref, Json]:
-        base, discovery = self.selection.destination.history.base, self.session.cluster.discovery
+        base, discovery = self.selection.target.history.base, self.session.cluster.discovery
         if base is None or self.deploy.method is not Method.CLIENT_SIDE:
             return {}
         wanted = {ref.group_kind for ref in self.deploy.objects}
@@ -127,7 +127,7 @@ class _Surveyor:
         return frozenset(live.ref for live in self.selection.chosen or ())
 
     def forecast(self, live: LiveObject) -> Forecast:
-        cluster, destination, deploy = self.session.cluster, self.selection.destination, self.deploy
+        cluster, target, deploy = self.session.cluster, self.selection.target, self.deploy
         if live.ref not in deploy.objects:
             return forecast(cluster, live, deploy.crds[live.ref], deploy.method, release=None)
         return forecast(
@@ -135,31 +135,36 @@ class _Surveyor:
             live,
             deploy.objects[live.ref],
             deploy.method,
-            release=destination.release,
+            release=target.release,
             previous=self._previous.get(live.ref),
-            forgets_helm=not self.options.keys_only and not belongs_to(destination, live),
+            forgets_helm=not self.options.keys_only and not belongs_to(target, live),
         )
 
-    def intent(self, seen: Forecast, secrets: Redactor) -> Intent:
-        live, destination = seen.live, self.selection.destination
-        is_crd_file, owned = live.ref not in self.deploy.objects, has_keys(live, destination.release)
+    def decision(self, seen: Forecast, secrets: Redactor) -> Decision:
+        live, target = seen.live, self.selection.target
+        is_crd_file, owned = live.ref not in self.deploy.objects, has_keys(live, target.release)
         conflicts = self._conflicts(seen, is_crd_file)
         if self._is_an_ordinary_member(live) and not conflicts:
-            return Intent(live, Aim.LEAVE)
+            return Decision(live, Treatment.LEAVE)
         findings = tuple(self._findings(seen, secrets))
         preview = None if seen.is_ignored and self.guarded_command else preview_of(seen, secrets)
         if self.selection.chosen is not None and live.ref not in self._chosen and not owned:
             # Helm will refuse it, which keeps it safe for now.
             hints = (replace(each, severity=Severity.WARNING) if each.blocks else each for each in findings)
-            return Intent(live, Aim.LEAVE, findings=tuple(hints), preview=preview)
+            return Decision(live, Treatment.LEAVE, findings=tuple(hints), preview=preview)
         cured = [each for each in findings if each.blocks and each.code in _CURED_BY_RECREATING]
         is_ours_to_delete = self.selection.chosen is None or live.ref in self._chosen
         if self.options.recreate and cured and seen.is_creatable and not is_crd_file and is_ours_to_delete:
             remaining = (each for each in findings if each.code not in _CURED_BY_RECREATING)
-            return Intent(live, Aim.RECREATE, findings=(*remaining, *self._spared_pods(seen)))
+            return Decision(live, Treatment.RECREATE, findings=(*remaining, *self._spared_pods(seen)))
         drops_helm_update = any(conflict.manager == HELM_MANAGER for conflict in conflicts)
-        return Intent(
-            live, Aim.HAND_OVER if is_crd_file else Aim.ADOPT, drops_helm_update, findings, conflicts, preview
+        return Decision(
+            live,
+            Treatment.HAND_OVER if is_crd_file else Treatment.ADOPT,
+            drops_helm_update,
+            findings,
+            conflicts,
+            preview,
         )
 
     def _spared_pods(self, seen: Forecast) -> Iterator[Finding]:
@@ -177,7 +182,7 @@ class _Surveyor:
             )
 
     def _conflicts(self, seen: Forecast, is_crd_file: bool) -> tuple[Conflict, ...]:
-        base = self.selection.destination.history.base
+        base = self.selection.target.history.base
         # When it starts to apply server-side, Helm takes over what it wrote client-side.
         helm_migrates = not is_crd_file and (self.deploy.installs or base is None or not base.is_server_side)
         return tuple(
@@ -198,5 +203,5 @@ class _Surveyor:
                 yield warning(Code.UNVERIFIED, message, "read the template, or pass the live value to the chart")
             else:
                 yield secret_change(seen.live.ref, keys, self.session.commands)
-        if seen.live.ref in self.deploy.objects and not self.selection.destination.has_deployed(seen.live):
+        if seen.live.ref in self.deploy.objects and not self.selection.target.has_deployed(seen.live):
             yield from merge_findings(seen, guarded_command=self.guarded_command)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 
-from helm_adopt.adopt.select import Destination, Selection
+from helm_adopt.adopt.select import Selection, TargetRelease
 from helm_adopt.forecast.object_checks import Conflict
 from helm_adopt.helm.errors.parse import read_errors, release_hint
 from helm_adopt.helm.errors.wordings import FieldConflictError, HelmError, OwnershipError, UnreadableObjectError
@@ -37,7 +37,7 @@ def select_from_errors(session: Session, named: Release | None, text: str, text_
         raise AdoptError(f"Helm's error is about {others}, not about {named.name}", "Leave the release's name out.")
     return [
         Selection(
-            Destination.read(session, release),
+            TargetRelease.read(session, release),
             list(chosen.values()),
             notes=(_source(session, release, text_name), _how_to_find_the_rest(session, release)),
             reported_conflicts=conflicts,

@@ -13,9 +13,9 @@ from helm_adopt.model.refs import Ref, Release
 from helm_adopt.model.steps import Edit
 from helm_adopt.move.from_release import Move
 from helm_adopt.owners.argo_flux import PAUSABLE
-from helm_adopt.owners.claim_checks import Standing, claim_findings, terminating_findings
-from helm_adopt.owners.lookup import OwnerSurvey
-from helm_adopt.owners.release_checks import Hold, release_findings, unchecked_releases
+from helm_adopt.owners.claim_checks import ClaimStatus, claim_findings, terminating_findings
+from helm_adopt.owners.lookup import OwnerLookup
+from helm_adopt.owners.release_checks import Membership, release_findings, unchecked_releases
 from helm_adopt.owners.releases import ReleaseLookup
 from helm_adopt.session import Session
 
@@ -38,28 +38,28 @@ class Takeover:
     ) -> None:
         self._session, self._release, self._old, self._templates = session, release, options.from_release, templates
         self._objects = {live.ref: live for live in objects}
-        self._survey = survey = OwnerSurvey(session, options.gitops_context, own=release)
-        survey.examine(objects)
-        self._gitops = GitopsHandover(survey, pause=options.pause_gitops)
-        self._move = Move(session, survey.releases, self._old, release, objects) if self._old else None
+        self._lookup = lookup = OwnerLookup(session, options.gitops_context, own=release)
+        lookup.examine(objects)
+        self._gitops = GitopsHandover(lookup, pause=options.pause_gitops)
+        self._move = Move(session, lookup.releases, self._old, release, objects) if self._old else None
 
     def owners(self, ref: Ref) -> tuple[Owner, ...]:
-        return self._survey.owners(self._objects[ref])
+        return self._lookup.owners(self._objects[ref])
 
     def findings(self, ref: Ref) -> tuple[Finding, ...]:
         live = self._objects[ref]
         findings = [*terminating_findings(live), *self._release_findings(live)]
-        for claim in self._survey.claims(live):
+        for claim in self._lookup.claims(live):
             findings += self._gitops.findings(live, claim) if claim.rule in PAUSABLE else claim_findings(claim)
         return tuple(findings)
 
     def is_former_manager(self, ref: Ref, manager: str) -> bool:
         """Whether this field manager is a deployer's that no longer writes to the object. An operator's never is."""
-        for claim in self._survey.claims(self._objects[ref]):
+        for claim in self._lookup.claims(self._objects[ref]):
             if claim.rule.writes_as(manager):
                 if claim.rule in PAUSABLE:
-                    return claim.standing is not Standing.HOLDS or self._gitops.is_stopped(claim)
-                return claim.rule.code is Code.OTHER_TOOL or claim.standing is Standing.DISMISSED
+                    return claim.status is not ClaimStatus.HOLDS or self._gitops.is_stopped(claim)
+                return claim.rule.code is Code.OTHER_TOOL or claim.status is ClaimStatus.DISMISSED
         return False
 
     def edits(self, ref: Ref) -> tuple[Edit, ...]:
@@ -73,10 +73,10 @@ class Takeover:
 
     def _release_findings(self, live: LiveObject) -> Iterator[Finding]:
         template, commands = self._templates.get(live.ref, ""), self._session.commands
-        for claim in self._survey.release_claims(live):
-            if claim.stored.release != self._old or claim.hold is Hold.NONE:
+        for claim in self._lookup.release_claims(live):
+            if claim.stored.release != self._old or claim.membership is Membership.NONE:
                 yield from release_findings(claim, self._release, template, commands)
-        yield from unchecked_releases(self._survey.releases.unchecked.get(live.ref))
+        yield from unchecked_releases(self._lookup.releases.unchecked.get(live.ref))
         yield from self._move.findings(live.ref) if self._move else ()
 
 

@@ -7,11 +7,11 @@ from dataclasses import dataclass, replace
 from functools import reduce
 
 from helm_adopt.adopt.all_conflicts import unread_findings
-from helm_adopt.adopt.decide import Survey, survey
+from helm_adopt.adopt.decide import Decided, decide
 from helm_adopt.adopt.select import Selection
-from helm_adopt.adopt.steps import AdoptionOptions, Aim, Intent, plan_intents
+from helm_adopt.adopt.steps import AdoptionOptions, Decision, Treatment, plan_decisions
 from helm_adopt.forecast.object_checks import secret_change
-from helm_adopt.health.deploy_blockers import deploy_obstacles
+from helm_adopt.health.deploy_blockers import deploy_blockers
 from helm_adopt.helm.flags import Flags
 from helm_adopt.model.commands import counted, listed
 from helm_adopt.model.errors import AdoptError
@@ -28,34 +28,36 @@ from helm_adopt.session import Session
 class Adoption:
     plan: Plan
     selection: Selection
-    survey: Survey
+    decided: Decided
 
 
 def plan_adoption(
     session: Session, selection: Selection, options: AdoptionOptions, given: Flags, *, is_guarded: bool = False
 ) -> Adoption:
     """`given` holds the chart's flags as the user typed them."""
-    deploy, destination = selection.deploy, selection.destination
+    deploy, target = selection.deploy, selection.target
     if options.recreate and deploy is None and not selection.is_by_hand:
         raise AdoptError("--recreate needs the chart, or objects that you name", "Pass the chart, or name the objects.")
     next_command = "" if is_guarded else _guarded_deploy(session, selection, options, given)
     if deploy is None:
-        seen = Survey([_unchecked_intent(session, selection, live, options) for live in selection.chosen or ()], [], {})
+        seen = Decided(
+            [_unchecked_decision(session, selection, live, options) for live in selection.chosen or ()], [], {}
+        )
     else:
-        seen = survey(session, selection, deploy, options, guarded_command=next_command)
-    _insist_on_reading(selection, seen, is_guarded)
+        seen = decide(session, selection, deploy, options, guarded_command=next_command)
+    _raise_if_unreadable(selection, seen, is_guarded)
     templates = {ref: document.source for ref, document in deploy.objects.items()} if deploy else {}
-    plan = plan_intents(session, destination, seen.intents, options, templates)
+    plan = plan_decisions(session, target, seen.decisions, options, templates)
     findings = [
-        *destination.findings,
+        *target.findings,
         *selection.findings,
         *(deploy.findings if deploy else ()),
         *unread_findings(list(seen.unreadable.values())),
         *plan.findings,
     ]
-    if not is_guarded and not destination.unreadable:
-        obstacles = deploy_obstacles(session, destination.history, verb="upgrade --install")
-        findings += [replace(finding, severity=Severity.NOTE) for finding in obstacles]
+    if not is_guarded and not target.unreadable:
+        blockers = deploy_blockers(session, target.history, verb="upgrade --install")
+        findings += [replace(finding, severity=Severity.NOTE) for finding in blockers]
     if any(entry.outcome is Outcome.ADOPT and not options.policy.blocks(entry.findings) for entry in plan.entries):
         findings.append(_atomic_deletes(session, is_guarded))
     plan = replace(
@@ -84,10 +86,10 @@ def combined(plans: Sequence[Plan]) -> Plan:
     )
 
 
-def _unchecked_intent(session: Session, selection: Selection, live: LiveObject, options: AdoptionOptions) -> Intent:
+def _unchecked_decision(session: Session, selection: Selection, live: LiveObject, options: AdoptionOptions) -> Decision:
     conflicts = selection.reported_conflicts.get(live.ref, ())
     if options.recreate:
-        return Intent(live, Aim.RECREATE)
+        return Decision(live, Treatment.RECREATE)
     # Helm names a CRD without keys in a field conflict only when it applies crds/.
     is_crd_file = (
         bool(conflicts) and live.ref.kind == "CustomResourceDefinition" and RELEASE_NAME not in live.annotations
@@ -98,19 +100,21 @@ def _unchecked_intent(session: Session, selection: Selection, live: LiveObject, 
     )
     drops_helm_update = any(conflict.manager == HELM_MANAGER for conflict in conflicts)
     conflicts = tuple(conflict for conflict in conflicts if not conflict.is_on_keys)
-    return Intent(live, Aim.HAND_OVER if is_crd_file else Aim.ADOPT, drops_helm_update, findings, conflicts)
+    return Decision(
+        live, Treatment.HAND_OVER if is_crd_file else Treatment.ADOPT, drops_helm_update, findings, conflicts
+    )
 
 
-def _insist_on_reading(selection: Selection, seen: Survey, is_guarded: bool) -> None:
+def _raise_if_unreadable(selection: Selection, seen: Decided, is_guarded: bool) -> None:
     """Helm refuses a new object that it cannot read, and a plan that could read nothing says nothing."""
     for ref, error in seen.unreadable.items():
-        is_new = selection.deploy and ref in selection.deploy.objects and not selection.destination.lists(ref)
-        if is_new and (is_guarded or not seen.intents):
+        is_new = selection.deploy and ref in selection.deploy.objects and not selection.target.lists(ref)
+        if is_new and (is_guarded or not seen.decisions):
             raise error
 
 
-def _notes(session: Session, selection: Selection, seen: Survey, plan: Plan) -> Iterator[str]:
-    release, deploy = selection.destination.release, selection.deploy
+def _notes(session: Session, selection: Selection, seen: Decided, plan: Plan) -> Iterator[str]:
+    release, deploy = selection.target.release, selection.deploy
     for ref, conflicts in selection.reported_conflicts.items():
         fields = listed(list(dict.fromkeys(conflict.key for conflict in conflicts)))
         managers = listed(list(dict.fromkeys(conflict.manager for conflict in conflicts)))
@@ -119,9 +123,11 @@ def _notes(session: Session, selection: Selection, seen: Survey, plan: Plan) -> 
         if plan.writes:
             yield "The next deploy was not checked, since no chart was given. To have it checked, add --chart CHART."
         return
-    if deploy.objects and not seen.intents and not seen.unreadable:
+    if deploy.objects and not seen.decisions and not seen.unreadable:
         yield "None of its objects exists yet. If you expected some, check -n, the release's name and the values."
-    left = (each.live for each in seen.intents if each.aim is Aim.LEAVE and each.live.ref in deploy.objects)
+    left = (
+        each.live for each in seen.decisions if each.treatment is Treatment.LEAVE and each.live.ref in deploy.objects
+    )
     if refused := [str(live.ref) for live in left if not has_keys(live, release)]:
         yield (
             f"Helm will still refuse {counted(len(refused), 'other object')}: {listed(refused)}. "
@@ -130,7 +136,7 @@ def _notes(session: Session, selection: Selection, seen: Survey, plan: Plan) -> 
 
 
 def _guarded_deploy(session: Session, selection: Selection, options: AdoptionOptions, given: Flags) -> str:
-    release: Release = selection.destination.release
+    release: Release = selection.target.release
     chart = selection.deploy.chart if selection.deploy else None
     allowed = ",".join(sorted(code.value for code in options.policy.allow))
     words = ["upgrade", "--install", release.name, str(chart or "CHART"), *given.pasteable_words]

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from helm_adopt.adopt.owner_checks import TakeoverOptions
-from helm_adopt.adopt.steps import AdoptionOptions, Aim
+from helm_adopt.adopt.steps import AdoptionOptions, Treatment
 from helm_adopt.go_yaml.load import load_documents
 from helm_adopt.kube.cluster import ClusterIdentity
 from helm_adopt.model.errors import AdoptError
@@ -28,7 +28,7 @@ class EditedPlanError(AdoptError):
 @dataclass(frozen=True)
 class SavedStep:
     ref: Ref
-    aim: Aim
+    treatment: Treatment
     drops_helm_update: bool
     is_written: bool  # else only the prediction or a move depends on it
     uid: str
@@ -80,7 +80,7 @@ def dump_plan(plan: SavedPlan) -> str:
 
 
 def _step_json(step: SavedStep) -> Json:
-    intent = {"intent": step.aim.value, "dropsHelmUpdate": step.drops_helm_update, "written": step.is_written}
+    intent = {"intent": step.treatment.value, "dropsHelmUpdate": step.drops_helm_update, "written": step.is_written}
     return {**step.ref.to_json(), **intent, "uid": step.uid, "digest": step.state}
 
 
@@ -136,7 +136,12 @@ def _step(stored: Json) -> SavedStep:
     ref = Ref.of(*(_typed(stored[key], str) for key in ("apiVersion", "kind", "namespace", "name")))
     uid, state = _typed(stored["uid"], str), _typed(stored["digest"], str)
     return SavedStep(
-        ref, Aim(stored["intent"]), _typed(stored["dropsHelmUpdate"], bool), _typed(stored["written"], bool), uid, state
+        ref,
+        Treatment(stored["intent"]),
+        _typed(stored["dropsHelmUpdate"], bool),
+        _typed(stored["written"], bool),
+        uid,
+        state,
     )
 
 

@@ -17,8 +17,8 @@ from helm_adopt.adopt.plan_file import (
     is_plan,
     load_plan,
 )
-from helm_adopt.adopt.select import Destination
-from helm_adopt.adopt.steps import AdoptionOptions, Aim, Intent, plan_intents
+from helm_adopt.adopt.select import TargetRelease
+from helm_adopt.adopt.steps import AdoptionOptions, Decision, Treatment, plan_decisions
 from helm_adopt.files import read_file
 from helm_adopt.model.errors import AdoptError
 from helm_adopt.model.findings import Code, Finding, Policy, blocker
@@ -46,28 +46,30 @@ def _saved_release(session: Session, adoption: Adoption, policy: Policy) -> Save
     plan = adoption.plan.under(policy)
     written = {step.ref for step in plan.steps()}
     skipped = {entry.ref for entry in plan.entries if entry.is_blocked}
-    intents = [each for each in adoption.survey.intents if each.aim is not Aim.LEAVE and each.live.ref not in skipped]
+    decisions = [
+        each
+        for each in adoption.decided.decisions
+        if each.treatment is not Treatment.LEAVE and each.live.ref not in skipped
+    ]
     # Of some, only the metadata has been read so far.
-    whole = session.cluster.get_many(each.live.ref for each in intents if each.preview is None).found
+    whole = session.cluster.get_many(each.live.ref for each in decisions if each.preview is None).found
     steps = (
         SavedStep(
             each.live.ref,
-            each.aim,
+            each.treatment,
             each.drops_helm_update,
             each.live.ref in written,
             each.live.uid,
             _state_digest(whole.get(each.live.ref, each.live)),
         )
-        for each in intents
+        for each in decisions
     )
-    destination = adoption.selection.destination
-    return SavedRelease(
-        destination.release, _records_digest(destination), tuple(steps), frozenset(_write_digests(plan).values())
-    )
+    target = adoption.selection.target
+    return SavedRelease(target.release, _records_digest(target), tuple(steps), frozenset(_write_digests(plan).values()))
 
 
-def _records_digest(destination: Destination) -> str:
-    return digest(sorted(destination.history.stamps))
+def _records_digest(target: TargetRelease) -> str:
+    return digest(sorted(target.history.write_ids))
 
 
 def _state_digest(live: LiveObject) -> str:
@@ -109,22 +111,22 @@ def plan_saved(session: Session, path: Path, extra: Policy) -> tuple[Plan, Polic
 
 def _derive(session: Session, saved: SavedRelease, options: AdoptionOptions) -> Plan:
     release = saved.release
-    destination = Destination.read(session, release)
+    target = TargetRelease.read(session, release)
     found = session.cluster.get_many(step.ref for step in saved.steps).all_readable()
-    intents, changed, gone = [], {}, []
+    decisions, changed, gone = [], {}, []
     for step in saved.steps:
-        ref, aim = step.ref, step.aim
+        ref, treatment = step.ref, step.treatment
         live = found.get(ref)
-        if live is None and aim is Aim.RECREATE:
+        if live is None and treatment is Treatment.RECREATE:
             continue
         if live is None or live.uid != step.uid:
             what = "deleted" if live is None else "deleted and created again"
             gone.append(Entry(ref, Outcome.BLOCKED, (_outdated(f"it was {what} since the plan was saved"),)))
             continue
-        intents.append(Intent(live, aim, step.drops_helm_update))
+        decisions.append(Decision(live, treatment, step.drops_helm_update))
         if _state_digest(live) != step.state:
             changed[ref] = step.is_written
-    plan = plan_intents(session, destination, intents, options, {})
+    plan = plan_decisions(session, target, decisions, options, {})
     derived = _write_digests(plan)
     # An object that needs no write any more was done by an earlier `apply`, whose write is what changed it.
     outdated = {ref for ref, is_written in changed.items() if ref in derived or not is_written}
@@ -135,8 +137,8 @@ def _derive(session: Session, saved: SavedRelease, options: AdoptionOptions) -> 
         else entry
         for entry in plan.entries
     )
-    findings = [*destination.findings, *plan.findings]
-    if derived and not destination.unreadable and _records_digest(destination) != saved.records:
+    findings = [*target.findings, *plan.findings]
+    if derived and not target.unreadable and _records_digest(target) != saved.records:
         findings.append(_outdated(f"Helm has worked on {release.located} since the plan was saved"))
     deploy = session.commands.adopt("upgrade", "--install", release.name, "CHART", namespace=release.namespace)
     return replace(

@@ -23,14 +23,14 @@ from helm_adopt.session import Session
 
 
 @dataclass(frozen=True)
-class Destination:
+class TargetRelease:
     """The release that adopts."""
 
     history: History  # empty when it could not be read
     unreadable: AdoptError | None = None
 
     @classmethod
-    def read(cls, session: Session, release: Release) -> Destination:
+    def read(cls, session: Session, release: Release) -> TargetRelease:
         try:
             return cls(session.store.history(release))
         except (ApiError, UnsupportedDriverError) as error:
@@ -61,7 +61,7 @@ class Destination:
 
 @dataclass(frozen=True)
 class Selection:
-    destination: Destination
+    target: TargetRelease
     chosen: Sequence[LiveObject] | None  # None means every conflict of the deploy
     deploy: NextDeploy | None = None
     notes: tuple[str, ...] = ()
@@ -87,13 +87,13 @@ def select_named(
             return _not_yet_deleted(session, release, resolve_references(session.cluster.discovery, words, namespace))
         return find_objects(session.cluster, words, namespace, selector, metadata_only=not recreate and chart is None)
 
-    objects, destination = session.cluster.both(find, lambda: Destination.read(session, release))
-    selection = Selection(destination, objects, is_by_hand=True, all_named=selector is None)
+    objects, target = session.cluster.both(find, lambda: TargetRelease.read(session, release))
+    selection = Selection(target, objects, is_by_hand=True, all_named=selector is None)
     if selector is not None and not objects:
         return replace(selection, notes=(f"No {words[0]} matches {selector} in namespace {namespace}.",))
     if chart is None:
         return selection
-    deploy = deploy_of_chart(session, destination.history, chart, installs=not destination.history.exists)
+    deploy = deploy_of_chart(session, target.history, chart, installs=not target.history.exists)
     return replace(selection, deploy=deploy, notes=(f"Checked against the chart {chart}.",))
 
 

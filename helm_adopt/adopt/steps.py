@@ -8,7 +8,7 @@ from enum import Enum
 
 from helm_adopt.adopt.owner_checks import Takeover, TakeoverOptions, assess_takeover, crd_owner_findings
 from helm_adopt.adopt.recreate_checks import downtime, recreation_findings, spares_dependents
-from helm_adopt.adopt.select import Destination
+from helm_adopt.adopt.select import TargetRelease
 from helm_adopt.forecast.object_checks import Conflict, conflict_finding
 from helm_adopt.model.changes import Change
 from helm_adopt.model.findings import Code, Finding, Policy
@@ -30,7 +30,7 @@ class AdoptionOptions:
     policy: Policy = field(default_factory=Policy)
 
 
-class Aim(str, Enum):
+class Treatment(str, Enum):
     ADOPT = "adopt"
     HAND_OVER = "hand-over"  # without the keys: a CRD from crds/
     RECREATE = "recreate"
@@ -38,9 +38,9 @@ class Aim(str, Enum):
 
 
 @dataclass(frozen=True, slots=True)
-class Intent:
+class Decision:
     live: LiveObject
-    aim: Aim
+    treatment: Treatment
     drops_helm_update: bool = False  # Helm 4 would conflict with what Helm 3 wrote
     # The rest comes from the chart, and is not in a saved plan.
     findings: tuple[Finding, ...] = ()
@@ -48,10 +48,10 @@ class Intent:
     preview: Preview | None = None
 
 
-def belongs_to(destination: Destination, live: LiveObject) -> bool:
+def belongs_to(target: TargetRelease, live: LiveObject) -> bool:
     """Whether the `helm` entry in the object's managedFields is this release's own, and not a former one's."""
-    named = named_release(live, destination.release.namespace)
-    return named == destination.release if named else destination.lists(live.ref)
+    named = named_release(live, target.release.namespace)
+    return named == target.release if named else target.lists(live.ref)
 
 
 def has_other_writers(live: LiveObject) -> bool:
@@ -64,24 +64,26 @@ def has_other_writers(live: LiveObject) -> bool:
     )
 
 
-def plan_intents(
+def plan_decisions(
     session: Session,
-    destination: Destination,
-    intents: Sequence[Intent],
+    target: TargetRelease,
+    decisions: Sequence[Decision],
     options: AdoptionOptions,
     templates: Mapping[Ref, str],
 ) -> Plan:
-    release = destination.release
-    taken = [intent.live for intent in intents if intent.aim in {Aim.ADOPT, Aim.RECREATE}]
+    release = target.release
+    taken = [decision.live for decision in decisions if decision.treatment in {Treatment.ADOPT, Treatment.RECREATE}]
     takeover = assess_takeover(session, release, taken, options.takeover, templates)
-    crds = crd_owner_findings(session, release, [intent.live for intent in intents if intent.aim is Aim.HAND_OVER])
-    planner = _Planner(session, destination, options, takeover, crds)
-    planned = [planner.plan(intent) for intent in intents]
+    crds = crd_owner_findings(
+        session, release, [decision.live for decision in decisions if decision.treatment is Treatment.HAND_OVER]
+    )
+    planner = _Planner(session, target, options, takeover, crds)
+    planned = [planner.plan(decision) for decision in decisions]
     going = [
         entry.ref
-        for intent, (entry, steps) in zip(intents, planned, strict=True)
-        if intent.aim in {Aim.ADOPT, Aim.RECREATE}
-        and (steps or not destination.has_deployed(intent.live) or options.takeover != TakeoverOptions())
+        for decision, (entry, steps) in zip(decisions, planned, strict=True)
+        if decision.treatment in {Treatment.ADOPT, Treatment.RECREATE}
+        and (steps or not target.has_deployed(decision.live) or options.takeover != TakeoverOptions())
         and not options.policy.blocks(entry.findings)
     ]
     steps = [step for _, steps in planned for step in steps]
@@ -91,7 +93,7 @@ def plan_intents(
         release,
         tuple(entry for entry, _ in planned),
         stages=tuple(filter(None, stages)),
-        known_records={release: destination.history.stamps},
+        known_records={release: target.history.write_ids},
     )
     return plan.after(takeover.preparation(going))
 
@@ -99,51 +101,51 @@ def plan_intents(
 @dataclass(frozen=True)
 class _Planner:
     session: Session
-    destination: Destination
+    target: TargetRelease
     options: AdoptionOptions
     takeover: Takeover
     crd_findings: Mapping[Ref, tuple[Finding, ...]]
 
-    def plan(self, intent: Intent) -> tuple[Entry, list[Step]]:
-        live, release = intent.live, self.destination.release
+    def plan(self, decision: Decision) -> tuple[Entry, list[Step]]:
+        live, release = decision.live, self.target.release
         idle = Outcome.OWNED if has_keys(live, release) else Outcome.UNCHANGED
-        entry = Entry(live.ref, idle, intent.findings, preview=intent.preview)
-        if intent.aim is Aim.LEAVE:
+        entry = Entry(live.ref, idle, decision.findings, preview=decision.preview)
+        if decision.treatment is Treatment.LEAVE:
             return entry, []
-        if intent.aim is Aim.HAND_OVER:
-            owned = replace(entry, findings=(*self.crd_findings.get(live.ref, ()), *intent.findings))
+        if decision.treatment is Treatment.HAND_OVER:
+            owned = replace(entry, findings=(*self.crd_findings.get(live.ref, ()), *decision.findings))
         else:
-            findings = (*self.takeover.findings(live.ref), *intent.findings)
+            findings = (*self.takeover.findings(live.ref), *decision.findings)
             owned = replace(entry, findings=findings, owners=self.takeover.owners(live.ref))
-        if intent.aim is Aim.RECREATE:
+        if decision.treatment is Treatment.RECREATE:
             return self._recreate(owned, live)
 
-        patch = self._patch(intent)
-        if standing := self._standing_conflicts(intent, patch):
+        patch = self._patch(decision)
+        if standing := self._standing_conflicts(decision, patch):
             finding = conflict_finding(
-                standing, is_crd_file=intent.aim is Aim.HAND_OVER, keys_only=self.options.keys_only
+                standing, is_crd_file=decision.treatment is Treatment.HAND_OVER, keys_only=self.options.keys_only
             )
             owned = replace(owned, findings=(*owned.findings, finding))
         if patch is None:
             is_at_stake = standing or self.options.takeover != TakeoverOptions()
-            is_settled = intent.aim is Aim.ADOPT and self.destination.has_deployed(live) and not is_at_stake
+            is_settled = decision.treatment is Treatment.ADOPT and self.target.has_deployed(live) and not is_at_stake
             return (entry if is_settled else owned), []
-        gets_keys = intent.aim is Aim.ADOPT and not has_keys(live, release)
+        gets_keys = decision.treatment is Treatment.ADOPT and not has_keys(live, release)
         outcome = Outcome.ADOPT if gets_keys else Outcome.UPDATE if patch.managers_after is None else Outcome.HAND_OVER
         return replace(owned, outcome=outcome), [patch]
 
-    def _patch(self, intent: Intent) -> Patch | None:
-        live = intent.live
+    def _patch(self, decision: Decision) -> Patch | None:
+        live = decision.live
         managers: list[Json] | None = None
         if not self.options.keys_only:
             managers = handed_over(
-                live.managed_fields, lambda entry: self._is_former(intent, entry), live.ref.api_version
+                live.managed_fields, lambda entry: self._is_former(decision, entry), live.ref.api_version
             )
             managers = None if same_entries(managers, live.managed_fields) else managers
         edits: list[Edit] = []
-        if intent.aim is Aim.ADOPT:
-            edits = edits_to(live, {**keys_for(self.destination.release)})
-            is_new = bool(edits) or (managers is not None and not self.destination.has_deployed(live))
+        if decision.treatment is Treatment.ADOPT:
+            edits = edits_to(live, {**keys_for(self.target.release)})
+            is_new = bool(edits) or (managers is not None and not self.target.has_deployed(live))
             edits += [*self._keep(live, is_new), *self.takeover.edits(live.ref)]
         if not edits and managers is None:
             return None
@@ -156,25 +158,25 @@ class _Planner:
         by_default = self.options.keep is None and not self.options.keys_only and is_new and holds_data(live.ref)
         return edits_to(live, {**wanted}, "holds data: a rollback will not delete it") if by_default else []
 
-    def _is_former(self, intent: Intent, entry: Json) -> bool:
+    def _is_former(self, decision: Decision, entry: Json) -> bool:
         manager = str(entry.get("manager", ""))
         if manager == HELM_MANAGER:
-            is_foreign = intent.aim is Aim.ADOPT and not belongs_to(self.destination, intent.live)
-            return is_foreign or (intent.drops_helm_update and entry.get("operation") == "Update")
+            is_foreign = decision.treatment is Treatment.ADOPT and not belongs_to(self.target, decision.live)
+            return is_foreign or (decision.drops_helm_update and entry.get("operation") == "Update")
         if is_one_off_deployer(manager):
             return True
-        return intent.aim is Aim.ADOPT and self.takeover.is_former_manager(intent.live.ref, manager)
+        return decision.treatment is Treatment.ADOPT and self.takeover.is_former_manager(decision.live.ref, manager)
 
-    def _standing_conflicts(self, intent: Intent, patch: Patch | None) -> list[Conflict]:
+    def _standing_conflicts(self, decision: Decision, patch: Patch | None) -> list[Conflict]:
         """Those that the patch does not end. An object without managers conflicts with `before-first-apply`."""
         if patch is None or patch.managers_after is None:
-            return list(intent.conflicts)
+            return list(decision.conflicts)
         staying = {
             entry.get("manager")
             for entry in patch.managers_after
             if (entry.get("manager"), entry.get("operation")) != (HELM_MANAGER, "Apply")
         }
-        return [conflict for conflict in intent.conflicts if conflict.manager in staying]
+        return [conflict for conflict in decision.conflicts if conflict.manager in staying]
 
     def _recreate(self, entry: Entry, live: LiveObject) -> tuple[Entry, list[Step]]:
         change = Change("remove", "object", reason=f"deleted, with a copy in the journal: {downtime(live)}")

@@ -15,7 +15,7 @@ from helm_adopt.cli.views.plan import PlanView
 from helm_adopt.cli.views.plan_text import title
 from helm_adopt.deploy import after_helm
 from helm_adopt.deploy.plan import plan_deploy
-from helm_adopt.deploy.state import Guard
+from helm_adopt.deploy.state import DeployState
 from helm_adopt.engine.execution import execute
 from helm_adopt.engine.runs import Run, RunWriter, Status
 from helm_adopt.helm.deploy_command import DeployCommand
@@ -41,13 +41,13 @@ def deploy(invocation: Invocation, command: DeployCommand, options: AdoptionOpti
     if finished and command.verb == "install" and finished.command == digest(command.words()):
         console.say(f"That run has installed {release.located}, so there is nothing left to do.")
         return ExitCode.OK
-    plan, guard = plan_deploy(session, release, command, options)
+    plan, state = plan_deploy(session, release, command, options)
     pipeline = Pipeline(invocation, plan, flags, on_stderr=True)
-    if guard is None and not pipeline.plan.is_blocked and not flags.dry_run:
+    if state is None and not pipeline.plan.is_blocked and not flags.dry_run:
         console.clear_progress()
         return _exit_code(session.helm.run(command.words()))
     stopped = pipeline.review(has_more_to_do=True)
-    if stopped is not None or guard is None:
+    if stopped is not None or state is None:
         return stopped or ExitCode.OK
 
     run = pipeline.open_run()
@@ -55,8 +55,8 @@ def deploy(invocation: Invocation, command: DeployCommand, options: AdoptionOpti
     if lock is None:
         raise AdoptError(f"run {run.id} is deploying {release.located} right now", "Wait for it to end.")
     session.helm.share(lock)
-    guard = replace(guard, started=time.time())
-    run.note_deploy(guard.to_json())
+    state = replace(state, started=time.time())
+    run.note_deploy(state.to_json())
     result = execute(session.cluster, pipeline.plan, run, success=Status.DEPLOYING)
     if not result.is_complete:
         return pipeline.report(result)
@@ -64,7 +64,7 @@ def deploy(invocation: Invocation, command: DeployCommand, options: AdoptionOpti
     console.err([Line(view.summary() if pipeline.plan.writes else f"{view.counts()}."), Line()])
 
     code = session.helm.run(command.without_atomic().words())
-    ending = _Ending(invocation, run, guard)
+    ending = _Ending(invocation, run, state)
     try:
         ending.settle(code)
     except AdoptError as error:
@@ -79,7 +79,7 @@ def _exit_code(helm_code: int) -> int:
     return ExitCode.INTERRUPTED if helm_code and interrupted.is_set() else helm_code
 
 
-def _pick_up(invocation: Invocation, release: Release, *, dry_run: bool) -> Guard | None:
+def _pick_up(invocation: Invocation, release: Release, *, dry_run: bool) -> DeployState | None:
     """Finishes a guarded deploy of this release that was cut off, and returns it if it turns out to have succeeded."""
     session, console = invocation.session, invocation.console
     waiting = (
@@ -103,15 +103,15 @@ def _pick_up(invocation: Invocation, release: Release, *, dry_run: bool) -> Guar
             return None
         console.say(f"Run {run.id} was cut off while Helm ran. Picking up from there.")
         session.helm.share(lock)
-        guard = Guard.from_json(earlier.deploy_notes()[-1])
-        return guard if _Ending(invocation, run, guard).settle(None) else None
+        state = DeployState.from_json(earlier.deploy_notes()[-1])
+        return state if _Ending(invocation, run, state).settle(None) else None
 
 
 @dataclass(frozen=True)
 class _Ending:
     invocation: Invocation
     run: RunWriter
-    guard: Guard
+    state: DeployState
 
     @property
     def session(self) -> Session:
@@ -121,18 +121,18 @@ class _Ending:
         """`helm_code` is None when nobody saw Helm end. Returns whether the deploy succeeded."""
         helm_succeeded = helm_code == 0
         try:
-            history = self.session.store.history(self.guard.release)
+            history = self.session.store.history(self.state.release)
         except UnsupportedDriverError:
             self.run.end(Status.DONE if helm_succeeded else Status.DEPLOY_FAILED)
-            if stale := [str(ref) for ref in self.guard.ignored_by_helm]:
+            if stale := [str(ref) for ref in self.state.ignored_by_helm]:
                 self._say(
                     f"Warning: without the release's records, the chart's values were not written to {listed(stale)}."
                 )
             return helm_succeeded
-        record = after_helm.our_revision(history, self.guard)
-        if helm_code is None and not (record and after_helm.was_started_by(record, self.guard)):
+        record = after_helm.our_revision(history, self.state)
+        if helm_code is None and not (record and after_helm.was_started_by(record, self.state)):
             # Helm wrote nothing, or others have moved the release on. The next run continues this one.
-            self.run.end(Status.INTERRUPTED if history.stamps <= self.guard.stamps else Status.DEPLOY_FAILED)
+            self.run.end(Status.INTERRUPTED if history.write_ids <= self.state.write_ids else Status.DEPLOY_FAILED)
             return False
         if record and record.status == "deployed":
             self._confirm(record)
@@ -151,7 +151,7 @@ class _Ending:
         if record is None:
             self._say("Helm wrote no revision, so the adoption is taken back.")
             self._revert()
-        elif self.guard.is_atomic:
+        elif self.state.is_atomic:
             self._clean_up()
         else:
             self.run.end(Status.DEPLOY_FAILED)
@@ -159,37 +159,39 @@ class _Ending:
         return False
 
     def _confirm(self, record: Record) -> None:
-        updates = after_helm.plan_custom_resources(self.session, record, self.guard)
+        updates = after_helm.plan_custom_resources(self.session, record, self.state)
         self._write(updates)
         if updates.entries:
             names = listed([str(entry.ref) for entry in updates.entries])
             self._say(f"Wrote the chart's values to {names}, which client-side Helm had passed over.")
-        strays = after_helm.strays(self.session, self.guard)
+        lost = after_helm.lost_objects(self.session, self.state)
         self.run.end(Status.DONE)
-        if strays:
-            self._say(f"Warning: gone, replaced or without the keys now: {listed([ref.located for ref in strays])}.")
-        elif adopted := sum(map(bool, self.guard.exposed.values())):
+        if lost:
+            self._say(f"Warning: gone, replaced or without the keys now: {listed([ref.located for ref in lost])}.")
+        elif adopted := sum(map(bool, self.state.exposed.values())):
             self._say(
                 f"Revision {record.revision} is deployed with {counted(adopted, 'adopted object')}; no UID changed."
             )
 
     def _clean_up(self) -> None:
-        session, guard = self.session, self.guard
+        session, state = self.session, self.state
         self._say("The deploy failed. Cleaning up as the atomic flag would, but sparing the adopted objects.")
         self._write(
-            after_helm.plan_rescue(session, Run.read(self.run.path), session.store.history(guard.release), guard)
+            after_helm.plan_sparing_adopted(
+                session, Run.read(self.run.path), session.store.history(state.release), state
+            )
         )
-        if guard.clean_up and session.helm.run(guard.clean_up, quiet_stdout=True) != 0:
+        if state.clean_up and session.helm.run(state.clean_up, quiet_stdout=True) != 0:
             self.run.end(Status.DEPLOY_FAILED)
-            doctor = session.commands.adopt("doctor", guard.release.name, namespace=guard.release.namespace)
-            self._say(f"Helm's {guard.clean_up[0]} failed too. The adopted objects are safe from it. Next: {doctor}")
+            doctor = session.commands.adopt("doctor", state.release.name, namespace=state.release.namespace)
+            self._say(f"Helm's {state.clean_up[0]} failed too. The adopted objects are safe from it. Next: {doctor}")
             self._warn_of_deleted()
             return
         self._revert()
-        self._say(f"Cleaned up; {counted(len(guard.saved), 'adopted object')} kept, as before the run.")
+        self._say(f"Cleaned up; {counted(len(state.saved), 'adopted object')} kept, as before the run.")
 
     def _revert(self) -> None:
-        history = self.session.store.history(self.guard.release)
+        history = self.session.store.history(self.state.release)
         reversal = after_helm.plan_reversal(self.session, Run.read(self.run.path), history)
         self._write(reversal)
         self.run.end(Status.REVERTED)
@@ -197,7 +199,7 @@ class _Ending:
             self._say(f"Put back as before the run: {listed(reverted)}.")
 
     def _warn_of_failed_revision(self, record: Record) -> None:
-        if self.guard.exposed:
+        if self.state.exposed:
             self._say(
                 f"The failed revision {record.revision} lists the adopted objects, so `helm uninstall` or "
                 f"`helm rollback` would delete them. Retry with `{self.session.commands.program} upgrade --install`."
@@ -218,7 +220,7 @@ class _Ending:
         if not plan.writes:
             return
         is_clean_up = plan.action == "clean-up"
-        plan = replace(plan, release=self.guard.release, undoes=self.run.id if is_clean_up else "")
+        plan = replace(plan, release=self.state.release, undoes=self.run.id if is_clean_up else "")
         journal = session.journal.open_run(plan, session.cluster.identity, session.cluster.transport.context)
         result = execute(session.cluster, plan, journal)
         self.invocation.console.clear_progress()  # Helm may write next

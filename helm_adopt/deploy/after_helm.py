@@ -6,7 +6,7 @@ import socket
 from dataclasses import replace
 from datetime import datetime
 
-from helm_adopt.deploy.state import Guard
+from helm_adopt.deploy.state import DeployState
 from helm_adopt.engine.inverse import plan_inverse
 from helm_adopt.engine.runs import Run
 from helm_adopt.helm.patches import as_sent
@@ -27,13 +27,13 @@ from helm_adopt.session import Session
 _SECONDS_TO_FIRST_RECORD = 180  # within which a Helm that we started has written its revision
 
 
-def our_revision(history: History, guard: Guard) -> Record | None:
+def our_revision(history: History, state: DeployState) -> Record | None:
     """The revision that this deploy wrote, while it is the latest."""
     latest = history.latest
-    return latest if latest and latest.revision == guard.revision and latest.stamp not in guard.stamps else None
+    return latest if latest and latest.revision == state.revision and latest.write_id not in state.write_ids else None
 
 
-def was_started_by(record: Record, guard: Guard) -> bool:
+def was_started_by(record: Record, state: DeployState) -> bool:
     """Whether a revision that is found later is this deploy's, and not that of a Helm elsewhere."""
     stamp = str(record.payload["info"].get("last_deployed") or "")
     zone = "+00:00" if stamp.endswith("Z") else stamp[-6:]
@@ -41,7 +41,7 @@ def was_started_by(record: Record, guard: Guard) -> bool:
         began = datetime.fromisoformat(stamp[:19] + zone).timestamp()
     except ValueError:
         return False
-    return guard.host == socket.gethostname() and -1 <= began - guard.started <= _SECONDS_TO_FIRST_RECORD
+    return state.host == socket.gethostname() and -1 <= began - state.started <= _SECONDS_TO_FIRST_RECORD
 
 
 def plan_marking_failed(record: Record) -> Plan:
@@ -52,24 +52,24 @@ def plan_marking_failed(record: Record) -> Plan:
     return Plan("clean-up", entries=(entry,), stages=((patch,),))
 
 
-def plan_rescue(session: Session, run: Run, history: History, guard: Guard) -> Plan:
+def plan_sparing_adopted(session: Session, run: Run, history: History, state: DeployState) -> Plan:
     """Takes the adopted objects out of the failed revisions, so that Helm's clean-up skips them, and restores them."""
     last_good = history.last_good.revision if history.last_good else 0
     failed = [record for record in history.newest_first() if record.revision > last_good]
-    found = session.cluster.get_many(live.ref for live in guard.saved).all_readable()
-    restores = session.cluster.map(lambda saved: _restore(session, saved, found.get(saved.ref)), guard.saved)
+    found = session.cluster.get_many(live.ref for live in state.saved).all_readable()
+    restores = session.cluster.map(lambda saved: _restore(session, saved, found.get(saved.ref)), state.saved)
     stage = tuple(patch for _, patch in restores if patch)
     plan = Plan("clean-up", entries=tuple(entry for entry, _ in restores), stages=(stage,) if stage else ())
-    heirs = _heirs(session, run)
-    forgetting = plan_forgetting(failed, [*guard.exposed, *(live.ref for live in heirs)])
+    recreated = _recreated_by_helm(session, run)
+    forgetting = plan_forgetting(failed, [*state.exposed, *(live.ref for live in recreated)])
     deletions: tuple[Stage, ...] = (
-        tuple(Delete(live, orphan=True) for live in heirs),
-        tuple(map(Wait.until_gone, heirs)),
+        tuple(Delete(live, orphan=True) for live in recreated),
+        tuple(map(Wait.until_gone, recreated)),
     )
     return replace(plan, stages=(*plan.stages, *filter(None, deletions))).after(forgetting)
 
 
-def _heirs(session: Session, run: Run) -> list[LiveObject]:
+def _recreated_by_helm(session: Session, run: Run) -> list[LiveObject]:
     """What Helm created for an object whose pods and claims we spared. Helm's own delete would take those along."""
     spared = {
         step.ref: step.saved.uid for stage in run.stages() for step in stage if isinstance(step, Delete) and step.orphan
@@ -133,9 +133,9 @@ def plan_reversal(session: Session, run: Run, history: History) -> Plan:
     return replace(plan_inverse(session.cluster, stages)[0], action="clean-up").under(Policy(skip_blocked=True))
 
 
-def plan_custom_resources(session: Session, record: Record, guard: Guard) -> Plan:
+def plan_custom_resources(session: Session, record: Record, state: DeployState) -> Plan:
     """Writes the chart's values to the custom resources that client-side Helm has passed over."""
-    wanted, discovery = set(guard.ignored_by_helm), session.cluster.discovery
+    wanted, discovery = set(state.ignored_by_helm), session.cluster.discovery
     documents = (each for each in record.documents if wanted and each.ref.is_custom)
     bodies = {
         ref: each.body for each in documents if (ref := discovery.placed(each.ref, record.target_namespace)) in wanted
@@ -145,17 +145,17 @@ def plan_custom_resources(session: Session, record: Record, guard: Guard) -> Pla
         live = session.cluster.get(ref)
         if live is None:
             return None
-        reply = session.cluster.patch(ref, as_sent(bodies[ref], ref, guard.release), manager=HELM_MANAGER, dry_run=True)
+        reply = session.cluster.patch(ref, as_sent(bodies[ref], ref, state.release), manager=HELM_MANAGER, dry_run=True)
         edits = list(edits_between(contents_of(live.body), contents_of(reply.body)))
         return Patch.of(live, edits, manager=HELM_MANAGER) if edits else None
 
     stage = tuple(filter(None, session.cluster.map(update, [ref for ref in bodies if ref])))
     return Plan(
         "update custom resources",
-        guard.release,
+        state.release,
         tuple(Entry(patch.ref, Outcome.UPDATE) for patch in stage),
         stages=(stage,) if stage else (),
-        known_records={guard.release: guard.stamps},
+        known_records={state.release: state.write_ids},
     )
 
 
@@ -165,11 +165,11 @@ def still_deleted(session: Session, run: Run) -> list[Ref]:
     return [ref for ref in deleted if ref not in found]
 
 
-def strays(session: Session, guard: Guard) -> list[Ref]:
+def lost_objects(session: Session, state: DeployState) -> list[Ref]:
     """The adopted objects that a good deploy did not leave in the release with their UIDs."""
-    found = session.cluster.get_many(guard.exposed, metadata_only=True).found
+    found = session.cluster.get_many(state.exposed, metadata_only=True).found
     return [
         ref
-        for ref, uid in guard.exposed.items()
-        if ref not in found or uid not in {"", found[ref].uid} or not has_keys(found[ref], guard.release)
+        for ref, uid in state.exposed.items()
+        if ref not in found or uid not in {"", found[ref].uid} or not has_keys(found[ref], state.release)
     ]

@@ -7,12 +7,12 @@ import time
 from dataclasses import replace
 
 from helm_adopt.adopt.plan import Adoption, plan_adoption
-from helm_adopt.adopt.select import Destination, Selection
-from helm_adopt.adopt.steps import AdoptionOptions, Aim
-from helm_adopt.deploy.state import Guard
+from helm_adopt.adopt.select import Selection, TargetRelease
+from helm_adopt.adopt.steps import AdoptionOptions, Treatment
+from helm_adopt.deploy.state import DeployState
 from helm_adopt.forecast.next_deploy import deploy_of_chart
-from helm_adopt.health.deploy_blockers import deploy_obstacles
-from helm_adopt.health.revision_checks import Verb
+from helm_adopt.health.deploy_blockers import deploy_blockers
+from helm_adopt.health.revision_checks import DeployVerb
 from helm_adopt.helm.deploy_command import DeployCommand
 from helm_adopt.helm.flags import Flag
 from helm_adopt.helm.render import Chart, check_flags, render
@@ -30,33 +30,33 @@ _NO_VALIDATION = (Flag("--disable-openapi-validation"),)
 
 def plan_deploy(
     session: Session, release: Release, command: DeployCommand, options: AdoptionOptions
-) -> tuple[Plan, Guard | None]:
+) -> tuple[Plan, DeployState | None]:
     """No guard when the plan is blocked, or when Helm can be left to itself."""
     cluster = session.cluster
-    destination, _ = cluster.both(
-        lambda: Destination.read(session, release),
+    target, _ = cluster.both(
+        lambda: TargetRelease.read(session, release),
         lambda: cluster.both(lambda: cluster.discovery, lambda: session.helm.version),
     )
-    history = destination.history
-    if not destination.unreadable:
-        verb: Verb = "upgrade --install" if command.verb == "upgrade" and command.may_install else command.verb
-        obstacles = deploy_obstacles(session, history, verb=verb, replace=command.flags.is_on("--replace"))
-        if options.policy.blocks(obstacles):
-            return Plan(command.verb, release, findings=obstacles), None
-    installs = command.verb == "install" or (command.may_install and not history.exists and not destination.unreadable)
+    history = target.history
+    if not target.unreadable:
+        verb: DeployVerb = "upgrade --install" if command.verb == "upgrade" and command.may_install else command.verb
+        blockers = deploy_blockers(session, history, verb=verb, replace=command.flags.is_on("--replace"))
+        if options.policy.blocks(blockers):
+            return Plan(command.verb, release, findings=blockers), None
+    installs = command.verb == "install" or (command.may_install and not history.exists and not target.unreadable)
     chart = Chart(command.arguments[1], command.flags)
     # Most upgrades have nothing to adopt, and then Helm's own validation comes soon enough.
     unvalidated = replace(chart, flags=chart.flags + _NO_VALIDATION) if history.exists else chart
     deploy = deploy_of_chart(session, history, unvalidated, installs=installs)
-    selection = Selection(destination, None, deploy, (f"Source: the chart {chart}.",))
+    selection = Selection(target, None, deploy, (f"Source: the chart {chart}.",))
     adoption = plan_adoption(session, selection, options, command.flags, is_guarded=True)
     namespace = _plan_own_namespace(session, adoption, options)
     plan = replace(adoption.plan.after(namespace), action=command.verb)
 
     exposed = [
         each.live
-        for each in adoption.survey.intents
-        if each.aim is Aim.ADOPT and not destination.has_deployed(each.live)
+        for each in adoption.decided.decisions
+        if each.treatment is Treatment.ADOPT and not target.has_deployed(each.live)
     ]
     if not exposed and not plan.writes:
         return plan, None
@@ -64,13 +64,13 @@ def plan_deploy(
         check_flags(session.helm, command.verb, chart)
         if unvalidated != chart:
             render(session.helm, cluster, history, chart, installs=installs)
-    if destination.unreadable and command.is_atomic:
+    if target.unreadable and command.is_atomic:
         raise AdoptError(
-            f"cannot guard an atomic deploy without its release records: {destination.unreadable.cause}",
+            f"cannot guard an atomic deploy without its release records: {target.unreadable.cause}",
             "Leave out the atomic flag, whose clean-up would delete the adopted objects.",
         )
     last_good = history.last_good.revision if history.last_good else None
-    return plan, Guard(
+    return plan, DeployState(
         release,
         digest(command.words()),
         history.latest.revision + 1 if history.latest else 1,
@@ -78,8 +78,8 @@ def plan_deploy(
         tuple(command.clean_up(last_good, installs=installs, is_helm4=session.helm.version >= (4, 0))),
         {live.ref: live.uid for live in exposed} | {entry.ref: "" for entry in namespace.entries},
         tuple(exposed) if command.is_atomic else (),
-        tuple(adoption.survey.ignored_by_helm),
-        history.stamps,
+        tuple(adoption.decided.ignored_by_helm),
+        history.write_ids,
         socket.gethostname(),
         time.time(),
     )
@@ -87,9 +87,9 @@ def plan_deploy(
 
 def _plan_own_namespace(session: Session, adoption: Adoption, options: AdoptionOptions) -> Plan:
     """Helm needs the namespace for its record before it creates anything, and then finds that it lacks the keys."""
-    release, deploy = adoption.selection.destination.release, adoption.selection.deploy
+    release, deploy = adoption.selection.target.release, adoption.selection.deploy
     ref = Ref("", "Namespace", "", release.namespace)
-    if deploy is None or ref not in deploy.objects or any(each.live.ref == ref for each in adoption.survey.intents):
+    if deploy is None or ref not in deploy.objects or any(each.live.ref == ref for each in adoption.decided.decisions):
         return Plan("namespace")
     marks = keys_for(release)
     if options.keep is not False and not options.keys_only:

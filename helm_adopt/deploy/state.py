@@ -9,7 +9,7 @@ from helm_adopt.model.refs import Json, Ref, Release
 
 
 @dataclass(frozen=True, repr=False)
-class Guard:
+class DeployState:
     """What the aftermath of a deploy needs. The journal stores it, so that a later run can pick up."""
 
     release: Release
@@ -20,7 +20,7 @@ class Guard:
     exposed: dict[Ref, str]  # with their UIDs: they exist, and are in no good revision, so a clean-up would delete them
     saved: tuple[LiveObject, ...]  # those objects whole, when they may have to be put back
     ignored_by_helm: tuple[Ref, ...]
-    stamps: frozenset[str]
+    write_ids: frozenset[str]
     host: str
     started: float
 
@@ -34,13 +34,13 @@ class Guard:
             "exposed": [{**ref.to_json(), "uid": uid} for ref, uid in self.exposed.items()],
             "saved": [live.body for live in self.saved],
             "ignoredByHelm": [ref.to_json() for ref in self.ignored_by_helm],
-            "stamps": sorted(self.stamps),
+            "stamps": sorted(self.write_ids),
             "host": self.host,
             "started": self.started,
         }
 
     @classmethod
-    def from_json(cls, value: Json) -> Guard:
+    def from_json(cls, value: Json) -> DeployState:
         return cls(
             Release(**value["release"]),
             value["command"],

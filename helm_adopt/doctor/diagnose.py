@@ -10,11 +10,11 @@ from dataclasses import dataclass, field, replace
 from itertools import groupby
 from typing import TypeVar
 
-from helm_adopt.doctor.error_advice import Cure, cure_for, explaining_codes
+from helm_adopt.doctor.error_advice import ErrorAdvice, advice_for, explaining_codes
 from helm_adopt.doctor.key_checks import check_members
 from helm_adopt.gitops.find_pauses import pause_findings
 from helm_adopt.health.api_checks import Apis, KubeVersion, check_apis, check_target
-from helm_adopt.health.find_release import Whereabouts
+from helm_adopt.health.find_release import ReleaseSearch
 from helm_adopt.health.record_guards import activity_findings, flux_findings, placed_refs
 from helm_adopt.health.revision_checks import check_corruption, check_deployed, check_lock
 from helm_adopt.helm.errors.parse import read_errors, release_hint
@@ -38,7 +38,7 @@ _RECORDS_AHEAD = 100  # one page
 
 
 @dataclass(frozen=True)
-class Question:
+class DoctorRequest:
     name: str  # empty for every release
     namespace: str  # empty for all of them
     target: KubeVersion | None = None
@@ -55,12 +55,12 @@ class Question:
         log: str | None,
         target: KubeVersion | None,
         gitops_context: str,
-    ) -> Question:
+    ) -> DoctorRequest:
         name = "" if name is None else session.release(name).name
-        question = cls(name, "" if all_namespaces else session.namespace, target, gitops_context)
-        return question if log is None else question._about(log)
+        request = cls(name, "" if all_namespaces else session.namespace, target, gitops_context)
+        return request if log is None else request._about(log)
 
-    def _about(self, log: str) -> Question:
+    def _about(self, log: str) -> DoctorRequest:
         errors = tuple(read_errors(log))
         suspects = explaining_codes(errors, log)
         if not errors and not suspects:
@@ -101,31 +101,31 @@ class Diagnosis:
 class Report:
     diagnoses: tuple[Diagnosis, ...]
     findings: tuple[Finding, ...]  # those about no one release
-    cures: tuple[Cure, ...] = ()
+    advice: tuple[ErrorAdvice, ...] = ()
 
     def all_findings(self) -> Iterator[Finding]:
         yield from (finding for diagnosis in self.diagnoses for finding in diagnosis.findings)
         yield from self.findings
 
 
-def diagnose(session: Session, question: Question) -> Report:
-    doctor = _Doctor(session, question)
-    pauses = _meanwhile(lambda: pause_findings(session, question.namespace, question.gitops_context))
-    is_about_records = question.suspects is None or bool(question.suspects)
-    if question.release:
-        diagnoses = doctor.one(question.release, search=is_about_records)
+def diagnose(session: Session, request: DoctorRequest) -> Report:
+    doctor = _Doctor(session, request)
+    pauses = _meanwhile(lambda: pause_findings(session, request.namespace, request.gitops_context))
+    is_about_records = request.suspects is None or bool(request.suspects)
+    if request.release:
+        diagnoses = doctor.one(request.release, search=is_about_records)
     else:
-        diagnoses = doctor.many() if is_about_records or question.name else []
-    is_empty = bool(question.namespace) and not any(each.status for each in diagnoses)
-    nowhere = _check_namespace(session, question.namespace) if is_empty else []
-    if question.suspects is not None and not question.name:
-        diagnoses = [each for each in diagnoses if any(finding.code in question.suspects for finding in each.findings)]
-    subject = Release(question.name or "RELEASE", question.namespace or session.namespace)
-    if not question.name and len(diagnoses) == 1:
+        diagnoses = doctor.many() if is_about_records or request.name else []
+    is_empty = bool(request.namespace) and not any(each.status for each in diagnoses)
+    nowhere = _check_namespace(session, request.namespace) if is_empty else []
+    if request.suspects is not None and not request.name:
+        diagnoses = [each for each in diagnoses if any(finding.code in request.suspects for finding in each.findings)]
+    subject = Release(request.name or "RELEASE", request.namespace or session.namespace)
+    if not request.name and len(diagnoses) == 1:
         subject = diagnoses[0].release
-    cures = dict.fromkeys(cure_for(error, subject, session.commands) for error in question.errors)
-    general = (*nowhere, *pauses.result(), *check_target(question.target))
-    return Report(tuple(diagnoses), (*general, *doctor.gaps, *doctor.whereabouts.gaps), tuple(cures))
+    advice = dict.fromkeys(advice_for(error, subject, session.commands) for error in request.errors)
+    general = (*nowhere, *pauses.result(), *check_target(request.target))
+    return Report(tuple(diagnoses), (*general, *doctor.gaps, *doctor.search.gaps), tuple(advice))
 
 
 def _check_namespace(session: Session, name: str) -> list[Finding]:
@@ -145,11 +145,11 @@ def _meanwhile(search: Callable[[], T]) -> Future[T]:
 
 
 class _Doctor:
-    def __init__(self, session: Session, question: Question) -> None:
-        self._session, self._question = session, question
+    def __init__(self, session: Session, request: DoctorRequest) -> None:
+        self._session, self._request = session, request
         _ = session.store.resource  # refuses the SQL driver before any request
-        self._apis = Apis(session.cluster.discovery, question.target)
-        self.whereabouts = Whereabouts(session, question.gitops_context)
+        self._apis = Apis(session.cluster.discovery, request.target)
+        self.search = ReleaseSearch(session, request.gitops_context)
         self.gaps: list[Finding] = []
 
     def one(self, release: Release, *, search: bool) -> list[Diagnosis]:
@@ -165,7 +165,7 @@ class _Doctor:
         return [self._absent(release, keyed.by_release.get(release, []))]
 
     def many(self) -> list[Diagnosis]:
-        session, question = self._session, self._question
+        session, request = self._session, self._request
         search = _meanwhile(self._keyed_objects)
         # A release that comes twice was not listed in one piece, and its second history is whole.
         examined = {history.release: self._examined(history) for history in self._histories()}
@@ -174,16 +174,16 @@ class _Doctor:
         diagnoses = [self._with_members(each, lookup) for each in examined.values()]
         known = {*examined, *(Release(each.release.name, each.target_namespace) for each in diagnoses)}
         for release, objects in keyed.items():
-            is_asked = question.name in {"", release.name} and question.namespace in {"", release.namespace}
+            is_asked = request.name in {"", release.name} and request.namespace in {"", release.namespace}
             if is_asked and release not in known:
                 diagnoses.append(self._absent(release, objects))
-        if question.name and not diagnoses:
-            diagnoses.append(self._absent(Release(question.name, session.namespace), []))
+        if request.name and not diagnoses:
+            diagnoses.append(self._absent(Release(request.name, session.namespace), []))
         return sorted(diagnoses, key=lambda each: (each.release.namespace, each.release.name))
 
     def _histories(self) -> Iterator[History]:
         store, seen = self._session.store, set[Release]()
-        records = store.records(self._question.namespace, self._question.name)
+        records = store.records(self._request.namespace, self._request.name)
         for release, piece in groupby(read_ahead(records, _RECORDS_AHEAD), lambda record: record.release):
             self._session.progress(f"examining releases ({len(seen)})", 0, 0)
             if release.name:
@@ -199,10 +199,10 @@ class _Doctor:
         repairs = [*check_corruption(history, commands), *lock, *apis]
         guards = []
         if any(finding.code is not Code.UNVERIFIED for finding in repairs):
-            guards += flux_findings(session, history, self._question.gitops_context)
+            guards += flux_findings(session, history, self._request.gitops_context)
             guards += activity
         deployed = check_deployed(history, commands)
-        if not history.exists and not self._question.name:  # among many, a kept history is somebody's choice
+        if not history.exists and not self._request.name:  # among many, a kept history is somebody's choice
             deployed = [replace(finding, severity=Severity.NOTE) for finding in deployed]
         # What stands in the way of a repair comes before it, and is a blocker only where the repair is for one.
         if not any(finding.blocks for finding in repairs):
@@ -222,10 +222,10 @@ class _Doctor:
         )
 
     def _absent(self, release: Release, keyed: list[LiveObject]) -> Diagnosis:
-        return Diagnosis(release, tuple(self.whereabouts.explain(release, keyed)))
+        return Diagnosis(release, tuple(self.search.explain(release, keyed)))
 
     def _keyed_objects(self) -> KeyedObjects:
-        namespace = self._question.namespace or self._session.namespace
+        namespace = self._request.namespace or self._session.namespace
         keyed = find_keyed_objects(self._session, namespace=namespace, metadata_only=True)
         self.gaps += keyed.gaps()
         return keyed

@@ -38,7 +38,7 @@ _MEANINGS = {
 
 
 @dataclass(frozen=True, slots=True)
-class Cure:
+class ErrorAdvice:
     cause: str
     message: str
     remedies: tuple[str, ...] = ()
@@ -53,26 +53,26 @@ def explaining_codes(errors: Iterable[HelmError], log: str) -> frozenset[Code]:
     return codes | {Code.CORRUPT_RECORD} if _UNSEEN_RECORD.search(log) else codes
 
 
-def cure_for(error: HelmError, release: Release, commands: Commands) -> Cure:
+def advice_for(error: HelmError, release: Release, commands: Commands) -> ErrorAdvice:
     """The release's name may be the placeholder RELEASE."""
     if isinstance(error, OwnershipError):
         adopt = commands.adopt(release.name, "CHART", "--all-conflicts", namespace=release.namespace)
         message = f"{error.kind} {error.name} exists and is not this release's. Helm names only the first such object"
-        return Cure("ownership", message, (f"to adopt them all, with the values of your deploy: {adopt}",))
+        return ErrorAdvice("ownership", message, (f"to adopt them all, with the values of your deploy: {adopt}",))
     if isinstance(error, FieldConflictError):
         ref = Ref(error.group, error.kind, error.namespace, error.name)
         adopt = commands.adopt(release.name, *object_words(ref, release), namespace=release.namespace)
         message = f"fields of {ref} belong to {listed(list(error.managers)) or 'another manager'}"
-        return Cure("field-conflict", message, (f"to hand them over: {adopt}",))
+        return ErrorAdvice("field-conflict", message, (f"to hand them over: {adopt}",))
     if isinstance(error, UnreadableObjectError):
         asking = commands.kubectl("auth", "can-i", "--list", namespace=error.namespace or release.namespace)
         subject = f"{error.kind} {error.name}" if error.kind else "an object of the chart"
         message = f"Helm could not read {subject}. That is no ownership conflict; most often a right is missing"
-        return Cure("unreadable-object", message, (f"to see the rights, with the deploy's login: {asking}",))
-    return Cure(error.cause.value, *_release_cure(error, release, commands))
+        return ErrorAdvice("unreadable-object", message, (f"to see the rights, with the deploy's login: {asking}",))
+    return ErrorAdvice(error.cause.value, *_release_advice(error, release, commands))
 
 
-def _release_cure(error: ReleaseError, release: Release, commands: Commands) -> tuple[str, tuple[str, ...]]:
+def _release_advice(error: ReleaseError, release: Release, commands: Commands) -> tuple[str, tuple[str, ...]]:
     upgrade = commands.helm("upgrade", "--install", release.name, "CHART", namespace=release.namespace)
     if error.cause is StuckCause.NAME_IN_USE:
         return "`helm install` refuses a name that has any record, even of a failed install", (f"instead: {upgrade}",)

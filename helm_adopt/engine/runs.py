@@ -57,10 +57,10 @@ class Run:
             header, *events = _lines(path, skip=_BULKY_EVENTS)
             if header["format"] > FORMAT:
                 raise AdoptError(f"{path} was written by a newer helm adopt", "Update the plugin to read it.")
-            intents = [event for event in events if event["event"] == "intent"]
+            decisions = [event for event in events if event["event"] == "intent"]
             end: Json = events[-1] if events and events[-1]["event"] == "end" else {"status": "unfinished", "at": 0}
             known: dict[Release, frozenset[str]] = {}
-            for each in (each for intent in intents for each in intent["knownRecords"]):
+            for each in (each for intent in decisions for each in intent["knownRecords"]):
                 known.setdefault(Release(**each["release"]), frozenset(each["stamps"]))
             return cls(
                 path,
@@ -73,7 +73,7 @@ class Run:
                 header["undoes"],
                 Status(end["status"]),
                 end["at"],
-                tuple(dict.fromkeys(Ref.from_json(ref) for intent in intents for ref in intent["objects"])),
+                tuple(dict.fromkeys(Ref.from_json(ref) for intent in decisions for ref in intent["objects"])),
                 known,
             )
 

@@ -15,13 +15,13 @@ from helm_adopt.model.plan import Entry, Outcome, Plan
 from helm_adopt.model.refs import Ref
 from helm_adopt.model.steps import Edit, Patch, Stage, Step, Wait, edits_to
 from helm_adopt.owners.argo_flux import rule_of
-from helm_adopt.owners.lookup import OwnerSurvey
+from helm_adopt.owners.lookup import OwnerLookup
 from helm_adopt.owners.table import APPLICATION_SET
 from helm_adopt.session import Session
 
 
 @dataclass(frozen=True)
-class PlacedPlan:
+class ClusterPlan:
     plan: Plan
     session: Session  # of the cluster that it writes to, which may be the hub
 
@@ -40,7 +40,7 @@ class _Row:
         return edits_to(self.live, self.wanted)
 
 
-class Switchboard:
+class PauseEdits:
     def __init__(self) -> None:
         self._rows: dict[Ref, _Row] = {}
         self.notes: list[str] = []
@@ -52,31 +52,31 @@ class Switchboard:
         annotations = {key: value for key, value in {**live.annotations, **changed}.items() if value is not None}
         return replace(live, body={**live.body, "metadata": {**live.metadata, "annotations": annotations}})
 
-    def kept_mark(self, survey: OwnerSurvey, live: LiveObject, switch: Switch) -> tuple[LiveObject, PauseMark | None]:
+    def kept_mark(self, lookup: OwnerLookup, live: LiveObject, switch: Switch) -> tuple[LiveObject, PauseMark | None]:
         """The object that keeps the mark of this pause, or would, and the mark if there is one."""
         keeper = live
-        for claim in survey.claims(live) if switch is Switch.AUTO_SYNC else ():
+        for claim in lookup.claims(live) if switch is Switch.AUTO_SYNC else ():
             if claim.rule is APPLICATION_SET and not mark_for(live, live.ref, switch):
-                keeper = next(iter(survey.source_of(live, claim).objects), live)
+                keeper = next(iter(lookup.source_of(live, claim).objects), live)
         return keeper, mark_for(self.as_planned(keeper), live.ref, switch)
 
-    def write(self, survey: OwnerSurvey, live: LiveObject, wanted: dict[FieldPath, Any], *, last: bool = False) -> None:
+    def write(self, lookup: OwnerLookup, live: LiveObject, wanted: dict[FieldPath, Any], *, last: bool = False) -> None:
         """With `last`, the object is written after all those that the board knows so far."""
-        self._row(survey, live).wanted.update(wanted)
+        self._row(lookup, live).wanted.update(wanted)
         if last:
             self._rows[live.ref] = self._rows.pop(live.ref)
 
-    def flip(self, survey: OwnerSurvey, live: LiveObject, switch: Switch, value: Any) -> None:
-        self.write(survey, live, {switch.path: value}, last=True)
+    def set_switch(self, lookup: OwnerLookup, live: LiveObject, switch: Switch, value: Any) -> None:
+        self.write(lookup, live, {switch.path: value}, last=True)
         self._rows[live.ref].is_switched = True
 
-    def wait(self, survey: OwnerSurvey, live: LiveObject, wait: Wait) -> None:
-        self._row(survey, live).wait = wait
+    def wait(self, lookup: OwnerLookup, live: LiveObject, wait: Wait) -> None:
+        self._row(lookup, live).wait = wait
 
-    def say(self, survey: OwnerSurvey, live: LiveObject, *findings: Finding) -> None:
-        self._row(survey, live).findings += findings
+    def say(self, lookup: OwnerLookup, live: LiveObject, *findings: Finding) -> None:
+        self._row(lookup, live).findings += findings
 
-    def plan(self, action: str, outcome: Outcome, home: Session) -> PlacedPlan:
+    def plan(self, action: str, outcome: Outcome, home: Session) -> ClusterPlan:
         rows = list(self._rows.values())
         sessions = {id(row.session): row.session for row in rows if row.edits or row.wait}
         if len(sessions) > 1:
@@ -86,10 +86,10 @@ class Switchboard:
             )
         entries = tuple(_entry(row, outcome) for row in rows)
         plan = Plan(action, entries=entries, stages=tuple(_stages(rows)), notes=tuple(dict.fromkeys(self.notes)))
-        return PlacedPlan(plan, next(iter(sessions.values()), home))
+        return ClusterPlan(plan, next(iter(sessions.values()), home))
 
-    def _row(self, survey: OwnerSurvey, live: LiveObject) -> _Row:
-        return self._rows.setdefault(live.ref, _Row(live, survey.session))
+    def _row(self, lookup: OwnerLookup, live: LiveObject) -> _Row:
+        return self._rows.setdefault(live.ref, _Row(live, lookup.session))
 
 
 def _entry(row: _Row, outcome: Outcome) -> Entry:

@@ -10,7 +10,7 @@ from helm_adopt.model.errors import AdoptError
 from helm_adopt.model.findings import Code, Finding, warning
 from helm_adopt.model.objects import LiveObject
 from helm_adopt.model.refs import Ref
-from helm_adopt.owners.argo_flux import APPLICATION_SET_KIND, PAUSABLE, Deployer, rule_of
+from helm_adopt.owners.argo_flux import APPLICATION_SET_KIND, PAUSABLE, GitopsApp, rule_of
 from helm_adopt.owners.cache import gitops_session
 from helm_adopt.session import Session
 
@@ -62,7 +62,7 @@ def _concerns(session: Session, keeper: LiveObject, mark: PauseMark, namespace: 
         return False
     if namespace in {"", paused.ref.namespace, *(ref.namespace for ref in mark.objects)}:
         return True
-    return rule_of(paused.ref) is not None and Deployer(paused).touches(namespace)
+    return rule_of(paused.ref) is not None and GitopsApp(paused).touches(namespace)
 
 
 def pause_findings(session: Session, namespace: str, gitops_context: str) -> list[Finding]:

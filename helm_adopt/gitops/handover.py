@@ -13,15 +13,15 @@ from helm_adopt.model.findings import Code, Finding, blocker, warning
 from helm_adopt.model.objects import LiveObject
 from helm_adopt.model.plan import Outcome, Plan
 from helm_adopt.model.steps import Edit
-from helm_adopt.owners.argo_flux import PAUSABLE, TRACKING_ID, Deployer, deletion_guards
+from helm_adopt.owners.argo_flux import PAUSABLE, TRACKING_ID, GitopsApp, deletion_guards
 from helm_adopt.owners.claim_checks import Claim, doubt_findings
-from helm_adopt.owners.lookup import OwnerSurvey
+from helm_adopt.owners.lookup import OwnerLookup
 from helm_adopt.owners.table import APPLICATION_SET, ARGO_CD, FLUX_KUSTOMIZATION
 
 
 class GitopsHandover:
-    def __init__(self, survey: OwnerSurvey, *, pause: bool) -> None:
-        self._survey, self._pause = survey, pause
+    def __init__(self, lookup: OwnerLookup, *, pause: bool) -> None:
+        self._lookup, self._pause = lookup, pause
         self._trial = Pauser()  # tells whether a pause would hold, before it is known which objects go ahead
 
     def is_stopped(self, claim: Claim) -> bool:
@@ -33,7 +33,7 @@ class GitopsHandover:
             return
         manages = f"{claim.who} manages it"
         if not self.is_stopped(claim):
-            if claim.source and (deployer := Deployer(claim.source)).is_syncing and not deployer.is_switched_on:
+            if claim.source and (app := GitopsApp(claim.source)).is_syncing and not app.is_switched_on:
                 manages += "; its auto-sync is off, but a sync is still running"
             yield blocker(Code.GITOPS_OWNER, f"{manages} ({claim.evidence[0]}). {claim.threat}", *self._ways_out(claim))
             yield from doubt_findings(claim)
@@ -56,27 +56,27 @@ class GitopsHandover:
             for claim in self._stopped(live):
                 by_owner.setdefault(claim.who, (claim, []))[1].append(live)
                 if self._pause and claim.rule is not FLUX_KUSTOMIZATION and not claim.on_hub:
-                    pauser.stop_owner(self._survey, live, claim)
-        plan = pauser.board.plan("pause", Outcome.PAUSE, self._survey.session).plan
+                    pauser.stop_owner(self._lookup, live, claim)
+        plan = pauser.edits.plan("pause", Outcome.PAUSE, self._lookup.session).plan
         next_steps = (step for claim, members in by_owner.values() for step in self._next_steps(claim, members))
         return replace(plan, next_steps=tuple(next_steps), all_named=not plan.writes)
 
     def _stopped(self, live: LiveObject) -> list[Claim]:
-        claims = self._survey.claims(live)
+        claims = self._lookup.claims(live)
         return [claim for claim in claims if claim.rule in PAUSABLE and claim.counts and self.is_stopped(claim)]
 
     def _standing_findings(self, live: LiveObject, claim: Claim) -> Iterator[Finding]:
         """For a pause that was there before this run."""
         yield from doubt_findings(claim)
-        yield from parent_findings(self._survey, live, claim)
+        yield from parent_findings(self._lookup, live, claim)
 
     def _pause_findings(self, live: LiveObject, claim: Claim) -> Iterator[Finding]:
         if claim.rule is FLUX_KUSTOMIZATION:
             yield from doubt_findings(claim)
         elif not claim.on_hub:
-            yield from self._trial.stop_owner(self._survey, live, claim)
+            yield from self._trial.stop_owner(self._lookup, live, claim)
         elif claim.paused:
-            yield from parent_findings(self._survey, live, claim)
+            yield from parent_findings(self._lookup, live, claim)
         else:
             message = f"{claim.who} manages it from the hub, and one run writes to one cluster"
             yield blocker(Code.GITOPS_OWNER, message, *self._ways_out(claim))
@@ -93,7 +93,7 @@ class GitopsHandover:
 
     def _next_steps(self, claim: Claim, members: list[LiveObject]) -> Iterator[str]:
         yield f"Remove from Git, for {claim.who}: {listed([str(live.ref) for live in members], 20)}"
-        commands = self._survey.session.commands
+        commands = self._lookup.session.commands
         if claim.rule is FLUX_KUSTOMIZATION:
             for namespace, words in words_by_namespace(live.ref for live in members).items():
                 yield f"Once Flux has applied that: {commands.adopt('resume', *words, namespace=namespace)}"
@@ -108,7 +108,7 @@ class GitopsHandover:
     def _way_to_drop(self, claim: Claim, source: LiveObject) -> str:
         if claim.rule is not ARGO_CD:
             return "To drop the whole HelmRelease, delete it while it is suspended, or Flux uninstalls its release."
-        for parent in self._survey.above(claim).claims(source):
+        for parent in self._lookup.above(claim).claims(source):
             if parent.rule is APPLICATION_SET:
                 return (
                     f"To drop the whole Application, which {parent.name} would create again after a delete: "
@@ -120,4 +120,4 @@ class GitopsHandover:
     def _command(self, verb: str, claim: Claim) -> str:
         assert claim.source
         ref = claim.source.ref
-        return self._survey.above(claim).session.commands.adopt(verb, str(ref), namespace=ref.namespace)
+        return self._lookup.above(claim).session.commands.adopt(verb, str(ref), namespace=ref.namespace)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 
-from helm_adopt.gitops.edits import Switchboard
+from helm_adopt.gitops.edits import PauseEdits
 from helm_adopt.gitops.pause_mark import Switch
 from helm_adopt.model.errors import AdoptError
 from helm_adopt.model.findings import Code, Finding, Severity, blocker, warning
@@ -13,7 +13,7 @@ from helm_adopt.model.objects import LiveObject
 from helm_adopt.model.refs import Ref
 from helm_adopt.owners.argo_flux import (
     PAUSABLE,
-    Deployer,
+    GitopsApp,
     is_opted_out,
     parent_ignores_policy,
     set_gives_auto_sync,
@@ -21,28 +21,28 @@ from helm_adopt.owners.argo_flux import (
     set_never_updates,
 )
 from helm_adopt.owners.claim_checks import Claim
-from helm_adopt.owners.lookup import OwnerSurvey
+from helm_adopt.owners.lookup import OwnerLookup
 from helm_adopt.owners.table import APPLICATION_SET, ARGO_CD, FLUX_KUSTOMIZATION
 
 
-def parent_findings(survey: OwnerSurvey, live: LiveObject, claim: Claim) -> list[Finding]:
+def parent_findings(lookup: OwnerLookup, live: LiveObject, claim: Claim) -> list[Finding]:
     """For a claim to `live` that counts as paused. A blocker where a parent evidently undoes that, else a warning."""
     if not (claim.counts and claim.paused and claim.source) or _holds_by_itself(live, claim):
         return []
-    return list(revivals(survey.above(claim), claim.source))
+    return list(parent_unpause_findings(lookup.above(claim), claim.source))
 
 
-def revivals(survey: OwnerSurvey, live: LiveObject, below: tuple[Ref, ...] = ()) -> Iterator[Finding]:
-    for claim in survey.claims(live):
+def parent_unpause_findings(lookup: OwnerLookup, live: LiveObject, below: tuple[Ref, ...] = ()) -> Iterator[Finding]:
+    for claim in lookup.claims(live):
         if not (claim.counts and claim.rule.code) or leaves_alone(claim, live) or _holds_by_itself(live, claim):
             continue
-        was_on = _was_defined_as_on(survey, live)
+        was_on = _was_defined_as_on(lookup, live)
         if claim.rule is APPLICATION_SET:
-            yield from application_set_findings(survey, live, claim, is_defined_as_on=was_on)
+            yield from application_set_findings(lookup, live, claim, is_defined_as_on=was_on)
         elif not (claim.paused and claim.source):
-            yield _running_parent(survey, live, claim, was_on)
+            yield _running_parent(lookup, live, claim, was_on)
         elif claim.source.ref not in below:
-            above = revivals(survey.above(claim), claim.source, (*below, live.ref))
+            above = parent_unpause_findings(lookup.above(claim), claim.source, (*below, live.ref))
             yield from (each if was_on else replace(each, severity=Severity.WARNING) for each in above)
 
 
@@ -50,14 +50,14 @@ def leaves_alone(claim: Claim, child: LiveObject) -> bool:
     """An app-of-apps that is the child itself, or that ignores the child's auto-sync setting."""
     if claim.rule is not ARGO_CD or claim.source is None:
         return False
-    ignores = Deployer(child).is_argo and parent_ignores_policy(claim.source, child.ref)
+    ignores = GitopsApp(child).is_argo and parent_ignores_policy(claim.source, child.ref)
     return ignores or claim.source.ref == child.ref
 
 
 def application_set_findings(
-    survey: OwnerSurvey, live: LiveObject, claim: Claim, *, is_defined_as_on: bool
+    lookup: OwnerLookup, live: LiveObject, claim: Claim, *, is_defined_as_on: bool
 ) -> Iterator[Finding]:
-    found, child = survey.source_of(live, claim), live.ref
+    found, child = lookup.source_of(live, claim), live.ref
     application_set = next(iter(found.objects), None)
     if application_set and set_ignores_policy(application_set, child):
         return
@@ -80,24 +80,24 @@ def _holds_by_itself(live: LiveObject, claim: Claim) -> bool:
     return claim.rule is FLUX_KUSTOMIZATION and is_opted_out(live)
 
 
-def _was_defined_as_on(survey: OwnerSurvey, live: LiveObject) -> bool:
+def _was_defined_as_on(lookup: OwnerLookup, live: LiveObject) -> bool:
     """Whether `pause` replaced a setting, which a parent would then put back."""
     try:
-        _, mark = Switchboard().kept_mark(survey, live, Switch.of(Deployer(live)))
+        _, mark = PauseEdits().kept_mark(lookup, live, Switch.of(GitopsApp(live)))
     except AdoptError:
         return False  # `resume` reports a damaged mark
     return mark is not None and mark.before is not None
 
 
-def _running_parent(survey: OwnerSurvey, live: LiveObject, claim: Claim, was_on: bool) -> Finding:
+def _running_parent(lookup: OwnerLookup, live: LiveObject, claim: Claim, was_on: bool) -> Finding:
     manages = f"{claim.who} manages {live.ref.located}"
     if claim.rule not in PAUSABLE or claim.source is None:
         return warning(Code.GITOPS_OWNER, f"{manages}, and may switch it on again")
     if was_on:
-        pause = survey.session.commands.adopt("pause", str(live.ref), namespace=live.ref.namespace)
+        pause = lookup.session.commands.adopt("pause", str(live.ref), namespace=live.ref.namespace)
         message = f"{manages} and is not paused, so it will undo that pause"
         return blocker(Code.GITOPS_OWNER, message, f"to pause from the top down: {pause}")
     parent = claim.source.ref
-    pause = survey.above(claim).session.commands.adopt("pause", str(parent), namespace=parent.namespace)
+    pause = lookup.above(claim).session.commands.adopt("pause", str(parent), namespace=parent.namespace)
     message = f"{manages} and is not paused, so it will switch that on again if Git has it on"
     return warning(Code.GITOPS_OWNER, message, f"unless it is off in Git too: {pause}")

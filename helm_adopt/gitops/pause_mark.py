@@ -11,7 +11,7 @@ from typing import Any, ClassVar
 from helm_adopt.model.errors import AdoptError
 from helm_adopt.model.objects import FieldPath, LiveObject, annotation_path, digest, label_path
 from helm_adopt.model.refs import Ref
-from helm_adopt.owners.argo_flux import AUTOMATED, FLUX_RECONCILE, Deployer
+from helm_adopt.owners.argo_flux import AUTOMATED, FLUX_RECONCILE, GitopsApp
 
 VERSION = 1
 PAUSED_LABEL = "helm-adopt/paused"
@@ -30,8 +30,8 @@ class Switch(Enum):
         self.word, self.path, self.off = word, path, off
 
     @classmethod
-    def of(cls, deployer: Deployer) -> Switch:
-        return cls.AUTO_SYNC if deployer.is_argo else cls.SUSPEND
+    def of(cls, app: GitopsApp) -> Switch:
+        return cls.AUTO_SYNC if app.is_argo else cls.SUSPEND
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 
-from helm_adopt.gitops.edits import Switchboard
+from helm_adopt.gitops.edits import PauseEdits
 from helm_adopt.gitops.pause_mark import PauseMark, Switch
 from helm_adopt.model.commands import listed
 from helm_adopt.model.findings import Code, Finding, warning
@@ -14,53 +14,53 @@ from helm_adopt.model.objects import LiveObject, annotation_path
 from helm_adopt.model.plan import Entry, Plan
 from helm_adopt.model.refs import Ref, Release
 from helm_adopt.model.steps import Patch, edited
-from helm_adopt.owners.argo_flux import Deployer, is_opted_out, rule_of
-from helm_adopt.owners.lookup import OwnerSurvey
+from helm_adopt.owners.argo_flux import GitopsApp, is_opted_out, rule_of
+from helm_adopt.owners.lookup import OwnerLookup
 from helm_adopt.owners.table import FLUX_HELM_RELEASE, FLUX_KUSTOMIZATION
 from helm_adopt.session import Session
 
 
 @dataclass(frozen=True)
-class Fights:
-    home: OwnerSurvey  # of the cluster that has the deployed objects
+class ResumeChecks:
+    home: OwnerLookup  # of the cluster that has the deployed objects
     resumed: Collection[Ref]  # the deployers that the same run switches on
     given_back: Collection[Ref] = ()  # the objects that it takes from their release
 
     def of_deployer(
-        self, survey: OwnerSurvey, deployer: Deployer, mark: PauseMark, named: Ref | None = None
+        self, lookup: OwnerLookup, app: GitopsApp, mark: PauseMark, named: Ref | None = None
     ) -> Iterator[Finding]:
         home, cluster = self.home, self.home.session.cluster
         if children := [str(ref) for ref in mark.children if ref not in self.resumed]:
             yield warning(Code.GITOPS_OWNER, f"it may now undo the pause of {listed(children)}", "resume those first")
-        if named is None and not deployer.deploys_to(cluster.transport.server, runs_there=survey is home):
+        if named is None and not app.deploys_to(cluster.transport.server, runs_there=lookup is home):
             yield warning(Code.UNVERIFIED, "it may deploy to another cluster, so a fight with Helm was not checked")
             return
-        refs = [*(deployer.members or ()), *mark.objects, *filter(None, [named])]
+        refs = [*(app.members or ()), *mark.objects, *filter(None, [named])]
         placed = (cluster.discovery.placed(ref, "default") for ref in refs)
-        lookup = cluster.get_many((ref for ref in placed if ref and ref not in self.given_back), metadata_only=True)
-        own = deployer.release if rule_of(deployer.live.ref) is FLUX_HELM_RELEASE else None
+        read = cluster.get_many((ref for ref in placed if ref and ref not in self.given_back), metadata_only=True)
+        own = app.release if rule_of(app.live.ref) is FLUX_HELM_RELEASE else None
         contested: dict[Release, list[Ref]] = {}
-        for live in lookup.found.values():
-            if (release := home.releases.named_by(live)) and release != own and not deployer.has_let_go(live):
+        for live in read.found.values():
+            if (release := home.releases.named_by(live)) and release != own and not app.has_let_go(live):
                 contested.setdefault(release, []).append(live.ref)
         if contested:
-            yield _fight(str(deployer.live.ref), contested)
-        if lookup.unreadable:
-            unread = listed([str(ref) for ref in lookup.unreadable])
+            yield _contest_warning(str(app.live.ref), contested)
+        if read.unreadable:
+            unread = listed([str(ref) for ref in read.unreadable])
             yield warning(Code.UNVERIFIED, f"could not check whether a Helm release now holds {unread}")
-        latest = home.releases.stored(own).history.latest if own and deployer.last_revision else None
-        if own and latest and latest.revision != deployer.last_revision:
+        latest = home.releases.stored(own).history.latest if own and app.last_revision else None
+        if own and latest and latest.revision != app.last_revision:
             message = f"Flux did not write revision {latest.revision} of {own.located}, and will upgrade over it"
             yield warning(Code.GITOPS_OWNER, message, "put that change in Git first")
 
-    def of_opt_out(self, survey: OwnerSurvey, live: LiveObject) -> Iterator[Finding]:
-        if live.ref not in self.given_back and (release := survey.releases.named_by(live)):
-            for claim in survey.claims(live):
+    def of_opt_out(self, lookup: OwnerLookup, live: LiveObject) -> Iterator[Finding]:
+        if live.ref not in self.given_back and (release := lookup.releases.named_by(live)):
+            for claim in lookup.claims(live):
                 if claim.rule is FLUX_KUSTOMIZATION and claim.counts:
-                    yield _fight(claim.who, {release: [live.ref]})
+                    yield _contest_warning(claim.who, {release: [live.ref]})
 
 
-def with_fights(session: Session, undo: Plan, objects: Mapping[Ref, LiveObject]) -> Plan:
+def with_resume_warnings(session: Session, undo: Plan, objects: Mapping[Ref, LiveObject]) -> Plan:
     """An undo that ends a pause gets the warnings of `resume`."""
     blocked = {entry.ref for entry in undo.entries if entry.is_blocked}
     patches = [step for step in undo.steps() if isinstance(step, Patch) and step.ref in objects]
@@ -69,27 +69,27 @@ def with_fights(session: Session, undo: Plan, objects: Mapping[Ref, LiveObject])
     given_back: set[Ref] = set()
     for patch in (each for each in patches if each.ref not in blocked):
         now, paths = objects[patch.ref], {edit.path for edit in patch.edits}
-        is_flipped = rule_of(now.ref) and Switch.of(Deployer(now)).path in paths
-        if is_flipped and Deployer(edited(now, patch)).is_switched_on:
+        is_flipped = rule_of(now.ref) and Switch.of(GitopsApp(now)).path in paths
+        if is_flipped and GitopsApp(edited(now, patch)).is_switched_on:
             resumed.add(now.ref)
         if Switch.OPT_OUT.path in paths and is_opted_out(now):
             opted_in.add(now.ref)
         if annotation_path(RELEASE_NAME) in paths:
             given_back.add(now.ref)
-    survey = OwnerSurvey(session)
-    fights = Fights(survey, resumed, given_back)
+    lookup = OwnerLookup(session)
+    fights = ResumeChecks(lookup, resumed, given_back)
 
     def warned(entry: Entry) -> Entry:
-        findings = list(fights.of_opt_out(survey, objects[entry.ref])) if entry.ref in opted_in else []
+        findings = list(fights.of_opt_out(lookup, objects[entry.ref])) if entry.ref in opted_in else []
         if entry.ref in resumed:
-            deployer = Deployer(objects[entry.ref])
-            _, mark = Switchboard().kept_mark(survey, deployer.live, Switch.of(deployer))
-            findings += fights.of_deployer(survey, deployer, mark or PauseMark(entry.ref, Switch.of(deployer)))
+            app = GitopsApp(objects[entry.ref])
+            _, mark = PauseEdits().kept_mark(lookup, app.live, Switch.of(app))
+            findings += fights.of_deployer(lookup, app, mark or PauseMark(entry.ref, Switch.of(app)))
         return replace(entry, findings=(*entry.findings, *findings))
 
     return replace(undo, entries=tuple(map(warned, undo.entries)))
 
 
-def _fight(who: str, contested: dict[Release, list[Ref]]) -> Finding:
+def _contest_warning(who: str, contested: dict[Release, list[Ref]]) -> Finding:
     held = "; ".join(f"{release.located} over {listed(list(map(str, refs)))}" for release, refs in contested.items())
     return warning(Code.GITOPS_OWNER, f"{who} would now fight {held}", "remove those objects from Git first")

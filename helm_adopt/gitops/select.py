@@ -11,14 +11,14 @@ from helm_adopt.model.objects import LiveObject
 from helm_adopt.model.refs import Ref
 from helm_adopt.owners.argo_flux import PAUSABLE, rule_of
 from helm_adopt.owners.cache import checked_hub
-from helm_adopt.owners.lookup import OwnerSurvey
+from helm_adopt.owners.lookup import OwnerLookup
 from helm_adopt.owners.table import ARGO_CD
 from helm_adopt.session import Session
 
 _LONGEST_CHAIN = 8
 
 
-def survey_for(session: Session, words: Sequence[str], gitops_context: str) -> OwnerSurvey:
+def owner_lookup_for(session: Session, words: Sequence[str], gitops_context: str) -> OwnerLookup:
     """An Application, Kustomization or HelmRelease that is named itself is looked for on the hub, if there is one."""
     if gitops_context:
         hub = checked_hub(session, gitops_context).session
@@ -27,14 +27,14 @@ def survey_for(session: Session, words: Sequence[str], gitops_context: str) -> O
         except AdoptError:
             kind = None
         if kind and rule_of(kind.ref("", "")):
-            return OwnerSurvey(hub, thorough=True)
-    return OwnerSurvey(session, gitops_context, thorough=True)
+            return OwnerLookup(hub, thorough=True)
+    return OwnerLookup(session, gitops_context, thorough=True)
 
 
-def deployed_objects(survey: OwnerSurvey, objects: Sequence[LiveObject]) -> list[LiveObject]:
+def deployed_objects(lookup: OwnerLookup, objects: Sequence[LiveObject]) -> list[LiveObject]:
     """For a Pod, the Deployment that the tool deploys. A deployer is read whole, for its settings."""
-    survey.examine_chains(objects)
-    return list({top.ref: top for top in (_top(survey, live) for live in objects)}.values())
+    lookup.examine_chains(objects)
+    return list({top.ref: top for top in (_top(lookup, live) for live in objects)}.values())
 
 
 def words_by_namespace(refs: Iterable[Ref]) -> dict[str, list[str]]:
@@ -45,27 +45,27 @@ def words_by_namespace(refs: Iterable[Ref]) -> dict[str, list[str]]:
     return words
 
 
-def application_set_refusal(survey: OwnerSurvey, application_set: LiveObject, verb: str) -> Finding:
+def application_set_refusal(lookup: OwnerLookup, application_set: LiveObject, verb: str) -> Finding:
     ref = application_set.ref
     assert ARGO_CD.source
     children = [
         str(live.ref)
-        for live in survey.objects.every(ARGO_CD.source, metadata_only=True).objects
+        for live in lookup.objects.every(ARGO_CD.source, metadata_only=True).objects
         if any(owner.get("uid") == application_set.uid for owner in live.owner_references)
     ]
-    command = survey.session.commands.adopt(verb, *(children or ["application/NAME"]), namespace=ref.namespace)
+    command = lookup.session.commands.adopt(verb, *(children or ["application/NAME"]), namespace=ref.namespace)
     message = f"{ref} has no switch of its own: its Applications do the syncing"
     return blocker(Code.GITOPS_OWNER, message, f"{verb} its Applications: {command}")
 
 
-def _top(survey: OwnerSurvey, live: LiveObject) -> LiveObject:
+def _top(lookup: OwnerLookup, live: LiveObject) -> LiveObject:
     if rule_of(live.ref):
-        return next(iter(survey.objects.get(live.ref.group_kind, live.ref.namespace, live.ref.name).objects), live)
+        return next(iter(lookup.objects.get(live.ref.group_kind, live.ref.namespace, live.ref.name).objects), live)
     for _ in range(_LONGEST_CHAIN):
-        claims = [claim for claim in survey.claims(live) if claim.counts]
+        claims = [claim for claim in lookup.claims(live) if claim.counts]
         if any(claim.rule in PAUSABLE for claim in claims):
             break
-        sources = [source for claim in claims for source in survey.source_of(live, claim).objects]
+        sources = [source for claim in claims for source in lookup.source_of(live, claim).objects]
         if not sources:
             break
         live = sources[0]

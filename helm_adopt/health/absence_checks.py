@@ -15,7 +15,7 @@ from helm_adopt.model.refs import Json, Release
 
 
 @dataclass(frozen=True)
-class Traces:
+class SearchResult:
     """What there is of a release that has no record in its namespace."""
 
     keyed: Sequence[LiveObject] = ()
@@ -25,17 +25,17 @@ class Traces:
     neighbours: Sequence[str] = ()  # the releases that the namespace does have
 
 
-def check_absence(release: Release, traces: Traces, commands: Commands) -> list[Finding]:
+def check_absence(release: Release, found: SearchResult, commands: Commands) -> list[Finding]:
     # Once objects prove that this release is meant, one of the same name in staging is no news.
-    namesakes = [each for each in traces.namesakes if not traces.keyed or each[1] == release.namespace]
+    namesakes = [each for each in found.namesakes if not found.keyed or each[1] == release.namespace]
     findings = [_namesake(release, *namesake, commands) for namesake in namesakes]
-    if traces.other_driver:
-        findings.insert(0, _under_other_driver(release, traces.other_driver, commands))
-    is_stored = traces.other_driver or any(target == release.namespace for _, target in traces.namesakes)
-    if traces.keyed and not is_stored:
-        findings.insert(0, _without_record(release, traces.keyed, commands))
-    findings += [_rendered(release, each, commands) for each in traces.applications if _renders(each, release.name)]
-    return findings or [_no_trace(release, traces.neighbours, commands)]
+    if found.other_driver:
+        findings.insert(0, _under_other_driver(release, found.other_driver, commands))
+    is_stored = found.other_driver or any(target == release.namespace for _, target in found.namesakes)
+    if found.keyed and not is_stored:
+        findings.insert(0, _without_record(release, found.keyed, commands))
+    findings += [_rendered(release, each, commands) for each in found.applications if _renders(each, release.name)]
+    return findings or [_no_trace(release, found.neighbours, commands)]
 
 
 def was_deployed(live: LiveObject) -> bool:

@@ -32,7 +32,7 @@ def spelled(version: KubeVersion) -> str:
     return f"{version[0]}.{version[1]}"
 
 
-class Standing(Enum):
+class ApiStatus(Enum):
     SERVED = "served"
     UNKNOWN = "unknown"  # its group does not answer
     GOING = "going"  # served now, and not after the upgrade
@@ -40,8 +40,8 @@ class Standing(Enum):
 
 
 @dataclass(frozen=True, slots=True)
-class Fate:
-    standing: Standing
+class ApiSupport:
+    status: ApiStatus
     successor: str = ""  # an API version that the cluster serves now
 
 
@@ -51,46 +51,46 @@ class Apis:
 
     discovery: Discovery
     target: KubeVersion | None = None
-    _fates: dict[tuple[str, str], Fate] = field(default_factory=dict)
+    _known: dict[tuple[str, str], ApiSupport] = field(default_factory=dict)
 
-    def fate(self, ref: Ref) -> Fate:
+    def support(self, ref: Ref) -> ApiSupport:
         key = ref.api_version, ref.kind
-        if key not in self._fates:
+        if key not in self._known:
             try:
-                self._fates[key] = self._fate(ref)
+                self._known[key] = self._support(ref)
             except GroupDownError:
-                self._fates[key] = Fate(Standing.UNKNOWN)
-        return self._fates[key]
+                self._known[key] = ApiSupport(ApiStatus.UNKNOWN)
+        return self._known[key]
 
     def is_going(self, api_version: str, kind: str) -> bool:
         removal = find_removal(api_version, kind)
         return bool(removal and self.target and removal.is_gone_in(self.target))
 
-    def _fate(self, ref: Ref) -> Fate:
+    def _support(self, ref: Ref) -> ApiSupport:
         is_served = self.discovery.served(ref.api_version, ref.kind) is not None
         if is_served and not self.is_going(ref.api_version, ref.kind):
-            return Fate(Standing.SERVED)
-        standing = Standing.GOING if is_served else Standing.GONE
+            return ApiSupport(ApiStatus.SERVED)
+        status = ApiStatus.GOING if is_served else ApiStatus.GONE
         if removal := find_removal(ref.api_version, ref.kind):
             served = (each for each in removal.successors if self.discovery.served(each, ref.kind))
-            return Fate(standing, next(served, ""))
+            return ApiSupport(status, next(served, ""))
         if preferred := self.discovery.preferred(ref.group, ref.kind):
-            return Fate(standing, preferred.api_version)
+            return ApiSupport(status, preferred.api_version)
         group_is_down = any(each.rpartition("/")[0] == ref.group for each in self.discovery.down)
-        return Fate(Standing.UNKNOWN if group_is_down else standing)
+        return ApiSupport(ApiStatus.UNKNOWN if group_is_down else status)
 
 
 @dataclass(frozen=True, slots=True)
-class Use:
+class ApiUse:
     """One object of one revision, in an API version that is not safely served."""
 
     revision: int
     ref: Ref
-    fate: Fate
+    support: ApiSupport
     hook_events: frozenset[str] | None = None
 
 
-def uses_in(record: Record, apis: Apis, *, hooks: bool = True) -> Iterator[Use]:
+def uses_in(record: Record, apis: Apis, *, hooks: bool = True) -> Iterator[ApiUse]:
     """Raises AdoptError for a manifest that cannot be read."""
     texts: list[tuple[str, frozenset[str] | None]] = [(record.manifest, None)]
     if hooks:
@@ -98,21 +98,21 @@ def uses_in(record: Record, apis: Apis, *, hooks: bool = True) -> Iterator[Use]:
         texts += [(hook.get("manifest") or "", frozenset(hook.get("events") or ())) for hook in stored]
     for text, events in texts:
         for ref in listed_refs(text):
-            if (fate := apis.fate(ref)).standing is not Standing.SERVED:
-                yield Use(record.revision, ref, fate, events)
+            if (support := apis.support(ref)).status is not ApiStatus.SERVED:
+                yield ApiUse(record.revision, ref, support, events)
 
 
 def check_apis(history: History, apis: Apis, commands: Commands) -> list[Finding]:
     """For `doctor`: every revision, hooks included."""
     release = history.release
-    uses: list[Use] = []
+    uses: list[ApiUse] = []
     findings = []
     for record in history.newest_first():
         try:
             uses += uses_in(record, apis)
         except AdoptError as error:
             findings.append(unreadable_manifest(record, error, commands))
-    if gone := [use for use in uses if use.fate.standing is Standing.GONE]:
+    if gone := [use for use in uses if use.support.status is ApiStatus.GONE]:
         refused = _refused_commands(history, gone)
         effect = f"Helm refuses {listed(refused)}" if refused else "a rollback there, or that hook, would fail"
         message = f"the cluster no longer serves {described(gone)}, so {effect}"
@@ -124,7 +124,7 @@ def check_apis(history: History, apis: Apis, commands: Commands) -> list[Finding
 def check_base_apis(base: Record, apis: Apis, commands: Commands) -> list[Finding]:
     """For a deploy, which reads one manifest and none of the stored hooks."""
     try:
-        gone = [use for use in uses_in(base, apis, hooks=False) if use.fate.standing is Standing.GONE]
+        gone = [use for use in uses_in(base, apis, hooks=False) if use.support.status is ApiStatus.GONE]
     except AdoptError:
         return []  # Helm's reader is not ours, and will speak for itself
     message = f"the cluster no longer serves {described(gone)}, so Helm refuses to upgrade"
@@ -145,8 +145,8 @@ def unreadable_manifest(record: Record, error: AdoptError, commands: Commands) -
     return warning(Code.UNVERIFIED, message, f"to look at it: {commands.adopt(*show, namespace=release.namespace)}")
 
 
-def down_warnings(uses: Iterable[Use], commands: Commands) -> list[Finding]:
-    unknown = [use for use in uses if use.fate.standing is Standing.UNKNOWN]
+def down_warnings(uses: Iterable[ApiUse], commands: Commands) -> list[Finding]:
+    unknown = [use for use in uses if use.support.status is ApiStatus.UNKNOWN]
     message = (
         f"could not check {described(unknown)}: the API group is registered and does not answer. "
         "That is no removal, but Helm may fail until it is back"
@@ -155,14 +155,14 @@ def down_warnings(uses: Iterable[Use], commands: Commands) -> list[Finding]:
     return [warning(Code.UNVERIFIED, message, remedy)] if unknown else []
 
 
-def described(uses: list[Use]) -> str:
+def described(uses: list[ApiUse]) -> str:
     """`batch/v1beta1 CronJob, policy/v1beta1 PodSecurityPolicy (revisions 1, 2)`"""
     types = sorted({f"{use.ref.api_version} {use.ref.kind}" for use in uses})
     revisions = [str(number) for number in sorted({use.revision for use in uses})]
     return f"{listed(types, 8)} (revision{'s' * (len(revisions) > 1)} {listed(revisions, 10)})"
 
 
-def _refused_commands(history: History, gone: list[Use]) -> list[str]:
+def _refused_commands(history: History, gone: list[ApiUse]) -> list[str]:
     if history.latest is None or not history.exists:
         return []
     in_manifest = {use.revision for use in gone if use.hook_events is None}
@@ -174,16 +174,16 @@ def _refused_commands(history: History, gone: list[Use]) -> list[str]:
     return [*refused, "a rollback or uninstall that runs the hook"] if history.latest.revision in in_hooks else refused
 
 
-def _upgrade_warnings(release: Release, uses: list[Use], apis: Apis, commands: Commands) -> list[Finding]:
-    going = [use for use in uses if use.fate.standing is Standing.GOING]
+def _upgrade_warnings(release: Release, uses: list[ApiUse], apis: Apis, commands: Commands) -> list[Finding]:
+    going = [use for use in uses if use.support.status is ApiStatus.GOING]
     if not going or apis.target is None:
         return []
     version = spelled(apis.target)
     remedies = ["First move the chart to the newer versions, or its next deploy stores the old ones again."]
-    if any(use.fate.successor for use in going):
+    if any(use.support.successor for use in going):
         prepare = ("release", "fix-apis", release.name, "--kube-version", version)
         remedies.append(f"to convert what this cluster can: {commands.adopt(*prepare, namespace=release.namespace)}")
-    if any(not use.fate.successor or apis.is_going(use.fate.successor, use.ref.kind) for use in going):
+    if any(not use.support.successor or apis.is_going(use.support.successor, use.ref.kind) for use in going):
         later = commands.adopt("release", "fix-apis", release.name, namespace=release.namespace)
         remedies.append(f"for the rest, after the cluster upgrade: {later}")
     return [warning(Code.REMOVED_API, f"Kubernetes {version} will not serve {described(going)}", *remedies)]

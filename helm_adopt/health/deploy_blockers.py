@@ -5,9 +5,9 @@ from __future__ import annotations
 from dataclasses import replace as with_changes
 
 from helm_adopt.health.api_checks import Apis, check_base_apis
-from helm_adopt.health.find_release import Whereabouts
+from helm_adopt.health.find_release import ReleaseSearch
 from helm_adopt.health.record_guards import lock_findings
-from helm_adopt.health.revision_checks import Verb, check_deploy, check_lock, deploy_remedy
+from helm_adopt.health.revision_checks import DeployVerb, check_deploy, check_lock, deploy_remedy
 from helm_adopt.helm.records.record import History
 from helm_adopt.model.findings import Code, Finding, blocker
 from helm_adopt.owners.release_objects import find_keyed_objects
@@ -16,7 +16,9 @@ from helm_adopt.session import Session
 _REINSTALLS_SINCE = (3, 15)  # before, `upgrade --install` refuses a release uninstalled with --keep-history
 
 
-def deploy_obstacles(session: Session, history: History, *, verb: Verb, replace: bool = False) -> tuple[Finding, ...]:
+def deploy_blockers(
+    session: Session, history: History, *, verb: DeployVerb, replace: bool = False
+) -> tuple[Finding, ...]:
     """Blockers only. `replace` is the flag of `helm install`. A healthy release costs no request but discovery."""
     commands, release = session.commands, history.release
     if history.records:
@@ -36,7 +38,7 @@ def deploy_obstacles(session: Session, history: History, *, verb: Verb, replace:
 
 def _no_release(session: Session, history: History) -> Finding:
     keyed = find_keyed_objects(session, namespace=history.release.namespace, metadata_only=True)
-    findings = Whereabouts(session).explain(history.release, keyed.by_release.get(history.release, []))
+    findings = ReleaseSearch(session).explain(history.release, keyed.by_release.get(history.release, []))
     if missing := next((finding for finding in findings if finding.blocks), None):
         return missing
     message = f"there is no {history.release.located}, and Helm upgrades only what it has installed"

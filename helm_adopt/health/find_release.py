@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import TypeVar
 
-from helm_adopt.health.absence_checks import Traces, check_absence
+from helm_adopt.health.absence_checks import SearchResult, check_absence
 from helm_adopt.helm.records.store import SECRETS
 from helm_adopt.kube.errors import ApiError
 from helm_adopt.model.findings import Code, Finding, warning
@@ -18,7 +18,7 @@ from helm_adopt.session import Session
 T = TypeVar("T")
 
 
-class Whereabouts:
+class ReleaseSearch:
     """`gaps` says which places could not be searched."""
 
     def __init__(self, session: Session, gitops_context: str = "") -> None:
@@ -34,7 +34,7 @@ class Whereabouts:
             "the other storage driver", lambda: list(other.records(release.namespace, release.name, metadata_only=True))
         )
         namesakes = self._search("other namespaces", lambda: store.histories(name=release.name))
-        traces = Traces(
+        found = SearchResult(
             keyed,
             [
                 (each.release.namespace, each.latest.target_namespace if each.latest else each.release.namespace)
@@ -44,7 +44,7 @@ class Whereabouts:
             self._applications,
             [] if keyed else self._search("this namespace", lambda: self._names_in(release.namespace)),
         )
-        return check_absence(release, traces, self._session.commands)
+        return check_absence(release, found, self._session.commands)
 
     @cached_property
     def _applications(self) -> list[LiveObject]:

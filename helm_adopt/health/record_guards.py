@@ -19,7 +19,7 @@ from helm_adopt.model.findings import Code, Finding, blocker, note, warning
 from helm_adopt.model.objects import LiveObject
 from helm_adopt.model.refs import Ref
 from helm_adopt.owners.claim_checks import doubt_findings
-from helm_adopt.owners.lookup import OwnerSurvey
+from helm_adopt.owners.lookup import OwnerLookup
 from helm_adopt.owners.table import FLUX_HELM_RELEASE
 from helm_adopt.session import Session
 
@@ -93,15 +93,15 @@ def flux_findings(session: Session, history: History, gitops_context: str) -> li
     """Flux takes a record that someone else has edited for a foreign one, and upgrades over it."""
     if not (history.latest and (marked := _marked_by_flux(session, history.latest))):
         return []
-    survey = OwnerSurvey(session, gitops_context)
-    claim = next((each for each in survey.claims(marked) if each.rule is FLUX_HELM_RELEASE and each.counts), None)
+    lookup = OwnerLookup(session, gitops_context)
+    claim = next((each for each in lookup.claims(marked) if each.rule is FLUX_HELM_RELEASE and each.counts), None)
     if claim is None:
         return []
     if claim.paused:
         return [note(Code.GITOPS_OWNER, f"{claim.who} manages the release, and will deploy it again once resumed")]
     remedies = [f"to repair it all the same: --allow {Code.GITOPS_OWNER.value}"]
     if source := claim.source:
-        pause = survey.above(claim).session.commands.adopt("pause", str(source.ref), namespace=source.ref.namespace)
+        pause = lookup.above(claim).session.commands.adopt("pause", str(source.ref), namespace=source.ref.namespace)
         remedies.insert(0, f"pause it first: {pause}")
     message = f"{claim.who} manages the release, and upgrades over a record that it did not write"
     return [blocker(Code.GITOPS_OWNER, message, *remedies), *doubt_findings(claim)]

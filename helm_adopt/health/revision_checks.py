@@ -9,7 +9,7 @@ from helm_adopt.helm.records.record import History, Record
 from helm_adopt.model.commands import Commands
 from helm_adopt.model.findings import Code, Finding, blocker, note
 
-Verb = Literal["install", "upgrade", "upgrade --install"]
+DeployVerb = Literal["install", "upgrade", "upgrade --install"]
 
 _SETTLED = frozenset({"deployed", "failed", "superseded", "uninstalled"})
 
@@ -61,7 +61,7 @@ def check_deployed(history: History, commands: Commands) -> list[Finding]:
     return [blocker(Code.NO_DEPLOYED_REVISION, message, *remedies, deploy_remedy(history, commands))]
 
 
-def check_deploy(history: History, verb: Verb, commands: Commands, *, replace: bool = False) -> list[Finding]:
+def check_deploy(history: History, verb: DeployVerb, commands: Commands, *, replace: bool = False) -> list[Finding]:
     """What makes Helm refuse this command, for a release that has records. `replace` is the flag of `install`."""
     latest = history.latest
     next_revision = latest.revision + 1 if latest else 1

@@ -25,7 +25,7 @@ from helm_adopt.model.errors import AdoptError
 
 
 @dataclass(frozen=True)
-class Answer:
+class HelmOutput:
     ok: bool
     stdout: str = field(repr=False)
     stderr: str = field(repr=False)
@@ -54,7 +54,7 @@ class Helm:
         """Reads Helm's help, for a flag that is newer than this tool."""
         return bool(re.search(rf" {re.escape(name)} [\w.]+  ", self.ask([verb, "--help"]).stdout))
 
-    def ask(self, words: Sequence[str]) -> Answer:
+    def ask(self, words: Sequence[str]) -> HelmOutput:
         """Runs Helm with its output captured."""
         self._debug(f"helm {words[0]}")
         with self._started(words, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
@@ -63,7 +63,7 @@ class Helm:
             except BaseException:
                 process.kill()
                 raise
-        return Answer(process.returncode == 0, *(stream.decode(errors="replace") for stream in streams))
+        return HelmOutput(process.returncode == 0, *(stream.decode(errors="replace") for stream in streams))
 
     def run(self, words: Sequence[str], *, quiet_stdout: bool = False) -> int:
         """Runs Helm on our own streams, so that it shows its output as it comes and can outlive us."""

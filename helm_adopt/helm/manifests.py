@@ -13,7 +13,7 @@ from helm_adopt.go_yaml.load import Loader, Path, dump_yaml, find_spans, load_do
 from helm_adopt.model.errors import AdoptError
 from helm_adopt.model.refs import Json, Ref
 
-Change = Callable[[Json], Json | None]
+Rewrite = Callable[[Json], Json | None]
 
 # Like Helm, split at any line that starts with three dashes, whatever follows them.
 _SEPARATOR = re.compile(r"^---[ \t]*", re.MULTILINE)
@@ -75,7 +75,7 @@ def read_manifest(text: str, name: str = "the manifest", *, bare: bool = False) 
     return documents
 
 
-def rewrite_manifest(text: str, change: Change, name: str = "the manifest") -> str:
+def rewrite_manifest(text: str, change: Rewrite, name: str = "the manifest") -> str:
     """Replace each object with what `change` returns, or drop it for None. The rest keeps its bytes."""
     loader = Loader(name)
     pieces = []
@@ -215,7 +215,7 @@ def _same(left: Any, right: Any) -> bool:
     return json.dumps(left, sort_keys=True) == json.dumps(right, sort_keys=True)  # to ==, true is 1
 
 
-def _edits(value: Any, change: Change, place: str) -> dict[Path, Json | None]:
+def _edits(value: Any, change: Rewrite, place: str) -> dict[Path, Json | None]:
     results = ((path, body, change(copy.deepcopy(body))) for path, body in _objects(value, (), place))
     return {path: result for path, body, result in results if not _same(body, result)}
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 
 from helm_adopt.files import read_file
 from helm_adopt.go_yaml.load import load_documents
-from helm_adopt.helm.binary import Answer, Helm
+from helm_adopt.helm.binary import Helm, HelmOutput
 from helm_adopt.helm.flags import (
     REPOSITORY_FLAGS,
     REPOSITORY_SWITCHES,
@@ -170,7 +170,7 @@ def _crds(helm: Helm, flags: Flags, target: list[str]) -> tuple[Document, ...]:
     return tuple(read_manifest(answer.stdout, "the chart's CRDs"))
 
 
-def _refusal(chart: Chart, answer: Answer) -> AdoptError:
+def _refusal(chart: Chart, answer: HelmOutput) -> AdoptError:
     _, found, message = answer.stderr.partition("Error: ")
     text = (message if found else answer.stderr).partition("\nUse --debug flag")[0].strip()
     text = Redactor(_given_values(chart)).redact(text.replace(chart.reference, str(chart)))

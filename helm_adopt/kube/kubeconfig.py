@@ -20,7 +20,7 @@ _REPAIR = "Correct the file; `kubectl config view` must be able to read it."
 
 
 @dataclass(frozen=True)
-class Entry:
+class ConfigEntry:
     """A cluster, user or context, or a part of one. Errors name a field and never quote its value."""
 
     label: str = ""
@@ -44,10 +44,10 @@ class Entry:
     def texts(self, key: str) -> tuple[str, ...]:
         return tuple("" if item is None else str(item) for item in self._list(key))
 
-    def part(self, key: str) -> Entry:
+    def part(self, key: str) -> ConfigEntry:
         return self._entry(key, self.values.get(key))
 
-    def parts(self, key: str) -> list[Entry]:
+    def parts(self, key: str) -> list[ConfigEntry]:
         return [self._entry(key, item) for item in self._list(key)]
 
     def content(self, key: str, override: str = "") -> bytes:
@@ -56,7 +56,7 @@ class Entry:
         if path and data and not override:
             raise self.invalid(f"it has both {key} and {key}-data")
         if override or path:
-            return read_file(override or path, key)
+            return read_bytes(override or path, key)
         try:
             return base64.b64decode("".join(data.split()), validate=True)
         except ValueError:
@@ -71,20 +71,22 @@ class Entry:
             raise self.invalid(f"{key} must be a list")
         return value or []
 
-    def _entry(self, key: str, value: object) -> Entry:
+    def _entry(self, key: str, value: object) -> ConfigEntry:
         if not isinstance(value, dict | None):
             raise self.invalid(f"{key} must hold keys and values")
-        return Entry(self.label, self.folder, value or {})
+        return ConfigEntry(self.label, self.folder, value or {})
 
 
 @dataclass
 class Kubeconfig:
     current_context: str = ""
-    entries: dict[str, dict[str, Entry]] = field(default_factory=lambda: {"cluster": {}, "user": {}, "context": {}})
+    entries: dict[str, dict[str, ConfigEntry]] = field(
+        default_factory=lambda: {"cluster": {}, "user": {}, "context": {}}
+    )
     found: list[str] = field(default_factory=list)
     missing: list[str] = field(default_factory=list)
 
-    def named(self, kind: str, name: str) -> Entry:
+    def named(self, kind: str, name: str) -> ConfigEntry:
         if name in self.entries[kind]:
             return self.entries[kind][name]
         from difflib import get_close_matches
@@ -114,14 +116,14 @@ def load_kubeconfig(explicit: str, environ: Mapping[str, str]) -> Kubeconfig:
             continue
         config.found.append(path)
         folder = Path(path).absolute().parent
-        document = Entry(f"the kubeconfig {path}", folder, _parse(read_file(path, "kubeconfig"), path))
+        document = ConfigEntry(f"the kubeconfig {path}", folder, _parse(read_bytes(path, "kubeconfig"), path))
         config.current_context = config.current_context or document.text("current-context")
         for kind, merged in config.entries.items():
             config.entries[kind] = _entries(document, kind, path) | merged
     return config
 
 
-def read_file(path: str | Path, what: str) -> bytes:
+def read_bytes(path: str | Path, what: str) -> bytes:
     try:
         return Path(path).read_bytes()
     except (OSError, ValueError) as error:
@@ -150,13 +152,13 @@ def _search_path(environ: Mapping[str, str]) -> list[str]:
     return [str(Path(home, ".kube", "config"))] if home else []
 
 
-def _entries(document: Entry, kind: str, path: str) -> dict[str, Entry]:
-    entries: dict[str, Entry] = {}
+def _entries(document: ConfigEntry, kind: str, path: str) -> dict[str, ConfigEntry]:
+    entries: dict[str, ConfigEntry] = {}
     for item in document.parts(f"{kind}s"):
         name = item.text("name")
         if name in entries:
             raise document.invalid(f'it has two {kind}s named "{name}"')
-        entries[name] = Entry(f'{kind} "{name}" in {path}', document.folder, item.part(kind).values)
+        entries[name] = ConfigEntry(f'{kind} "{name}" in {path}', document.folder, item.part(kind).values)
     return entries
 
 

@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 
 from helm_adopt.kube.credentials import Credential, Login, bearer
-from helm_adopt.kube.kubeconfig import Entry, decode_text, read_file
+from helm_adopt.kube.kubeconfig import ConfigEntry, decode_text, read_bytes
 from helm_adopt.kube.settings import ConnectionSettings
 from helm_adopt.kube.target import Target
 from helm_adopt.model.errors import AdoptError
@@ -44,7 +44,7 @@ def choose_login(target: Target, settings: ConnectionSettings, environ: Mapping[
     return Login("a request without credentials (the kubeconfig gives none)", Credential)
 
 
-def _client_certificate(user: Entry, settings: ConnectionSettings) -> Credential:
+def _client_certificate(user: ConfigEntry, settings: ConnectionSettings) -> Credential:
     certificate = user.content("client-certificate", settings.client_certificate)
     if not certificate:
         if settings.client_certificate or user.text("client-certificate"):
@@ -57,7 +57,7 @@ def _client_certificate(user: Entry, settings: ConnectionSettings) -> Credential
 
 
 def _token_or_password(
-    user: Entry, given_token: str, origin: str, identity: Credential
+    user: ConfigEntry, given_token: str, origin: str, identity: Credential
 ) -> Callable[[], Credential] | None:
     token, token_file = given_token or user.text("token"), user.path("tokenFile")
     username, password = user.text("username"), user.text("password")
@@ -66,7 +66,7 @@ def _token_or_password(
 
     def from_file() -> Credential:
         try:
-            header = bearer(decode_text(read_file(token_file, "token")), token_file)
+            header = bearer(decode_text(read_bytes(token_file, "token")), token_file)
         except AdoptError:
             if not token:
                 raise

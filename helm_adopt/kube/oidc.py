@@ -12,7 +12,7 @@ from collections.abc import Mapping
 from helm_adopt.kube.addresses import without_userinfo
 from helm_adopt.kube.credentials import Credential, bearer
 from helm_adopt.kube.errors import LoginError
-from helm_adopt.kube.kubeconfig import Entry
+from helm_adopt.kube.kubeconfig import ConfigEntry
 from helm_adopt.kube.tls import system_trust
 from helm_adopt.model.refs import Json
 
@@ -23,7 +23,7 @@ _LOG_IN = "Log in to your identity provider again, until `kubectl auth whoami` w
 
 
 class OidcProvider:
-    def __init__(self, user: Entry, environ: Mapping[str, str]) -> None:
+    def __init__(self, user: ConfigEntry, environ: Mapping[str, str]) -> None:
         provider = user.part("auth-provider")
         if provider.text("name") != "oidc":
             raise LoginError(

@@ -8,7 +8,7 @@ from pathlib import Path
 from urllib.parse import quote, urlsplit
 
 from helm_adopt.kube.addresses import is_host, without_userinfo
-from helm_adopt.kube.kubeconfig import Entry, Kubeconfig, load_kubeconfig, read_file
+from helm_adopt.kube.kubeconfig import ConfigEntry, Kubeconfig, load_kubeconfig, read_bytes
 from helm_adopt.kube.settings import ConnectionSettings
 from helm_adopt.model.errors import AdoptError
 
@@ -37,8 +37,8 @@ class Target:
     context: str
     namespace: str
     endpoint: Endpoint
-    cluster: Entry
-    user: Entry
+    cluster: ConfigEntry
+    user: ConfigEntry
     impersonation: tuple[tuple[str, str], ...] = ()  # request headers
     in_cluster: bool = False
 
@@ -46,7 +46,7 @@ class Target:
 def resolve_target(settings: ConnectionSettings, environ: Mapping[str, str]) -> Target:
     config = load_kubeconfig(settings.kubeconfig, environ)
     context_name = settings.context or config.current_context
-    context = config.named("context", context_name) if context_name else Entry()
+    context = config.named("context", context_name) if context_name else ConfigEntry()
     cluster = _chosen(config, "cluster", settings.cluster, context)
     user = _chosen(config, "user", settings.user, context)
     impersonation = _impersonation(settings, user)
@@ -60,8 +60,10 @@ def resolve_target(settings: ConnectionSettings, environ: Mapping[str, str]) -> 
                 "Helm and kubectl cannot impersonate with a pod's own credentials",
                 "Leave out the impersonation, or use a kubeconfig that names the server and the pod's tokenFile.",
             )
-        pod_user = Entry("the pod's service account", SERVICE_ACCOUNT, {} if settings.token else {"tokenFile": "token"})
-        return Target(IN_CLUSTER, namespace, _pod_endpoint(settings, environ), Entry(), pod_user, in_cluster=True)
+        pod_user = ConfigEntry(
+            "the pod's service account", SERVICE_ACCOUNT, {} if settings.token else {"tokenFile": "token"}
+        )
+        return Target(IN_CLUSTER, namespace, _pod_endpoint(settings, environ), ConfigEntry(), pod_user, in_cluster=True)
     server = server or environ.get("KUBERNETES_MASTER", "")
     if not server:
         raise _no_server(config, context_name, context, cluster)
@@ -72,11 +74,11 @@ def resolve_target(settings: ConnectionSettings, environ: Mapping[str, str]) -> 
     return Target(context_name, namespace, endpoint, cluster, user, impersonation)
 
 
-def _chosen(config: Kubeconfig, kind: str, override: str, context: Entry) -> Entry:
-    return config.named(kind, override) if override else config.entries[kind].get(context.text(kind), Entry())
+def _chosen(config: Kubeconfig, kind: str, override: str, context: ConfigEntry) -> ConfigEntry:
+    return config.named(kind, override) if override else config.entries[kind].get(context.text(kind), ConfigEntry())
 
 
-def _no_server(config: Kubeconfig, context_name: str, context: Entry, cluster: Entry) -> AdoptError:
+def _no_server(config: Kubeconfig, context_name: str, context: ConfigEntry, cluster: ConfigEntry) -> AdoptError:
     if cluster.label:
         return cluster.invalid("it has no server")
     if context_name:
@@ -91,13 +93,13 @@ def _no_server(config: Kubeconfig, context_name: str, context: Entry, cluster: E
     )
 
 
-def _endpoint(server: str, settings: ConnectionSettings, cluster: Entry) -> Endpoint:
+def _endpoint(server: str, settings: ConnectionSettings, cluster: ConfigEntry) -> Endpoint:
     url = _server_url(server)
     proxy_url, compress = cluster.text("proxy-url"), not cluster.flag("disable-compression")
     if not url.startswith("https://"):
         return Endpoint(url, proxy_url=proxy_url, compress=compress)
     # Either flag replaces all that the kubeconfig says about trust.
-    trust = Entry() if settings.insecure or settings.ca_file else cluster
+    trust = ConfigEntry() if settings.insecure or settings.ca_file else cluster
     ca = trust.content("certificate-authority", settings.ca_file)
     insecure = settings.insecure or trust.flag("insecure-skip-tls-verify")
     if ca and insecure:
@@ -119,7 +121,7 @@ def _server_url(server: str) -> str:
     raise AdoptError(f'"{shown}" is not the address of an API server', "Write it as https://HOST:PORT.")
 
 
-def _impersonation(settings: ConnectionSettings, user: Entry) -> tuple[tuple[str, str], ...]:
+def _impersonation(settings: ConnectionSettings, user: ConfigEntry) -> tuple[tuple[str, str], ...]:
     name, uid = settings.as_user or user.text("as"), settings.as_uid or user.text("as-uid")
     extra = user.part("as-user-extra")
     headers = [("Impersonate-Uid", uid)] if uid else []
@@ -153,4 +155,4 @@ def _pod_endpoint(settings: ConnectionSettings, environ: Mapping[str, str]) -> E
     host, port = environ["KUBERNETES_SERVICE_HOST"], environ["KUBERNETES_SERVICE_PORT"]
     url = _server_url(f"https://[{host}]:{port}" if ":" in host else f"https://{host}:{port}")
     ca_file = Path(settings.ca_file or SERVICE_ACCOUNT / "ca.crt")
-    return Endpoint(url, read_file(ca_file, "certificate-authority") if settings.ca_file or ca_file.exists() else b"")
+    return Endpoint(url, read_bytes(ca_file, "certificate-authority") if settings.ca_file or ca_file.exists() else b"")

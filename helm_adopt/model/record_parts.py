@@ -3,7 +3,7 @@
 from enum import Enum
 
 
-class Part(str, Enum):
+class RecordPart(str, Enum):
     MANIFEST = "manifest"
     VALUES = "values"
     HOOKS = "hooks"

@@ -43,7 +43,7 @@ class Part:
         return next((spec for spec in specs if isinstance(spec, dict) and "containers" in spec), None)
 
 
-class Remainder:
+class RemainingObjects:
     """A release's manifest, split into what leaves and what stays."""
 
     def __init__(self, release: Release, parts: Sequence[Part], leaving: Collection[Ref]) -> None:

@@ -23,14 +23,14 @@ from helm_adopt.move.forget import (
     corruption_findings,
     no_such_release,
     parts_of,
-    plan_exit,
+    plan_forget,
     readable_release,
-    remainder_of,
+    remaining_objects,
 )
-from helm_adopt.owners.argo_flux import Deployer
+from helm_adopt.owners.argo_flux import GitopsApp
 from helm_adopt.owners.claim_checks import doubt_findings
-from helm_adopt.owners.lookup import OwnerSurvey
-from helm_adopt.owners.release_checks import Hold, StoredRelease
+from helm_adopt.owners.lookup import OwnerLookup
+from helm_adopt.owners.release_checks import Membership, StoredRelease
 from helm_adopt.owners.table import FLUX_HELM_RELEASE
 from helm_adopt.session import Session
 
@@ -51,10 +51,10 @@ def plan_disown(session: Session, request: DisownRequest) -> Plan:
     if request.everything == bool(request.words) or (request.everything and request.selector is not None):
         raise AdoptError("disown takes either objects or --all", "Name them as KIND/NAME..., or pass --all alone.")
     release = session.release(request.release)
-    survey = OwnerSurvey(session, request.gitops_context)
-    stored = readable_release(survey.releases.stored(release))
+    lookup = OwnerLookup(session, request.gitops_context)
+    stored = readable_release(lookup.releases.stored(release))
     refs, objects = _everything(session, stored) if request.everything else _named(session, stored, request)
-    if not stored.history.records and not any(survey.releases.named_by(live) == release for live in objects.values()):
+    if not stored.history.records and not any(lookup.releases.named_by(live) == release for live in objects.values()):
         if not _was_disowned(session, release):
             raise no_such_release(session, release)
         return Plan(ACTION, release, notes=(f"Release {release} has no records any more.",))
@@ -65,12 +65,12 @@ def plan_disown(session: Session, request: DisownRequest) -> Plan:
             ACTION, release, notes=(f"No {request.words[0]} matches {request.selector} in namespace {namespace}.",)
         )
 
-    survey.examine(objects.values())
-    patches = [Patch.of(live, edits) for live in objects.values() if (edits := _key_removal(survey, stored, live))]
+    lookup.examine(objects.values())
+    patches = [Patch.of(live, edits) for live in objects.values() if (edits := _key_removal(lookup, stored, live))]
     keyed = {patch.ref for patch in patches}
-    remainder = remainder_of(session, stored, refs)
+    remaining = remaining_objects(session, stored, refs)
     entries = tuple(
-        _entry(survey, stored, ref, objects.get(ref), ref in keyed, tuple(remainder.exposure(ref))) for ref in refs
+        _entry(lookup, stored, ref, objects.get(ref), ref in keyed, tuple(remaining.exposure(ref))) for ref in refs
     )
     leaving = [entry.ref for entry in entries if entry.outcome is Outcome.DISOWN]
     keys = Plan(
@@ -79,11 +79,11 @@ def plan_disown(session: Session, request: DisownRequest) -> Plan:
         entries,
         tuple(
             dict.fromkeys(
-                finding for ref in leaving if ref in objects for finding in _installers(survey, release, objects[ref])
+                finding for ref in leaving if ref in objects for finding in _installers(lookup, release, objects[ref])
             )
         ),
         (tuple(patches),) if patches else (),
-        known_records={stored.history.release: stored.history.stamps},
+        known_records={stored.history.release: stored.history.write_ids},
         all_named=not request.everything and request.selector is None,
     )
     if request.everything:
@@ -93,7 +93,7 @@ def plan_disown(session: Session, request: DisownRequest) -> Plan:
     if stored.history.exists and keyed:
         names = listed([str(ref) for ref in leaving])
         keys = replace(keys, next_steps=(f"The chart must stop rendering {names}, or Helm refuses its next upgrade.",))
-    return keys.after(plan_exit(session, stored, leaving))
+    return keys.after(plan_forget(session, stored, leaving))
 
 
 def _everything(session: Session, stored: StoredRelease) -> tuple[list[Ref], dict[Ref, LiveObject]]:
@@ -109,10 +109,10 @@ def _named(session: Session, stored: StoredRelease, request: DisownRequest) -> t
         objects = find_objects(cluster, request.words, namespace, request.selector, metadata_only=True)
         return [live.ref for live in objects], {live.ref: live for live in objects}
     refs = resolve_references(cluster.discovery, request.words, namespace)
-    lookup = cluster.get_many(refs, metadata_only=True)
-    absent = (ref for ref in refs if ref not in lookup.found)
-    unknown = [ref for ref in absent if ref in lookup.unreadable or stored.hold_on(ref) is Hold.NONE]
-    return refs, {**lookup.found, **{live.ref: live for live in read_all(cluster, unknown, metadata_only=True)}}
+    read = cluster.get_many(refs, metadata_only=True)
+    absent = (ref for ref in refs if ref not in read.found)
+    unknown = [ref for ref in absent if ref in read.unreadable or stored.membership_of(ref) is Membership.NONE]
+    return refs, {**read.found, **{live.ref: live for live in read_all(cluster, unknown, metadata_only=True)}}
 
 
 def _was_disowned(session: Session, release: Release) -> bool:
@@ -120,9 +120,9 @@ def _was_disowned(session: Session, release: Release) -> bool:
     return any(run.action == ACTION and run.release == release for run in runs)
 
 
-def _key_removal(survey: OwnerSurvey, stored: StoredRelease, live: LiveObject) -> list[Edit]:
-    named = survey.releases.named_by(live)
-    if named != stored.release and (named or stored.hold_on(live.ref) is not Hold.LISTS):
+def _key_removal(lookup: OwnerLookup, stored: StoredRelease, live: LiveObject) -> list[Edit]:
+    named = lookup.releases.named_by(live)
+    if named != stored.release and (named or stored.membership_of(live.ref) is not Membership.LISTS):
         return []
     ours = [path for path, value in keys_for(stored.release).items() if live.at(*path) == value]
     keep = ("fieldsV1", "f:metadata", "f:annotations", f"f:{RESOURCE_POLICY}")
@@ -133,27 +133,27 @@ def _key_removal(survey: OwnerSurvey, stored: StoredRelease, live: LiveObject) -
 
 
 def _entry(
-    survey: OwnerSurvey,
+    lookup: OwnerLookup,
     stored: StoredRelease,
     ref: Ref,
     live: LiveObject | None,
     loses_keys: bool,
     exposure: tuple[Finding, ...],
 ) -> Entry:
-    if not loses_keys and stored.hold_on(ref) is Hold.NONE:
+    if not loses_keys and stored.membership_of(ref) is Membership.NONE:
         return Entry(ref, Outcome.UNCHANGED, (note(Code.STALE_RELEASE, f"release {stored.release} does not hold it"),))
-    named = survey.releases.named_by(live) if live else None
+    named = lookup.releases.named_by(live) if live else None
     if named and named != stored.release:
         exposure += (note(Code.OTHER_RELEASE, f"its keys name {named.located} and stay; only the records change"),)
-    return Entry(ref, Outcome.DISOWN, exposure, survey.owners(live) if live else ())
+    return Entry(ref, Outcome.DISOWN, exposure, lookup.owners(live) if live else ())
 
 
-def _installers(survey: OwnerSurvey, release: Release, live: LiveObject) -> Iterator[Finding]:
+def _installers(lookup: OwnerLookup, release: Release, live: LiveObject) -> Iterator[Finding]:
     """A controller that installs the release would take the objects again, or install it anew."""
-    for claim in survey.claims(live):
+    for claim in lookup.claims(live):
         if not claim.rule.installs_releases:
             continue
-        if claim.rule is FLUX_HELM_RELEASE and claim.source and Deployer(claim.source).release != release:
+        if claim.rule is FLUX_HELM_RELEASE and claim.source and GitopsApp(claim.source).release != release:
             continue
         yield from doubt_findings(claim)
         message = f"{claim.who} installs {release.located}, and would take the objects back"
@@ -161,7 +161,7 @@ def _installers(survey: OwnerSurvey, release: Release, live: LiveObject) -> Iter
             yield warning(Code.GITOPS_OWNER, f"{message} once it is resumed", "change or remove it in Git before that")
         elif claim.counts and claim.source:
             source = claim.source.ref
-            pause = survey.above(claim).session.commands.adopt("pause", str(source), namespace=source.namespace)
+            pause = lookup.above(claim).session.commands.adopt("pause", str(source), namespace=source.namespace)
             yield blocker(Code.GITOPS_OWNER, message, f"to stop it first: {pause}")
         elif claim.counts:
             yield blocker(Code.GITOPS_OWNER, message, f"the safe way: {claim.rule.hand_over}")

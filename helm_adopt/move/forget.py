@@ -11,7 +11,7 @@ from helm_adopt.model.errors import AdoptError
 from helm_adopt.model.findings import Code, Finding, blocker
 from helm_adopt.model.plan import Plan
 from helm_adopt.model.refs import Ref, Release
-from helm_adopt.move.dependent_checks import Part, Remainder
+from helm_adopt.move.dependent_checks import Part, RemainingObjects
 from helm_adopt.owners.release_checks import StoredRelease
 from helm_adopt.session import Session
 
@@ -47,15 +47,15 @@ def parts_of(session: Session, records: Iterable[Record]) -> list[Part]:
     return list(parts.values())
 
 
-def remainder_of(session: Session, stored: StoredRelease, leaving: Collection[Ref]) -> Remainder:
-    return Remainder(stored.release, parts_of(session, stored.current), set(leaving))
+def remaining_objects(session: Session, stored: StoredRelease, leaving: Collection[Ref]) -> RemainingObjects:
+    return RemainingObjects(stored.release, parts_of(session, stored.current), set(leaving))
 
 
-def plan_exit(session: Session, stored: StoredRelease, refs: Collection[Ref]) -> Plan:
+def plan_forget(session: Session, stored: StoredRelease, refs: Collection[Ref]) -> Plan:
     """Newest first: a rollback deletes what the latest revision lists and its target does not."""
     first = {record.revision for record in stored.current}
     rest = [record for record in reversed(stored.readable) if record.revision not in first]
-    plan = Plan("forget", known_records={stored.history.release: stored.history.stamps})
+    plan = Plan("forget", known_records={stored.history.release: stored.history.write_ids})
     for records in (*([record] for record in stored.current), rest):
         plan = plan_forgetting(records, refs).after(plan)
     return replace(plan, findings=(*busy_findings(session, stored.history), *corruption_findings(session, stored)))

@@ -16,9 +16,9 @@ from helm_adopt.model.findings import Code, Finding, blocker, warning
 from helm_adopt.model.objects import LiveObject
 from helm_adopt.model.plan import Plan
 from helm_adopt.model.refs import Ref, Release
-from helm_adopt.move.dependent_checks import Remainder
-from helm_adopt.move.forget import busy_findings, no_such_release, plan_exit, readable_release, remainder_of
-from helm_adopt.owners.release_checks import Hold
+from helm_adopt.move.dependent_checks import RemainingObjects
+from helm_adopt.move.forget import busy_findings, no_such_release, plan_forget, readable_release, remaining_objects
+from helm_adopt.owners.release_checks import Membership
 from helm_adopt.owners.releases import ReleaseLookup
 from helm_adopt.session import Session
 
@@ -36,15 +36,17 @@ class Move:
         self._session, self._new = session, new
         self._stored = stored = readable_release(releases.stored(old))
         self._named = {live.ref for live in objects if releases.named_by(live) == old}
-        self._held = {live.ref for live in objects if stored.hold_on(live.ref) in {Hold.LISTS, Hold.EARLIER}}
+        self._held = {
+            live.ref for live in objects if stored.membership_of(live.ref) in {Membership.LISTS, Membership.EARLIER}
+        }
         # A pipeline may keep the flag after the old release has gone, so this matters only with something to take.
         if not stored.history.records and not self._named and any(releases.named_by(live) != new for live in objects):
             raise no_such_release(session, old)
 
     def findings(self, ref: Ref) -> Iterator[Finding]:
         if ref in self._held:
-            yield from self._remainder.exposure(ref)
-            yield from self._remainder.breakage(ref, self._pods)
+            yield from self._remaining.exposure(ref)
+            yield from self._remaining.breakage(ref, self._pods)
         if ref in self._hooks:
             message = f"it is a hook of {self._stored.release.located}, which may delete it each time that hook runs"
             yield blocker(Code.HOOK_REPLACES_OBJECT, message, "first upgrade that release to a chart without the hook")
@@ -55,11 +57,11 @@ class Move:
         if not moving:
             notes = (f"Release {old} holds none of these objects, so --from-release has no effect.",)
             return Plan("move", notes=notes if refs and stored.history.records and not self._held else ())
-        plan = plan_exit(session, stored, moving)
+        plan = plan_forget(session, stored, moving)
         plan = replace(plan, findings=(*plan.findings, *self._new_release_findings()))
         if not stored.history.exists:
             return plan
-        staying = self._remainder.listing()
+        staying = self._remaining.listing()
         blocked = listed([str(ref) for ref in sorted(self._held.difference(moving))])
         if not (staying or blocked):
             uninstall = session.commands.helm("uninstall", old.name, namespace=stored.history.release.namespace)
@@ -97,13 +99,13 @@ class Move:
         }
 
     @cached_property
-    def _remainder(self) -> Remainder:
-        return remainder_of(self._session, self._stored, self._held)
+    def _remaining(self) -> RemainingObjects:
+        return remaining_objects(self._session, self._stored, self._held)
 
     @cached_property
     def _pods(self) -> list[LiveObject]:
         """Those that may lose rights. The warning names their workloads in any case."""
-        accounts = (account for ref in self._held for account in self._remainder.accounts_served_by(ref))
+        accounts = (account for ref in self._held for account in self._remaining.accounts_served_by(ref))
         pods: list[LiveObject] = []
         for namespace in {namespace for namespace, _ in accounts}:
             try:

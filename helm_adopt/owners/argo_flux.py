@@ -33,7 +33,7 @@ def rule_of(ref: Ref) -> Rule | None:
 
 
 @dataclass(frozen=True)
-class Deployer:
+class GitopsApp:
     """An Application, a Kustomization or a HelmRelease."""
 
     live: LiveObject

@@ -14,7 +14,7 @@ from helm_adopt.model.commands import Commands
 from helm_adopt.model.errors import AdoptError
 from helm_adopt.model.objects import LiveObject
 from helm_adopt.model.refs import Ref
-from helm_adopt.owners.argo_flux import Deployer
+from helm_adopt.owners.argo_flux import GitopsApp
 from helm_adopt.session import Session
 
 T = TypeVar("T")
@@ -75,20 +75,20 @@ class OwnerObjects:
 
         return self._once(("names", kind), index)
 
-    def listing(self, kind: GroupKind, ref: Ref) -> list[Deployer]:
+    def listing(self, kind: GroupKind, ref: Ref) -> list[GitopsApp]:
         """The deployers of this kind that have the object on their list."""
 
-        def index() -> dict[str, list[Deployer]]:
-            by_member: dict[str, list[Deployer]] = {}
-            for deployer in map(self.deployer, self.every(kind).objects):
-                for name in {member.name for member in deployer.members or ()}:
-                    by_member.setdefault(name, []).append(deployer)
+        def index() -> dict[str, list[GitopsApp]]:
+            by_member: dict[str, list[GitopsApp]] = {}
+            for app in map(self.app, self.every(kind).objects):
+                for name in {member.name for member in app.members or ()}:
+                    by_member.setdefault(name, []).append(app)
             return by_member
 
         return [each for each in self._once(("members", kind), index).get(ref.name, ()) if each.lists(ref)]
 
-    def deployer(self, live: LiveObject) -> Deployer:
-        return self._once(("deployer", live.ref), lambda: Deployer(live))
+    def app(self, live: LiveObject) -> GitopsApp:
+        return self._once(("deployer", live.ref), lambda: GitopsApp(live))
 
     def serves(self, kind: GroupKind) -> bool:
         discovery = self.session.cluster.discovery

@@ -10,11 +10,11 @@ from functools import lru_cache
 from helm_adopt.model.findings import Code, Finding, Severity, blocker, warning
 from helm_adopt.model.objects import LiveObject
 from helm_adopt.model.plan import Owner
-from helm_adopt.owners.rule import Mark, Place, Rule, Sign
+from helm_adopt.owners.rule import Evidence, Pattern, Place, Rule
 from helm_adopt.owners.table import HELM, RULES
 
 
-class Standing(Enum):
+class ClaimStatus(Enum):
     HOLDS = "holds"
     UNVERIFIED = "unverified"  # the mark is good and the owner could not be looked up, so the mark counts
     SUSPECTED = "suspected"  # only a weak sign, which could not be checked
@@ -26,7 +26,7 @@ class Claim:
     rule: Rule
     name: str
     evidence: tuple[str, ...]
-    standing: Standing = Standing.HOLDS
+    status: ClaimStatus = ClaimStatus.HOLDS
     doubt: str = ""  # why it does not simply hold
     source: LiveObject | None = None  # the owner's own object
     on_hub: bool = False
@@ -35,7 +35,7 @@ class Claim:
 
     @property
     def counts(self) -> bool:
-        return self.standing in {Standing.HOLDS, Standing.UNVERIFIED}
+        return self.status in {ClaimStatus.HOLDS, ClaimStatus.UNVERIFIED}
 
     @property
     def who(self) -> str:
@@ -47,38 +47,38 @@ class Claim:
     def threat(self) -> str:
         return f"Will it fight back? {self.rule.fights_back[0].upper()}{self.rule.fights_back[1:]}"
 
-    def doubted(self, standing: Standing, doubt: str) -> Claim:
-        return replace(self, standing=standing, doubt=doubt)
+    def doubted(self, status: ClaimStatus, doubt: str) -> Claim:
+        return replace(self, status=status, doubt=doubt)
 
-    def left_over(self, standing: Standing, doubt: str) -> Claim:
-        return replace(self, standing=standing, doubt=doubt, is_handed_over=True)
+    def left_over(self, status: ClaimStatus, doubt: str) -> Claim:
+        return replace(self, status=status, doubt=doubt, is_handed_over=True)
 
     def owner(self, parent: Owner | None = None) -> Owner:
         evidence = (*self.evidence, f"not confirmed: {self.doubt}") if self.doubt else self.evidence
         fights_back = f"not while it is paused ({self.paused})" if self.paused else self.rule.fights_back
-        holds = self.standing is Standing.HOLDS
+        holds = self.status is ClaimStatus.HOLDS
         return Owner(self.rule.tool, self.name, evidence, fights_back, self.rule.hand_over, holds, parent)
 
 
 @lru_cache(maxsize=4096)
-def _marks_for(place: Place, key: str) -> tuple[tuple[Rule, Mark], ...]:
-    return tuple((rule, mark) for rule in RULES for mark in rule.marks if mark.fits_key(place, key))
+def _patterns_for(place: Place, key: str) -> tuple[tuple[Rule, Pattern], ...]:
+    return tuple((rule, pattern) for rule in RULES for pattern in rule.patterns if pattern.fits_key(place, key))
 
 
-def claims_from(signs: Iterable[Sign]) -> list[Claim]:
+def claims_from(evidence: Iterable[Evidence]) -> list[Claim]:
     """In the table's order, and not yet checked against any owner's list."""
-    seen: dict[Rule, list[tuple[Mark, Sign]]] = {}
-    for sign in signs:
-        for rule, mark in _marks_for(sign.place, sign.key):
-            if mark.fits_value(sign.value):
-                seen.setdefault(rule, []).append((mark, sign))
+    seen: dict[Rule, list[tuple[Pattern, Evidence]]] = {}
+    for item in evidence:
+        for rule, pattern in _patterns_for(item.place, item.key):
+            if pattern.fits_value(item.value):
+                seen.setdefault(rule, []).append((pattern, item))
                 break
     seen.pop(HELM, None)
     return [
         Claim(
             rule,
-            next(filter(None, (mark.owner_name(sign) for mark, sign in seen[rule])), ""),
-            tuple(mark.evidence(sign) for mark, sign in seen[rule]),
+            next(filter(None, (pattern.owner_name(item) for pattern, item in seen[rule])), ""),
+            tuple(pattern.evidence(item) for pattern, item in seen[rule]),
         )
         for rule in sorted(seen, key=RULES.index)
     ]
@@ -87,7 +87,7 @@ def claims_from(signs: Iterable[Sign]) -> list[Claim]:
 def claim_findings(claim: Claim) -> Iterator[Finding]:
     """What a claim means for adoption, where nothing pauses its owner."""
     rule = claim.rule
-    if rule.code is None or claim.standing is Standing.DISMISSED:
+    if rule.code is None or claim.status is ClaimStatus.DISMISSED:
         return
     if claim.counts:
         verb = "made it" if rule.code is Code.OTHER_TOOL else "manages it"
@@ -98,7 +98,7 @@ def claim_findings(claim: Claim) -> Iterator[Finding]:
 
 
 def doubt_findings(claim: Claim) -> Iterator[Finding]:
-    if claim.standing in {Standing.UNVERIFIED, Standing.SUSPECTED}:
+    if claim.status in {ClaimStatus.UNVERIFIED, ClaimStatus.SUSPECTED}:
         hub = "if it runs on another cluster, name that one: --gitops-context CONTEXT"
         remedies = (hub,) if claim.rule.code is Code.GITOPS_OWNER and claim.rule.source else ()
         yield warning(Code.UNVERIFIED, f"could not check whether {claim.who} manages it: {claim.doubt}", *remedies)

@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 
 from helm_adopt.model.keys import RELEASE_NAME
 from helm_adopt.model.objects import LiveObject
-from helm_adopt.owners.argo_flux import TRACKING_ID, Deployer, is_guarded, is_opted_out, tracked_instance
+from helm_adopt.owners.argo_flux import TRACKING_ID, GitopsApp, is_guarded, is_opted_out, tracked_instance
 from helm_adopt.owners.cache import Found, GroupKind, OwnerObjects
-from helm_adopt.owners.claim_checks import Claim, Standing
+from helm_adopt.owners.claim_checks import Claim, ClaimStatus
 from helm_adopt.owners.releases import INSTANCE_LABEL
 from helm_adopt.owners.rule import Rule
 from helm_adopt.owners.table import ARGO_CD, FLUX_KUSTOMIZATION
@@ -21,7 +21,7 @@ CRD = ("apiextensions.k8s.io", "CustomResourceDefinition")
 
 @dataclass(frozen=True)
 class _Candidate:
-    deployer: Deployer
+    app: GitopsApp
     on_hub: bool
     deploys_here: bool | None
 
@@ -37,8 +37,8 @@ class GitopsLookup:
         claim = self._argo(live, marked) if rule is ARGO_CD else self._flux(live, rule, marked)
         if claim and rule is FLUX_KUSTOMIZATION and is_opted_out(live):
             return replace(claim, paused="the object has reconcile: disabled")
-        if claim and claim.counts and claim.source and self._place_of(claim).deployer(claim.source).has_let_go(live):
-            return claim.left_over(Standing.DISMISSED, "the object has left Git, and is guarded against deletion")
+        if claim and claim.counts and claim.source and self._place_of(claim).app(claim.source).has_let_go(live):
+            return claim.left_over(ClaimStatus.DISMISSED, "the object has left Git, and is guarded against deletion")
         return claim
 
     def _place_of(self, claim: Claim) -> OwnerObjects:
@@ -63,9 +63,9 @@ class GitopsLookup:
         candidates, problem = self._applications(instance, live)
         weak = Claim(ARGO_CD, "", (f"label {INSTANCE_LABEL}={instance}",))
         for each in candidates:
-            if each.deployer.lists(live.ref) and each.deploys_here is not False:
+            if each.app.lists(live.ref) and each.deploys_here is not False:
                 return _by_sole_lister(weak, [each], has_mark=False)
-        return weak.doubted(Standing.SUSPECTED, problem) if problem and not candidates else None
+        return weak.doubted(ClaimStatus.SUSPECTED, problem) if problem and not candidates else None
 
     def _flux(self, live: LiveObject, rule: Rule, marked: Claim | None) -> Claim | None:
         group, _ = kind = _kind_of(rule)
@@ -85,18 +85,20 @@ class GitopsLookup:
         possible = [each for each in candidates if each.deploys_here is not False]
         if not possible:
             if live.owner_references:
-                return claim.doubted(Standing.DISMISSED, "the mark came from the object that owns this one")
+                return claim.doubted(ClaimStatus.DISMISSED, "the mark came from the object that owns this one")
             if not (problem or candidates) and RELEASE_NAME in live.annotations and is_guarded(live, claim.rule):
                 why = f"{self._absence(claim.rule)}, and the mark looks left over from a hand-over to Helm"
-                return claim.left_over(Standing.SUSPECTED, why)
+                return claim.left_over(ClaimStatus.SUSPECTED, why)
             elsewhere = "the one of that name deploys to another cluster" if candidates else ""
-            return claim.doubted(Standing.UNVERIFIED, problem or elsewhere or self._absence(claim.rule))
-        best = max(possible, key=lambda each: (each.deployer.lists(live.ref), each.deploys_here is True))
+            return claim.doubted(ClaimStatus.UNVERIFIED, problem or elsewhere or self._absence(claim.rule))
+        best = max(possible, key=lambda each: (each.app.lists(live.ref), each.deploys_here is True))
         found = _held(claim, best)
-        if best.deployer.lists(live.ref):
-            return replace(found, evidence=(*claim.evidence, _listed(best.deployer)))
-        if needs_list and (best.deployer.members is not None or live.owner_references):
-            return found.doubted(Standing.DISMISSED, "it does not list the object, so the mark is a copy or a leftover")
+        if best.app.lists(live.ref):
+            return replace(found, evidence=(*claim.evidence, _listed(best.app)))
+        if needs_list and (best.app.members is not None or live.owner_references):
+            return found.doubted(
+                ClaimStatus.DISMISSED, "it does not list the object, so the mark is a copy or a leftover"
+            )
         return found
 
     def _by_list(self, live: LiveObject, rule: Rule, marked: Claim | None) -> Claim | None:
@@ -106,8 +108,8 @@ class GitopsLookup:
         listers = [
             each
             for place in self._places
-            for deployer in place.listing(kind, live.ref)
-            if (each := self._candidate(place, deployer)).deploys_here is not False
+            for app in place.listing(kind, live.ref)
+            if (each := self._candidate(place, app)).deploys_here is not False
         ]
         if listers:
             return _by_sole_lister(claim, listers, has_mark=marked is not None)
@@ -116,9 +118,9 @@ class GitopsLookup:
         if marked and not is_copy and not any(place.serves(kind) for place in self._places):
             problem = self._absence(rule)
         if problem and not live.owner_references:
-            return claim.doubted(Standing.SUSPECTED, problem)
+            return claim.doubted(ClaimStatus.SUSPECTED, problem)
         why = "the tracking-id is a copy from another object" if is_copy else f"no {kind[1]} lists the object"
-        return claim.doubted(Standing.DISMISSED, why) if marked else None
+        return claim.doubted(ClaimStatus.DISMISSED, why) if marked else None
 
     def _applications(self, instance: str, live: LiveObject) -> tuple[list[_Candidate], str]:
         kind = _kind_of(ARGO_CD)
@@ -139,12 +141,12 @@ class GitopsLookup:
         return candidates, problem
 
     def _candidates(self, place: OwnerObjects, found: Found) -> Iterator[_Candidate]:
-        return (self._candidate(place, place.deployer(live)) for live in found.objects)
+        return (self._candidate(place, place.app(live)) for live in found.objects)
 
-    def _candidate(self, place: OwnerObjects, deployer: Deployer) -> _Candidate:
+    def _candidate(self, place: OwnerObjects, app: GitopsApp) -> _Candidate:
         server = self._here.session.cluster.transport.server
         runs_here = place.session.cluster.transport.server == server
-        return _Candidate(deployer, not runs_here, deployer.deploys_to(server, runs_there=runs_here))
+        return _Candidate(app, not runs_here, app.deploys_to(server, runs_there=runs_here))
 
     def _absence(self, rule: Rule) -> str:
         kind = _kind_of(rule)
@@ -159,19 +161,19 @@ def _kind_of(rule: Rule) -> GroupKind:
     return rule.source
 
 
-def _listed(deployer: Deployer) -> str:
-    return f"its status.{'resources' if deployer.is_argo else 'inventory'} lists the object"
+def _listed(app: GitopsApp) -> str:
+    return f"its status.{'resources' if app.is_argo else 'inventory'} lists the object"
 
 
 def _held(claim: Claim, candidate: _Candidate) -> Claim:
-    deployer = candidate.deployer
-    return replace(claim, name=deployer.name, source=deployer.live, on_hub=candidate.on_hub, paused=deployer.how_paused)
+    app = candidate.app
+    return replace(claim, name=app.name, source=app.live, on_hub=candidate.on_hub, paused=app.how_paused)
 
 
 def _by_sole_lister(claim: Claim, listers: Sequence[_Candidate], *, has_mark: bool) -> Claim:
     """A list has no cluster in it, and an owner may deploy the same names elsewhere."""
     best = max(listers, key=lambda each: each.deploys_here is True)
-    found = replace(_held(claim, best), evidence=(*claim.evidence, _listed(best.deployer)))
+    found = replace(_held(claim, best), evidence=(*claim.evidence, _listed(best.app)))
     if best.deploys_here or (has_mark and len(listers) == 1):
         return found
-    return found.doubted(Standing.SUSPECTED, "it lists an object of this name, but perhaps on another cluster")
+    return found.doubted(ClaimStatus.SUSPECTED, "it lists an object of this name, but perhaps on another cluster")

@@ -10,13 +10,13 @@ from helm_adopt.model.keys import HOOK
 from helm_adopt.model.objects import LiveObject, value_at
 from helm_adopt.model.plan import Owner
 from helm_adopt.model.refs import Ref, Release
-from helm_adopt.owners.argo_flux import PAUSABLE, Deployer
+from helm_adopt.owners.argo_flux import PAUSABLE, GitopsApp
 from helm_adopt.owners.cache import Found, OwnerObjects, checked_hub
-from helm_adopt.owners.claim_checks import Claim, Standing, claims_from
+from helm_adopt.owners.claim_checks import Claim, ClaimStatus, claims_from
 from helm_adopt.owners.gitops_claims import CRD, GitopsLookup
-from helm_adopt.owners.release_checks import Hold, ReleaseClaim, StoredRelease
+from helm_adopt.owners.release_checks import Membership, ReleaseClaim, StoredRelease
 from helm_adopt.owners.releases import INSTANCE_LABEL, ReleaseLookup
-from helm_adopt.owners.rule import Place, Sign, signs_on
+from helm_adopt.owners.rule import Evidence, Place, evidence_on
 from helm_adopt.owners.table import FLUX_HELM_RELEASE, K3S_HELM_CONTROLLER, RULES
 from helm_adopt.session import Session
 
@@ -24,7 +24,7 @@ _HELM_CHART = ("helm.cattle.io", "HelmChart")
 _LONGEST_CHAIN = 12
 
 
-class OwnerSurvey:
+class OwnerLookup:
     def __init__(
         self, session: Session, gitops_context: str = "", *, own: Release | None = None, thorough: bool = False
     ) -> None:
@@ -44,7 +44,7 @@ class OwnerSurvey:
             return
         by_release = self.releases.claims(new)
         self._release_claims.update({live.ref: by_release.get(live.ref, []) for live in new})
-        marked = [(live, claims_from([*signs_on(live), *self._release_signs(live.ref)])) for live in new]
+        marked = [(live, claims_from([*evidence_on(live), *self._release_evidence(live.ref)])) for live in new]
         # One object for each owner goes first, in parallel. The others then find every answer waiting.
         firsts = {_leads(*pair): pair for pair in marked}
         self.session.cluster.map(lambda pair: self._confirmed(*pair), firsts.values(), "looking up owners")
@@ -58,9 +58,9 @@ class OwnerSurvey:
         self.examine([live])
         return self._release_claims[live.ref]
 
-    def above(self, claim: Claim) -> OwnerSurvey:
+    def above(self, claim: Claim) -> OwnerLookup:
         """The survey of the cluster that holds this owner's own object."""
-        return self._hub_survey if claim.on_hub else self
+        return self._hub_lookup if claim.on_hub else self
 
     def source_of(self, live: LiveObject, claim: Claim) -> Found:
         """The owner's own object, which for an ownerReference is only read now."""
@@ -102,9 +102,9 @@ class OwnerSurvey:
             objects = [source for each in found for source in each.objects if source.ref not in self._claims]
 
     @cached_property
-    def _hub_survey(self) -> OwnerSurvey:
+    def _hub_lookup(self) -> OwnerLookup:
         assert self.hub
-        return OwnerSurvey(self.hub.session, thorough=self._thorough)
+        return OwnerLookup(self.hub.session, thorough=self._thorough)
 
     def _ranked(self, live: LiveObject) -> list[tuple[Owner, Claim | None]]:
         claims = [claim for claim in self.claims(live) if claim.counts]
@@ -115,17 +115,17 @@ class OwnerSurvey:
         ]
 
     def _holding(self, ref: Ref) -> Iterator[StoredRelease]:
-        return (claim.stored for claim in self._release_claims[ref] if claim.hold is Hold.LISTS)
+        return (claim.stored for claim in self._release_claims[ref] if claim.membership is Membership.LISTS)
 
-    def _release_signs(self, ref: Ref) -> Iterator[Sign]:
+    def _release_evidence(self, ref: Ref) -> Iterator[Evidence]:
         """Some tools install real releases, and leave their mark on the release rather than on its objects."""
         for stored in self._holding(ref):
             annotations = value_at(stored.current[0].payload, ("chart", "metadata", "annotations")) or {}
-            yield from (Sign(Place.CHART, key, value or "") for key, value in annotations.items())
+            yield from (Evidence(Place.CHART, key, value or "") for key, value in annotations.items())
             for chart in self.objects.every(_HELM_CHART).objects:
                 release = Release(chart.ref.name, chart.at("spec", "targetNamespace") or chart.ref.namespace)
                 if release == stored.release and "helmcharts.helm.cattle.io/unmanaged" not in chart.annotations:
-                    yield Sign(Place.INSTALLER, chart.ref.kind, f"{chart.ref.namespace}/{chart.ref.name}")
+                    yield Evidence(Place.INSTALLER, chart.ref.kind, f"{chart.ref.namespace}/{chart.ref.name}")
 
     def _confirmed(self, live: LiveObject, marked: list[Claim]) -> list[Claim]:
         by_rule = {claim.rule: claim for claim in marked}
@@ -134,7 +134,7 @@ class OwnerSurvey:
             if claim := self._gitops.confirm(live, rule, by_rule.get(rule)):
                 claims.append(self._with_release(live, claim) if rule is FLUX_HELM_RELEASE else claim)
         if any(self._holding(live.ref)) and (problem := self.objects.every(_HELM_CHART).problem):
-            claims.append(Claim(K3S_HELM_CONTROLLER, "", (), Standing.SUSPECTED, problem))
+            claims.append(Claim(K3S_HELM_CONTROLLER, "", (), ClaimStatus.SUSPECTED, problem))
         return sorted(claims, key=lambda claim: RULES.index(claim.rule))
 
     def _with_source(self, live: LiveObject, claim: Claim) -> Claim:
@@ -144,25 +144,25 @@ class OwnerSurvey:
         found = self.objects.get(claim.rule.source, live.ref.namespace, claim.name)
         named = replace(claim, name=f"{claim.rule.source[1]} {claim.name}")
         if found.problem:
-            return named.doubted(Standing.UNVERIFIED, found.problem)
+            return named.doubted(ClaimStatus.UNVERIFIED, found.problem)
         return (
             replace(named, source=found.objects[0])
             if found.objects
-            else named.doubted(Standing.DISMISSED, "it is gone")
+            else named.doubted(ClaimStatus.DISMISSED, "it is gone")
         )
 
     def _with_release(self, live: LiveObject, claim: Claim) -> Claim:
         """Before Flux kept an inventory of a HelmRelease, the release's manifest was its only list."""
         if not (claim.source and claim.counts and claim.source.at("status", "inventory") is None):
             return claim
-        own, named = Deployer(claim.source).release, self.releases.named_by(live)
+        own, named = GitopsApp(claim.source).release, self.releases.named_by(live)
         is_on_no_manifest = named is None and (live.ref.group_kind == CRD or HOOK in live.annotations)
         is_half_moved = named == own and bool(claim.paused)
         if is_on_no_manifest or is_half_moved:
             return claim
         stored = self.releases.stored(own)
-        if stored.current and stored.hold_on(live.ref) is Hold.NONE:
-            return claim.left_over(Standing.DISMISSED, f"its {own.located} does not list the object")
+        if stored.current and stored.membership_of(live.ref) is Membership.NONE:
+            return claim.left_over(ClaimStatus.DISMISSED, f"its {own.located} does not list the object")
         return claim
 
 

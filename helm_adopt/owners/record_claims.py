@@ -16,12 +16,12 @@ from helm_adopt.session import Session
 
 
 @dataclass(frozen=True)
-class Claims:
+class ListedObjects:
     objects: dict[Ref, LiveObject]  # those that exist; metadata only
     findings: list[Finding]
 
 
-def check_claims(session: Session, release: Release, refs: Iterable[Ref]) -> Claims:
+def check_claims(session: Session, release: Release, refs: Iterable[Ref]) -> ListedObjects:
     """For refs as a manifest of this release spells them."""
     placed, unknown = [], []
     for ref in refs:
@@ -45,4 +45,4 @@ def check_claims(session: Session, release: Release, refs: Iterable[Ref]) -> Cla
             )
     if names := [str(ref) for ref in (*unknown, *lookup.unreadable)]:
         findings.append(warning(Code.UNVERIFIED, f"could not check whether another release owns {listed(names)}"))
-    return Claims(lookup.found, findings)
+    return ListedObjects(lookup.found, findings)

@@ -17,7 +17,7 @@ from helm_adopt.model.refs import Ref, Release
 from helm_adopt.owners.table import HELM
 
 
-class Hold(Enum):
+class Membership(Enum):
     LISTS = "lists"  # its next upgrade or uninstall acts on the object
     UNREADABLE = "unreadable"
     EARLIER = "earlier"  # only a rollback would
@@ -67,12 +67,12 @@ class StoredRelease:
         latest = self.history.latest
         return f"{latest.status}, revision {latest.revision}" if latest else "no record"
 
-    def hold_on(self, ref: Ref) -> Hold:
+    def membership_of(self, ref: Ref) -> Membership:
         if any(record.lists(ref) for record in self.current):
-            return Hold.LISTS
+            return Membership.LISTS
         if self.problem:
-            return Hold.UNREADABLE
-        return Hold.EARLIER if any(record.lists(ref) for record in self.readable) else Hold.NONE
+            return Membership.UNREADABLE
+        return Membership.EARLIER if any(record.lists(ref) for record in self.readable) else Membership.NONE
 
 
 def _flaw(record: Record) -> str:
@@ -90,15 +90,15 @@ class ReleaseClaim:
     by_keys: bool  # else only the release's manifest says so
 
     @cached_property
-    def hold(self) -> Hold:
-        return self.stored.hold_on(self.ref)
+    def membership(self) -> Membership:
+        return self.stored.membership_of(self.ref)
 
     @property
     def counts(self) -> bool:
-        return self.hold is Hold.LISTS or (self.by_keys and self.hold is Hold.UNREADABLE)
+        return self.membership is Membership.LISTS or (self.by_keys and self.membership is Membership.UNREADABLE)
 
     def owner(self) -> Owner:
-        stored, is_listed = self.stored, self.hold is Hold.LISTS
+        stored, is_listed = self.stored, self.membership is Membership.LISTS
         keys = "Helm's keys name it" if self.by_keys else "Helm's keys do not name it"
         manifest = (
             f"its manifest lists the object ({stored.state})" if is_listed else f"not confirmed: {stored.problem}"
@@ -120,7 +120,7 @@ def stale_findings(claim: ReleaseClaim) -> Iterator[Finding]:
         why = "was uninstalled"
     else:
         why = f"does not list it ({stored.state})"
-    if claim.hold is Hold.EARLIER:
+    if claim.membership is Membership.EARLIER:
         revisions = listed([str(record.revision) for record in stored.readable if record.lists(claim.ref)])
         why += f"; a rollback to revision {revisions} would take it back"
         remedies = [f"to take it out of those revisions too: --from-release {stored.release}"]
@@ -138,7 +138,7 @@ def release_findings(claim: ReleaseClaim, wanting: Release, template: str, comma
     remedies = []
     if other.name == wanting.name:
         remedies.append(f"if you only forgot -n: go on using the release where it is, with -n {other.namespace}")
-    if claim.hold is Hold.UNREADABLE:
+    if claim.membership is Membership.UNREADABLE:
         message = f"its keys name {other.located}, whose records cannot be read: {stored.problem}"
         repair = f"to see what is wrong there: {commands.adopt('doctor', other.name, namespace=other.namespace)}"
         yield blocker(Code.OTHER_RELEASE, message, *remedies, stored.error.next_step if stored.error else repair)

@@ -14,7 +14,7 @@ from helm_adopt.model.keys import RELEASE_NAME, RELEASE_NAMESPACE
 from helm_adopt.model.managers import HELM_MANAGER
 from helm_adopt.model.objects import LiveObject
 from helm_adopt.model.refs import Ref, Release
-from helm_adopt.owners.release_checks import Hold, ReleaseClaim, StoredRelease
+from helm_adopt.owners.release_checks import Membership, ReleaseClaim, StoredRelease
 from helm_adopt.owners.rule import writers_of
 from helm_adopt.session import Session
 
@@ -48,7 +48,7 @@ class ReleaseLookup:
         self._load(release for _, release in listers)
         for ref, release in listers:
             claim = ReleaseClaim(self.stored(release), ref, by_keys=False)
-            if claim.hold is Hold.LISTS and release != named.get(ref):
+            if claim.membership is Membership.LISTS and release != named.get(ref):
                 claims[ref].append(claim)
         return claims
 

@@ -25,14 +25,14 @@ class Place(str, Enum):
     INSTALLER = "release installed by"
 
 
-class Sign(NamedTuple):
+class Evidence(NamedTuple):
     place: Place
     key: str
     value: str = ""
 
 
 @dataclass(frozen=True)
-class Mark:
+class Pattern:
     """A pattern for signs, with `*` for any text."""
 
     place: Place
@@ -46,18 +46,18 @@ class Mark:
     def fits_value(self, value: str) -> bool:
         return self.value == "*" or fnmatchcase(value, self.value)
 
-    def owner_name(self, sign: Sign) -> str:
-        if sign.place in {Place.CONTROLLER, Place.OWNER, Place.INSTALLER}:
-            return f"{sign.key} {sign.value}"
-        return sign.value[:_LONGEST_VALUE] if self.names_owner else ""
+    def owner_name(self, seen: Evidence) -> str:
+        if seen.place in {Place.CONTROLLER, Place.OWNER, Place.INSTALLER}:
+            return f"{seen.key} {seen.value}"
+        return seen.value[:_LONGEST_VALUE] if self.names_owner else ""
 
-    def evidence(self, sign: Sign) -> str:
-        if sign.place is Place.IDENTITY:
+    def evidence(self, seen: Evidence) -> str:
+        if seen.place is Place.IDENTITY:
             return "its kind and name"
-        if sign.place in {Place.CONTROLLER, Place.OWNER, Place.INSTALLER}:
-            return f"{sign.place.value} {self.owner_name(sign)}"
+        if seen.place in {Place.CONTROLLER, Place.OWNER, Place.INSTALLER}:
+            return f"{seen.place.value} {self.owner_name(seen)}"
         shown = self.names_owner or self.value != "*"
-        return f"{sign.place.value} {sign.key}" + (f"={sign.value[:_LONGEST_VALUE]}" if shown else "")
+        return f"{seen.place.value} {seen.key}" + (f"={seen.value[:_LONGEST_VALUE]}" if shown else "")
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,24 +67,24 @@ class Rule:
     tool: str
     code: Code | None  # None for one that is no obstacle to adoption
     severity: Severity
-    marks: tuple[Mark, ...]
+    patterns: tuple[Pattern, ...]
     fights_back: str
     hand_over: str
     source: tuple[str, str] | None = None  # the group and kind of the owner's own object, which a mark names
     installs_releases: bool = False
 
     def writes_as(self, manager: str) -> bool:
-        return any(mark.fits_key(Place.MANAGER, manager) for mark in self.marks)
+        return any(pattern.fits_key(Place.MANAGER, manager) for pattern in self.patterns)
 
 
-def signs_on(live: LiveObject) -> Iterator[Sign]:
-    yield Sign(Place.IDENTITY, str(live.ref).partition("/")[0], f"{live.ref.namespace}/{live.ref.name}")
+def evidence_on(live: LiveObject) -> Iterator[Evidence]:
+    yield Evidence(Place.IDENTITY, str(live.ref).partition("/")[0], f"{live.ref.namespace}/{live.ref.name}")
     for reference in live.owner_references:
         place = Place.CONTROLLER if reference.get("controller") else Place.OWNER
-        yield Sign(place, str(reference.get("kind", "")), str(reference.get("name", "")))
-    yield from (Sign(Place.LABEL, key, value) for key, value in live.labels.items())
-    yield from (Sign(Place.ANNOTATION, key, value) for key, value in live.annotations.items())
-    yield from (Sign(Place.MANAGER, manager) for manager in writers_of(live))
+        yield Evidence(place, str(reference.get("kind", "")), str(reference.get("name", "")))
+    yield from (Evidence(Place.LABEL, key, value) for key, value in live.labels.items())
+    yield from (Evidence(Place.ANNOTATION, key, value) for key, value in live.annotations.items())
+    yield from (Evidence(Place.MANAGER, manager) for manager in writers_of(live))
 
 
 def writers_of(live: LiveObject) -> list[str]:

@@ -7,13 +7,13 @@ from functools import partial
 from helm_adopt.model.findings import Code, Severity
 from helm_adopt.model.keys import MANAGED_BY
 from helm_adopt.model.secrets import RECORD_PREFIX
-from helm_adopt.owners.rule import Mark, Place, Rule
+from helm_adopt.owners.rule import Pattern, Place, Rule
 
-label = partial(Mark, Place.LABEL)
-annotation = partial(Mark, Place.ANNOTATION)
-manager = partial(Mark, Place.MANAGER)
-controller = partial(Mark, Place.CONTROLLER)
-named = partial(Mark, Place.IDENTITY)
+label = partial(Pattern, Place.LABEL)
+annotation = partial(Pattern, Place.ANNOTATION)
+manager = partial(Pattern, Place.MANAGER)
+controller = partial(Pattern, Place.CONTROLLER)
+named = partial(Pattern, Place.IDENTITY)
 
 _BLOCKER, _WARNING, _NOTE = Severity.BLOCKER, Severity.WARNING, Severity.NOTE
 
@@ -85,7 +85,7 @@ K3S_HELM_CONTROLLER = Rule(
     "k3s Helm controller",
     Code.GITOPS_OWNER,
     _BLOCKER,
-    (Mark(Place.INSTALLER, "HelmChart"),),
+    (Pattern(Place.INSTALLER, "HelmChart"),),
     "when its job runs; by default it uninstalls and reinstalls a failed release",
     "annotate the HelmChart with helmcharts.helm.cattle.io/unmanaged, then delete it",
     installs_releases=True,
@@ -190,7 +190,7 @@ RULES = (
         "another object",
         Code.CONTROLLER_OWNER,
         _WARNING,
-        (Mark(Place.OWNER, "*"),),
+        (Pattern(Place.OWNER, "*"),),
         "no, but the object is deleted with its owner",
         "remove the ownerReference, if the object has to outlive that owner",
     ),
@@ -201,7 +201,7 @@ RULES = (
         "Fleet",
         Code.GITOPS_OWNER,
         _BLOCKER,
-        (Mark(Place.CHART, "fleet.cattle.io/bundle-id", names_owner=True),),
+        (Pattern(Place.CHART, "fleet.cattle.io/bundle-id", names_owner=True),),
         "yes: it upgrades the release, and uninstalls it when the bundle goes",
         "set keepResources: true, then remove the bundle",
         installs_releases=True,

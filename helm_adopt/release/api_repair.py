@@ -8,8 +8,8 @@ from functools import partial
 
 from helm_adopt.health.api_checks import (
     Apis,
-    Standing,
-    Use,
+    ApiStatus,
+    ApiUse,
     described,
     down_warnings,
     spelled,
@@ -36,7 +36,7 @@ class ApiRepair:
 
     def __init__(self, history: History, apis: Apis, commands: Commands) -> None:
         self._release, self._apis, self._commands = history.release, apis, commands
-        self._uses: list[Use] = []
+        self._uses: list[ApiUse] = []
         self._unreadable: list[Finding] = []
         self._unconverted: dict[str, list[str]] = defaultdict(list)
         self._shown_in: dict[str, int] = {}
@@ -52,27 +52,27 @@ class ApiRepair:
         for cause, revisions in self._unconverted.items():
             message = f"{cause}. Only its apiVersion changes, so a rollback to revision {listed(revisions)} would fail"
             findings.append(warning(Code.UNVERIFIED, message))
-        gone = [use for use in self._uses if use.fate.standing is Standing.GONE]
+        gone = [use for use in self._uses if use.support.status is ApiStatus.GONE]
         custom = [use for use in gone if not find_removal(use.ref.api_version, use.ref.kind)]
-        if renamed := [use for use in custom if use.fate.successor]:
+        if renamed := [use for use in custom if use.support.successor]:
             message = f"could not check the fields of {described(renamed)} against the new version"
             findings.append(warning(Code.UNVERIFIED, message, "If the schema changed, a rollback there may fail."))
-        if dropped := [use for use in custom if not use.fate.successor]:
+        if dropped := [use for use in custom if not use.support.successor]:
             message = f"the cluster serves {described(dropped)} in no version, so Helm will forget those objects"
             findings.append(warning(Code.REMOVED_API, message, "If you still need them, install their CRD instead."))
         return findings
 
     def _upgrade_warnings(self) -> list[Finding]:
         apis, release = self._apis, self._release
-        going = [use for use in self._uses if use.fate.standing is Standing.GOING]
+        going = [use for use in self._uses if use.support.status is ApiStatus.GOING]
         findings = []
-        if regrouped := [use for use in going if use.fate.successor.partition("/")[0] not in {"", use.ref.group}]:
+        if regrouped := [use for use in going if use.support.successor.partition("/")[0] not in {"", use.ref.group}]:
             message = (
                 f"{described(regrouped)} moves to another API group. Helm 3.18 and later would delete it "
                 "if the next deploy still renders the old group"
             )
             findings.append(warning(Code.REMOVED_API, message, "Move the chart to the new group before you deploy."))
-        left = [use for use in going if not use.fate.successor or apis.is_going(use.fate.successor, use.ref.kind)]
+        left = [use for use in going if not use.support.successor or apis.is_going(use.support.successor, use.ref.kind)]
         if left and apis.target:
             message = f"this cluster has no version that lasts to {spelled(apis.target)} for {described(left)}"
             again = self._commands.adopt("release", "fix-apis", release.name, namespace=release.namespace)
@@ -91,22 +91,22 @@ class ApiRepair:
 
     def _converted(self, revision: int, changes: list[Change], part: str, body: Json) -> Json | None:
         ref = Ref.of_object(body)
-        fate = self._apis.fate(ref)
-        if not fate.successor:
-            if fate.standing is not Standing.GONE:
+        support = self._apis.support(ref)
+        if not support.successor:
+            if support.status is not ApiStatus.GONE:
                 return body
             changes.append(Change("remove", part, str(ref), reason=f"{ref.api_version} has no successor"))
             return None
-        renamed = body | {"apiVersion": fate.successor}
+        renamed = body | {"apiVersion": support.successor}
         try:
-            converted = convert(body, fate.successor)
+            converted = convert(body, support.successor)
         except AdoptError as error:
             self._unconverted[error.cause].append(str(revision))
             converted = renamed
         fields = diff_objects(ref, renamed, converted)
         shown_in = self._shown_in.setdefault(digest(body), revision)
         reason = f"fields as in revision {shown_in}" if fields and shown_in != revision else ""
-        changes.append(Change("change", part, str(ref), ref.api_version, fate.successor, reason=reason))
+        changes.append(Change("change", part, str(ref), ref.api_version, support.successor, reason=reason))
         changes += [] if reason else fields
         return converted
 

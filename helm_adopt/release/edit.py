@@ -33,13 +33,13 @@ def plan_edit(session: Session, history: History, record: Record, text: str, nam
     if history.base and history.base is not record:
         base = history.base.revision
         notes.append(f"`helm upgrade` starts from revision {base}, not this one; --revision {base} edits that.")
-    frame = Plan("release edit", release, notes=tuple(notes), known_records={release: history.stamps})
+    frame = Plan("release edit", release, notes=tuple(notes), known_records={release: history.write_ids})
     manifest = checked_manifest(text, record.manifest, namespace, name)
     if manifest == record.manifest:
         return frame
 
     payload = {**record.payload, "manifest": manifest}
-    secrets = RecordMask([payload, *(each.salvage for each in history.records)]).redactor
+    secrets = RecordMask([payload, *(each.partial_payload for each in history.records)]).redactor
     old: dict[Ref, Json] = {}
     with suppress(AdoptError):  # a manifest that does not parse is one reason to edit it
         old = objects_in(record.manifest, namespace)

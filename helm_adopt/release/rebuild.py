@@ -30,7 +30,7 @@ _HELMS_LABELS = frozenset({"owner", "name", "status", "version", "createdAt", "m
 
 def plan_rebuild(session: Session, release: Release, chart: Chart | None) -> Plan:
     history = session.store.history(release)
-    frame = Plan("release rebuild", release, known_records={release: history.stamps}, all_named=False)
+    frame = Plan("release rebuild", release, known_records={release: history.write_ids}, all_named=False)
     latest = history.latest
     corrupt = [record for record in history.records if record.revision > (latest.revision if latest else -1)]
     if history.is_busy:
@@ -46,7 +46,7 @@ def plan_rebuild(session: Session, release: Release, chart: Chart | None) -> Pla
     if not keyed:
         raise _nothing_to_go_by(session, release, found)
     source = _last_with_values(history, earlier_try) if chart is None or takes_earlier_values(chart.flags) else None
-    values = source.salvage["config"] if source else {}
+    values = source.partial_payload["config"] if source else {}
     if chart:
         contents = from_chart(session, release, keyed, chart, values)
     else:
@@ -91,7 +91,7 @@ def _nothing_to_go_by(session: Session, release: Release, found: KeyedObjects) -
 def _last_with_values(history: History, earlier_try: Record | None) -> Record | None:
     """The newest revision that tells its values, if it has any. An upgrade without flags would have reused them."""
     for record in reversed(history.records):
-        values = record.salvage.get("config")
+        values = record.partial_payload.get("config")
         if isinstance(values, dict) and values:
             return record
         if record.corruption is None and record is not earlier_try:

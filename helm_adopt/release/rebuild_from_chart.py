@@ -116,8 +116,8 @@ def from_chart(session: Session, release: Release, keyed: Sequence[LiveObject], 
                 f"rendered, and not in the cluster: {listed(absent)}. The next upgrade creates that",
             )
         )
-    if strays := [live.ref.located for live in keyed if live.uid not in {each.uid for each in ours.values()}]:
-        message = f"the release's keys are also on {listed(strays, 20)}, which the chart does not render"
+    if unlisted := [live.ref.located for live in keyed if live.uid not in {each.uid for each in ours.values()}]:
+        message = f"the release's keys are also on {listed(unlisted, 20)}, which the chart does not render"
         findings.append(
             warning(Code.NOT_IN_CHART, message, "Helm will ignore that. Are the chart and values the deployed ones?")
         )

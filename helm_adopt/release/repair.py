@@ -89,9 +89,9 @@ class _Repair:
         stuck = stuck_revisions(self.history)
         for record in stuck:
             self._set_status(record, "failed", f"Marked failed by helm adopt; was {record.status}")
-        if self.history.deployed and (strays := _only_in(stuck, self.history.deployed)):
+        if self.history.deployed and (unlisted := _only_in(stuck, self.history.deployed)):
             message = (
-                f"only the stuck revision lists {strays}. "
+                f"only the stuck revision lists {unlisted}. "
                 "A rollback or an uninstall removes what exists of that; an upgrade without it does not"
             )
             self.findings.append(note(Code.NOT_IN_CHART, message))
@@ -101,8 +101,8 @@ class _Repair:
         if not records:
             return
         remaining = self.remaining
-        if strays := _only_in([each for each in records if not each.corruption], remaining.base):
-            message = f"no revision in force will list {strays}, so Helm will not remove what exists of that"
+        if unlisted := _only_in([each for each in records if not each.corruption], remaining.base):
+            message = f"no revision in force will list {unlisted}, so Helm will not remove what exists of that"
             self.findings.append(warning(Code.NOT_IN_CHART, message, "Without --delete, an uninstall still does."))
         latest = remaining.latest
         if latest is None:
@@ -138,7 +138,7 @@ class _Repair:
         # The newest record goes last: it holds the lock, and tells a second run that work is left.
         stages = tuple(filter(None, (tuple(steps[1:]), tuple(steps[:1]))))
         findings = (*self.findings, *guards)
-        return Plan(action, release, tuple(entries), findings, stages, known_records={release: history.stamps})
+        return Plan(action, release, tuple(entries), findings, stages, known_records={release: history.write_ids})
 
     def _set_status(self, record: Record, status: str, description: str) -> None:
         payload, changes = self.rewrites.get(record.live.ref, (record.payload, []))

@@ -146,7 +146,7 @@ def _plan_release(session: Session, saved: History) -> Plan:
         tuple(filter(None, (tuple(steps[:1]), tuple(steps[1:])))),
         tuple(notes),
         (f"Next: {history}",) if steps else (),
-        {release: present.stamps},
+        {release: present.write_ids},
     )
 
 

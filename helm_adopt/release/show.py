@@ -10,25 +10,25 @@ from helm_adopt.helm.records.mask import RecordMask, hooks_of
 from helm_adopt.helm.records.record import History, Record
 from helm_adopt.model.errors import AdoptError
 from helm_adopt.model.objects import value_at
-from helm_adopt.model.record_parts import Part
+from helm_adopt.model.record_parts import RecordPart
 from helm_adopt.model.refs import Json
 
 _STORED_IN = {
-    Part.MANIFEST: "manifest",
-    Part.VALUES: "config",
-    Part.HOOKS: "hooks",
-    Part.NOTES: "info",
-    Part.TEMPLATES: "chart",
+    RecordPart.MANIFEST: "manifest",
+    RecordPart.VALUES: "config",
+    RecordPart.HOOKS: "hooks",
+    RecordPart.NOTES: "info",
+    RecordPart.TEMPLATES: "chart",
 }
 
 
 class RecordView:
     def __init__(self, history: History, *, show_secrets: bool) -> None:
         # One revision's values turn up in another: in a kept Secret, or in the text of a failure.
-        self._mask = None if show_secrets else RecordMask(record.salvage for record in history.records)
+        self._mask = None if show_secrets else RecordMask(record.partial_payload for record in history.records)
 
     def summary(self, record: Record) -> Json:
-        payload = record.salvage
+        payload = record.partial_payload
         chart = "-".join(filter(None, (_text(payload, "chart", "metadata", key) for key in ("name", "version"))))
         return {
             "revision": record.revision,
@@ -43,24 +43,24 @@ class RecordView:
             "corrupt": record.corruption.problem if record.corruption else None,
         }
 
-    def part(self, record: Record, part: Part) -> Any:
+    def part(self, record: Record, part: RecordPart) -> Any:
         """Text for the manifest and the notes, a list of paths and texts for hooks and templates, else a mapping."""
-        payload = record.salvage
-        if record.corruption and not (payload if part is Part.RECORD else _STORED_IN[part] in payload):
+        payload = record.partial_payload
+        if record.corruption and not (payload if part is RecordPart.RECORD else _STORED_IN[part] in payload):
             raise AdoptError(
                 f"the {part.value} of revision {record.revision} cannot be recovered: {record.corruption.problem}",
                 "`--part record` shows what is left of it." if payload else "Choose another with --revision.",
             )
-        if part is Part.TEMPLATES:
+        if part is RecordPart.TEMPLATES:
             return self._templates(payload)
         shown = self._mask.record(payload) if self._mask else payload
-        if part is Part.HOOKS:
+        if part is RecordPart.HOOKS:
             return [{"path": _text(hook, "path"), "text": _text(hook, "manifest")} for hook in hooks_of(shown)]
         return {
-            Part.MANIFEST: _text(shown, "manifest"),
-            Part.NOTES: _text(shown, "info", "notes"),
-            Part.VALUES: shown.get("config") or {},
-            Part.RECORD: shown,
+            RecordPart.MANIFEST: _text(shown, "manifest"),
+            RecordPart.NOTES: _text(shown, "info", "notes"),
+            RecordPart.VALUES: shown.get("config") or {},
+            RecordPart.RECORD: shown,
         }[part]
 
     def _templates(self, payload: Json) -> list[Json]:

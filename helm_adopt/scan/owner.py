@@ -12,8 +12,8 @@ from helm_adopt.model.keys import MANAGED_BY, RELEASE_NAME
 from helm_adopt.model.objects import LiveObject
 from helm_adopt.model.plan import Owner
 from helm_adopt.model.refs import Ref
-from helm_adopt.owners.claim_checks import Standing, doubt_findings, terminating_findings
-from helm_adopt.owners.lookup import OwnerSurvey
+from helm_adopt.owners.claim_checks import ClaimStatus, doubt_findings, terminating_findings
+from helm_adopt.owners.lookup import OwnerLookup
 from helm_adopt.owners.release_checks import stale_findings, unchecked_releases
 from helm_adopt.session import Session
 
@@ -29,31 +29,31 @@ class OwnerReport:
 def report_owners(
     session: Session, words: Sequence[str], selector: str | None, gitops_context: str
 ) -> list[OwnerReport]:
-    survey = OwnerSurvey(session, gitops_context, thorough=True)
+    lookup = OwnerLookup(session, gitops_context, thorough=True)
     objects = find_objects(session.cluster, words, session.namespace, selector, metadata_only=True)
-    survey.examine_chains(objects)
+    lookup.examine_chains(objects)
     return [
-        OwnerReport(live.ref, tuple(survey.chains(live)), tuple(_findings(survey, live)), tuple(_remarks(survey, live)))
+        OwnerReport(live.ref, tuple(lookup.chains(live)), tuple(_findings(lookup, live)), tuple(_remarks(lookup, live)))
         for live in objects
     ]
 
 
-def _findings(survey: OwnerSurvey, live: LiveObject) -> Iterator[Finding]:
+def _findings(lookup: OwnerLookup, live: LiveObject) -> Iterator[Finding]:
     yield from terminating_findings(live)
-    for claim in survey.claims(live):
+    for claim in lookup.claims(live):
         yield from doubt_findings(claim)
-        yield from (replace(each, severity=Severity.WARNING) for each in parent_findings(survey, live, claim))
-    for each in survey.release_claims(live):
+        yield from (replace(each, severity=Severity.WARNING) for each in parent_findings(lookup, live, claim))
+    for each in lookup.release_claims(live):
         if not each.counts and not live.owner_references:
             yield from stale_findings(each)
-    yield from unchecked_releases(survey.releases.unchecked.get(live.ref))
+    yield from unchecked_releases(lookup.releases.unchecked.get(live.ref))
 
 
-def _remarks(survey: OwnerSurvey, live: LiveObject) -> Iterator[str]:
-    for claim in survey.claims(live):
-        if claim.standing is Standing.DISMISSED:
+def _remarks(lookup: OwnerLookup, live: LiveObject) -> Iterator[str]:
+    for claim in lookup.claims(live):
+        if claim.status is ClaimStatus.DISMISSED:
             yield f"not {claim.who}, despite the {claim.evidence[0]}: {claim.doubt}"
-    releases = survey.release_claims(live)
+    releases = lookup.release_claims(live)
     if live.owner_references:
         copied = (each.stored.release for each in releases if not each.counts)
         yield from (f"not {release.located}: Helm's keys were copied from its owner" for release in copied)

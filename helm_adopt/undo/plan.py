@@ -9,7 +9,7 @@ from functools import reduce
 from helm_adopt.engine.inverse import plan_inverse
 from helm_adopt.engine.journal import undone_runs
 from helm_adopt.engine.runs import Run
-from helm_adopt.gitops.resume_checks import with_fights
+from helm_adopt.gitops.resume_checks import with_resume_warnings
 from helm_adopt.helm.records.diff import payload_changes
 from helm_adopt.helm.records.mask import RecordMask
 from helm_adopt.helm.records.record import History, Record, record_name
@@ -53,7 +53,7 @@ def plan_undo(session: Session, run_id: str | None) -> Plan:
         record
         for history in histories
         for record in history.newest_first()
-        if record.stamp not in run.known_records[history.release] and record.live.ref not in created
+        if record.write_id not in run.known_records[history.release] and record.live.ref not in created
     ]
     if len(histories) < len(run.known_records):
         newer += _probed_records(session, run)
@@ -65,9 +65,9 @@ def plan_undo(session: Session, run_id: str | None) -> Plan:
         for entry in inverse.entries
     )
     entries = tuple(_with_record_diff(entry, inverse, objects) for entry in entries)
-    known = {history.release: history.stamps for history in histories}
+    known = {history.release: history.write_ids for history in histories}
     plan = replace(frame, entries=entries, findings=tuple(findings), stages=inverse.stages, known_records=known)
-    return with_fights(session, plan, objects)
+    return with_resume_warnings(session, plan, objects)
 
 
 def _with_record_diff(entry: Entry, inverse: Plan, objects: dict[Ref, LiveObject]) -> Entry:

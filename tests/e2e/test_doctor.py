@@ -8,7 +8,7 @@ import pytest
 import yaml
 
 from helm_adopt.cli.connection_flags import split_connection_flags
-from helm_adopt.health.deploy_blockers import deploy_obstacles
+from helm_adopt.health.deploy_blockers import deploy_blockers
 from helm_adopt.kube.pool import no_progress
 from helm_adopt.model.commands import Commands
 from helm_adopt.session import Session
@@ -65,10 +65,10 @@ def test_obstacles_are_exactly_where_helm_refuses(site):
     for verb, histories in cases.items():
         for states in histories:
             stage(states)
-            obstacles = deploy_obstacles(session, session.store.history(session.release("app")), verb=verb)
+            blockers = deploy_blockers(session, session.store.history(session.release("app")), verb=verb)
             helm = site.helm(*verb.split(), "app", chart, "--disable-openapi-validation", expect=None)
-            assert bool(obstacles) == bool(helm.code), (verb, states, obstacles, helm.stderr)
-            assert all(each.blocks and "doctor app" in each.remedies[-1] for each in obstacles)
+            assert bool(blockers) == bool(helm.code), (verb, states, blockers, helm.stderr)
+            assert all(each.blocks and "doctor app" in each.remedies[-1] for each in blockers)
 
 
 def test_deleted_records(site):

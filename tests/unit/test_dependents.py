@@ -1,7 +1,7 @@
 import pytest
 
 from helm_adopt.model.refs import Ref, Release
-from helm_adopt.move.dependent_checks import Part, Remainder
+from helm_adopt.move.dependent_checks import Part, RemainingObjects
 from tests.support import objects
 
 RBAC = "rbac.authorization.k8s.io/v1"
@@ -52,13 +52,13 @@ STAYING = [WEB, objects.service("hooks", selector={"app": "none"}), binding("rea
 )
 def test_what_breaks_in_the_old_release(leaving, named):
     ref = part(leaving).ref
-    remainder = Remainder(Release("old", "prod"), [part(each) for each in (*STAYING, leaving)], {ref})
-    assert [named in finding.message for finding in remainder.breakage(ref, ())] == ([True] if named else [])
+    remaining = RemainingObjects(Release("old", "prod"), [part(each) for each in (*STAYING, leaving)], {ref})
+    assert [named in finding.message for finding in remaining.breakage(ref, ())] == ([True] if named else [])
 
 
 def test_splitting_off_data_does_not_ask_to_retire_the_app():
     claim = part(objects.claim("data"))
-    (found,) = Remainder(Release("old", "prod"), [part(WEB), claim], {claim.ref}).breakage(claim.ref, ())
+    (found,) = RemainingObjects(Release("old", "prod"), [part(WEB), claim], {claim.ref}).breakage(claim.ref, ())
     assert [("retire" in remedy, "keep the object" in remedy) for remedy in found.remedies] == [(False, True)]
 
 
@@ -68,5 +68,5 @@ def test_a_namespace_that_stays_takes_its_objects_with_it(annotations, codes):
         part(objects.manifest("v1", "Namespace", "prod", {"annotations": annotations})),
         part(objects.secret("db")),
     )
-    remainder = Remainder(Release("old", "prod"), [namespace, secret], {secret.ref})
-    assert [finding.code.value for finding in remainder.exposure(secret.ref)] == codes
+    remaining = RemainingObjects(Release("old", "prod"), [namespace, secret], {secret.ref})
+    assert [finding.code.value for finding in remaining.exposure(secret.ref)] == codes

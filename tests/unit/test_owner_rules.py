@@ -4,10 +4,17 @@ from helm_adopt.gitops.pause_mark import PauseMark, Switch, marks_on
 from helm_adopt.model.errors import AdoptError
 from helm_adopt.model.objects import LiveObject
 from helm_adopt.model.refs import Ref, Release
-from helm_adopt.owners.argo_flux import Deployer, deletion_guards, parent_ignores_policy, tracked_instance
+from helm_adopt.owners.argo_flux import (
+    SYNC_OPTIONS,
+    GitopsApp,
+    deletion_guards,
+    parent_ignores_policy,
+    tracked_instance,
+)
 from helm_adopt.owners.claim_checks import claim_findings, claims_from
-from helm_adopt.owners.rule import Place, Sign, signs_on
+from helm_adopt.owners.rule import Evidence, Place, evidence_on
 from helm_adopt.owners.table import ARGO_CD, HELM, RULES
+from tests.support.gitops import TRACKING_ID
 
 MANAGED_BY = "app.kubernetes.io/managed-by"
 
@@ -27,7 +34,7 @@ def annotation(key, value="x"):
 
 
 def claims(subject):
-    return claims_from([subject] if isinstance(subject, Sign) else signs_on(subject))
+    return claims_from([subject] if isinstance(subject, Evidence) else evidence_on(subject))
 
 
 GITOPS, CONTROLLER, TOOL, SYSTEM = "gitops-owner", "controller-owner", "other-tool", "system-object"
@@ -49,8 +56,8 @@ ROWS = [
     ("the cluster's add-on manager", label("addonmanager.kubernetes.io/mode", "Reconcile"), CONTROLLER, "blocker"),
     ("the cluster's add-on manager", label("addonmanager.kubernetes.io/mode", "EnsureExists"), CONTROLLER, "warning"),
     ("k3s or Rancher", label("objectset.rio.cattle.io/hash"), GITOPS, "blocker"),
-    ("k3s Helm controller", Sign(Place.INSTALLER, "HelmChart", "kube-system/traefik"), GITOPS, "blocker"),
-    ("Fleet", Sign(Place.CHART, "fleet.cattle.io/bundle-id", "web"), GITOPS, "blocker"),
+    ("k3s Helm controller", Evidence(Place.INSTALLER, "HelmChart", "kube-system/traefik"), GITOPS, "blocker"),
+    ("Fleet", Evidence(Place.CHART, "fleet.cattle.io/bundle-id", "web"), GITOPS, "blocker"),
     ("kapp", label("kapp.k14s.io/app"), TOOL, "warning"),
     ("OLM", label("operators.coreos.com/etcd.prod", ""), CONTROLLER, "blocker"),
     ("Pulumi", live(manager="pulumi-kubernetes-1a2b"), TOOL, "warning"),
@@ -119,13 +126,13 @@ def test_a_copy_of_the_object_is_not_quoted(key):
     ],
 )
 def test_a_tracking_id_counts_only_on_the_object_that_it_names(subject, tracking_id, instance):
-    assert tracked_instance(live(*subject, annotations={gitops.TRACKING_ID: tracking_id})) == instance
+    assert tracked_instance(live(*subject, annotations={TRACKING_ID: tracking_id})) == instance
 
 
 def test_guards_are_merged_into_the_sync_options():
-    (edit,) = deletion_guards(annotation(gitops.SYNC_OPTIONS, "Replace=true, Prune=confirm"), ARGO_CD)
+    (edit,) = deletion_guards(annotation(SYNC_OPTIONS, "Replace=true, Prune=confirm"), ARGO_CD)
     assert edit.after == "Replace=true,Prune=false,Delete=false"
-    assert deletion_guards(annotation(gitops.SYNC_OPTIONS, "Delete=false,Prune=false"), ARGO_CD) == []
+    assert deletion_guards(annotation(SYNC_OPTIONS, "Delete=false,Prune=false"), ARGO_CD) == []
 
 
 def application(**body):
@@ -136,18 +143,18 @@ def application(**body):
     ("automated", "is_on"), [({}, True), ({"enabled": True}, True), ({"enabled": False}, False), (None, False)]
 )
 def test_auto_sync(automated, is_on):
-    assert Deployer(application(spec={"syncPolicy": {"automated": automated}})).is_switched_on is is_on
+    assert GitopsApp(application(spec={"syncPolicy": {"automated": automated}})).is_switched_on is is_on
 
 
 def test_an_inventory_spells_colons_as_underscores():
     status = {"inventory": {"entries": [{"id": "_system__a_rbac.authorization.k8s.io_ClusterRole", "v": "v1"}]}}
-    deployer = Deployer(live("Kustomization", api="kustomize.toolkit.fluxcd.io/v1", body={"status": status}))
-    assert deployer.lists(Ref("rbac.authorization.k8s.io", "ClusterRole", "", "system:a"))
+    app = GitopsApp(live("Kustomization", api="kustomize.toolkit.fluxcd.io/v1", body={"status": status}))
+    assert app.lists(Ref("rbac.authorization.k8s.io", "ClusterRole", "", "system:a"))
 
 
 def test_the_release_of_a_helm_release():
     def release(**spec):
-        return Deployer(live("HelmRelease", api="helm.toolkit.fluxcd.io/v2", body={"spec": spec})).release
+        return GitopsApp(live("HelmRelease", api="helm.toolkit.fluxcd.io/v2", body={"spec": spec})).release
 
     assert release() == Release("web", "prod")
     assert release(targetNamespace="shop") == Release("shop-web", "shop")

@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from helm_adopt.health.absence_checks import Traces, check_absence
+from helm_adopt.health.absence_checks import SearchResult, check_absence
 from helm_adopt.health.activity_checks import check_activity
-from helm_adopt.health.api_checks import Apis, Fate, Standing, check_apis, parse_kube_version
+from helm_adopt.health.api_checks import Apis, ApiStatus, ApiSupport, check_apis, parse_kube_version
 from helm_adopt.health.revision_checks import check_deploy, check_deployed
 from helm_adopt.helm.manifest_scan import listed_refs
 from helm_adopt.helm.manifests import read_manifest
@@ -95,22 +95,22 @@ def test_only_an_unfinished_hook_is_a_sign():
 
 
 @pytest.mark.parametrize(
-    ("stored", "apis", "fate"),
+    ("stored", "apis", "support"),
     [
-        ("batch/v1beta1 CronJob", serving("batch/v1beta1 CronJob", "batch/v1 CronJob"), Fate(Standing.SERVED)),
-        ("batch/v1beta1 CronJob", serving("batch/v1 CronJob"), Fate(Standing.GONE, "batch/v1")),
-        ("batch/v1beta1 CronJob", serving(down=["batch/v1"]), Fate(Standing.UNKNOWN)),
-        ("batch/v1beta1 CronJob", serving("batch/v1beta1 CronJob", target=(1, 24)), Fate(Standing.SERVED)),
-        ("batch/v1beta1 CronJob", serving("batch/v1beta1 CronJob", target=(1, 25)), Fate(Standing.GOING)),
-        ("extensions/v1beta1 PodSecurityPolicy", serving(), Fate(Standing.GONE)),
-        ("a.io/v1 Widget", serving("a.io/v3 Widget", "a.io/v2 Widget"), Fate(Standing.GONE, "a.io/v3")),
-        ("a.io/v1 Widget", serving("b.io/v1 Widget"), Fate(Standing.GONE)),
-        ("a.io/v1 Widget", serving("a.io/v2 Widget", down=["a.io/v1"]), Fate(Standing.UNKNOWN)),
-        ("a.io/v1 Widget", serving(down=["a.io/v2"]), Fate(Standing.UNKNOWN)),
+        ("batch/v1beta1 CronJob", serving("batch/v1beta1 CronJob", "batch/v1 CronJob"), ApiSupport(ApiStatus.SERVED)),
+        ("batch/v1beta1 CronJob", serving("batch/v1 CronJob"), ApiSupport(ApiStatus.GONE, "batch/v1")),
+        ("batch/v1beta1 CronJob", serving(down=["batch/v1"]), ApiSupport(ApiStatus.UNKNOWN)),
+        ("batch/v1beta1 CronJob", serving("batch/v1beta1 CronJob", target=(1, 24)), ApiSupport(ApiStatus.SERVED)),
+        ("batch/v1beta1 CronJob", serving("batch/v1beta1 CronJob", target=(1, 25)), ApiSupport(ApiStatus.GOING)),
+        ("extensions/v1beta1 PodSecurityPolicy", serving(), ApiSupport(ApiStatus.GONE)),
+        ("a.io/v1 Widget", serving("a.io/v3 Widget", "a.io/v2 Widget"), ApiSupport(ApiStatus.GONE, "a.io/v3")),
+        ("a.io/v1 Widget", serving("b.io/v1 Widget"), ApiSupport(ApiStatus.GONE)),
+        ("a.io/v1 Widget", serving("a.io/v2 Widget", down=["a.io/v1"]), ApiSupport(ApiStatus.UNKNOWN)),
+        ("a.io/v1 Widget", serving(down=["a.io/v2"]), ApiSupport(ApiStatus.UNKNOWN)),
     ],
 )
-def test_the_fate_of_an_api(stored, apis, fate):
-    assert apis.fate(Ref.of(*stored.split(), "", "one")) == fate
+def test_whether_an_api_is_served(stored, apis, support):
+    assert apis.support(Ref.of(*stored.split(), "", "one")) == support
 
 
 def test_a_removed_api_blocks_only_where_helm_reads_it():
@@ -161,7 +161,7 @@ def test_keys_that_were_set_after_helms_last_write_await_a_deploy():
         live = LiveObject(
             Ref("", "Secret", "ns", "one"), {"metadata": {"managedFields": entries, "annotations": annotations}}
         )
-        return summary(check_absence(APP, Traces([live]), Commands()))
+        return summary(check_absence(APP, SearchResult([live]), Commands()))
 
     assert verdict("2025") == ["note no-deployed-revision"]
     assert verdict("2027") == ["blocker missing-record"]

@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from helm_adopt.adopt.plan_file import EditedPlanError, dump_plan, load_plan
-from helm_adopt.adopt.steps import Aim
-from helm_adopt.deploy.state import Guard
+from helm_adopt.adopt.steps import Treatment
+from helm_adopt.deploy.state import DeployState
 from helm_adopt.engine.runs import Run, Status
 from helm_adopt.model.errors import AdoptError
 from helm_adopt.model.objects import digest
@@ -29,9 +29,9 @@ def test_a_plan_of_format_1_opens_whole():
 
     (saved,) = plan.releases
     assert saved.release == Release("app", "production")
-    assert [(str(step.ref), step.aim) for step in saved.steps] == [
-        ("configmap/conf", Aim.ADOPT),
-        ("deployment/web", Aim.RECREATE),
+    assert [(str(step.ref), step.treatment) for step in saved.steps] == [
+        ("configmap/conf", Treatment.ADOPT),
+        ("deployment/web", Treatment.RECREATE),
     ]
     assert dump_plan(plan) == PLAN
 
@@ -41,7 +41,7 @@ def test_a_journal_of_format_1_opens_whole():
 
     assert (run.action, run.release, run.status) == ("install", Release("app", "production"), Status.REVERTED)
     assert [type(step) for stage in run.stages() for step in stage] == [Patch, Delete]
-    (saved,) = Guard.from_json(run.deploy_notes()[0]).saved
+    (saved,) = DeployState.from_json(run.deploy_notes()[0]).saved
     assert saved.at("data") == {"key": "value"}
 
 

@@ -51,15 +51,15 @@ def doctor(
     """
     from helm_adopt.cli.piped_input import read_given_input
     from helm_adopt.cli.views.doctor import fix_and_report, report
-    from helm_adopt.doctor.diagnose import Question
+    from helm_adopt.doctor.diagnose import DoctorRequest
     from helm_adopt.health.api_checks import parse_kube_version
 
     invocation = Invocation.of(context)
     flags = WriteFlags(output, dry_run, yes, detailed_exitcode, Policy.parse(allow or (), skip_blocked=skip_blocked))
     target = None if kube_version is None else parse_kube_version(kube_version)
     log = None if input_file is None else read_given_input(invocation.console, input_file)
-    question = Question.of(invocation.session, release, all_namespaces, log, target, gitops_context)
-    return (fix_and_report if fix else report)(invocation, question, flags)
+    request = DoctorRequest.of(invocation.session, release, all_namespaces, log, target, gitops_context)
+    return (fix_and_report if fix else report)(invocation, request, flags)
 
 
 def unlock(

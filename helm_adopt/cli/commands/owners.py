@@ -15,7 +15,7 @@ from helm_adopt.model.errors import AdoptError
 from helm_adopt.model.findings import Policy
 
 if TYPE_CHECKING:
-    from helm_adopt.gitops.edits import PlacedPlan
+    from helm_adopt.gitops.edits import ClusterPlan
 
 Objects = Annotated[list[str], typer.Argument(metavar="KIND/NAME...", help="Objects, as kubectl names them.")]
 
@@ -126,7 +126,7 @@ def resume(
     return _carry_out(invocation, plan_resume(invocation.session, objects, selector, gitops_context), flags)
 
 
-def _carry_out(invocation: Invocation, placed: PlacedPlan, flags: WriteFlags) -> ExitCode:
+def _carry_out(invocation: Invocation, placed: ClusterPlan, flags: WriteFlags) -> ExitCode:
     from helm_adopt.cli.confirm import carry_out
 
     there = replace(invocation, settings=placed.session.settings, commands=placed.session.commands)

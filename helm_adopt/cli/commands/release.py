@@ -13,7 +13,7 @@ from helm_adopt.cli.options import Format, WriteFlags
 from helm_adopt.model.commands import counted
 from helm_adopt.model.errors import AdoptError
 from helm_adopt.model.findings import Policy
-from helm_adopt.model.record_parts import Part
+from helm_adopt.model.record_parts import RecordPart
 
 ReleaseName = Annotated[str, typer.Argument(metavar="RELEASE", help="The release's name.")]
 Revision = Annotated[int | None, typer.Option("--revision", metavar="N", help="A revision. Default: the latest.")]
@@ -29,7 +29,7 @@ def show(
     context: typer.Context,
     release: ReleaseName,
     revision: Revision = None,
-    part: Annotated[Part | None, typer.Option("--part", help="Print this part of one revision.")] = None,
+    part: Annotated[RecordPart | None, typer.Option("--part", help="Print this part of one revision.")] = None,
     show_secrets: Annotated[bool, typer.Option("--show-secrets", help="Print Secret data and values too.")] = False,
     output: options.Output = Format.TEXT,
 ) -> ExitCode:

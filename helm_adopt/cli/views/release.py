@@ -9,7 +9,7 @@ from helm_adopt.cli.invocation import Invocation
 from helm_adopt.cli.options import Format
 from helm_adopt.cli.views.formats import heading, show_report
 from helm_adopt.go_yaml.load import dump_yaml
-from helm_adopt.model.record_parts import Part
+from helm_adopt.model.record_parts import RecordPart
 from helm_adopt.model.refs import Json, Release
 from helm_adopt.model.secrets import MASK
 from helm_adopt.release.select import chosen_record, read_history
@@ -30,7 +30,7 @@ def show_revisions(
     if any(summary["corrupt"] for summary in summaries):
         doctor = invocation.commands.adopt("doctor", release.name, namespace=release.namespace)
         lines.append(Line(f"Helm cannot read a corrupt revision. For the ways to repair it: {doctor}"))
-    lines.append(Line(f"To see inside a revision, add --part {'|'.join(part.value for part in Part)}."))
+    lines.append(Line(f"To see inside a revision, add --part {'|'.join(part.value for part in RecordPart)}."))
     show_report(invocation, output, release, {"revisions": summaries}, lines)
 
 
@@ -46,7 +46,13 @@ def _row(summary: Json) -> tuple[str, ...]:
 
 
 def show_part(
-    invocation: Invocation, output: Format, release: Release, revision: int | None, part: Part, *, show_secrets: bool
+    invocation: Invocation,
+    output: Format,
+    release: Release,
+    revision: int | None,
+    part: RecordPart,
+    *,
+    show_secrets: bool,
 ) -> None:
     history = read_history(invocation.session, release)
     record, view = chosen_record(history, revision), RecordView(history, show_secrets=show_secrets)

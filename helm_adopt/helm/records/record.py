@@ -42,7 +42,7 @@ class Record:
         return next((int(each) for each in candidates if each.isdecimal()), 0)
 
     @property
-    def stamp(self) -> str:
+    def write_id(self) -> str:
         """Changes whenever Helm writes the record, and survives our own edits and copies."""
         labels = self.live.labels
         return f"{self.live.ref.name}@{labels.get('modifiedAt') or labels.get('createdAt') or ''}"
@@ -68,7 +68,7 @@ class Record:
         return self._decoded
 
     @property
-    def salvage(self) -> Json:
+    def partial_payload(self) -> Json:
         """The payload, or the unchecked fields that are left of a corrupt one."""
         return self._decoded.partial or {} if isinstance(self._decoded, CorruptRecordError) else self._decoded
 
@@ -159,5 +159,5 @@ class History:
         return self.latest is not None and self.latest.status.startswith(("pending-", "uninstalling"))
 
     @property
-    def stamps(self) -> frozenset[str]:
-        return frozenset(record.stamp for record in self.records)
+    def write_ids(self) -> frozenset[str]:
+        return frozenset(record.write_id for record in self.records)
