@@ -1,9 +1,10 @@
+import contextlib
 import shutil
 
 import pytest
 from hypothesis import HealthCheck, settings
 
-from tests.support import ControlPlane, Site, binaries
+from tests.support import ControlPlane, Site, binaries, warm
 from tests.support.gitops import gitops_control_plane
 
 settings.register_profile(
@@ -11,12 +12,14 @@ settings.register_profile(
 )
 settings.load_profile("repeatable")
 
+_CLUSTER_FIXTURES = {"control_plane", "old_control_plane", "gitops_plane", "warm_plugin"}
+
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
-        if item.nodeid.startswith("tests/unit/"):
-            item.add_marker("unit")
+        if _CLUSTER_FIXTURES.intersection(item.fixturenames):
+            item.add_marker("cluster")
 
 
 def serve(tmp_path_factory, version):
@@ -36,6 +39,18 @@ def old_control_plane(tmp_path_factory):
     yield from serve(tmp_path_factory, "1.21")
 
 
+@pytest.fixture(scope="session")
+def gitops_plane(tmp_path_factory):
+    with gitops_control_plane(tmp_path_factory.mktemp("gitops-plane")) as plane:
+        yield plane
+
+
+@pytest.fixture(scope="session")
+def warm_plugin(tmp_path_factory):
+    with warm.serving(tmp_path_factory.mktemp("warm")) as address:
+        yield address
+
+
 @pytest.fixture
 def helm_version():
     """`each_helm`, `every_helm` and `only_helm` override this."""
@@ -43,25 +58,28 @@ def helm_version():
 
 
 @pytest.fixture
-def site(control_plane, helm_version, tmp_path):
-    with Site(control_plane, tmp_path / "site", helm_version) as made:
-        yield made
+def site_on(helm_version, warm_plugin, tmp_path):
+    """Makes a site on a control plane, in a folder of this name."""
+    with contextlib.ExitStack() as stack:
+        yield lambda plane, name: stack.enter_context(Site(plane, tmp_path / name, helm_version, warm_plugin))
 
 
 @pytest.fixture
-def old_site(old_control_plane, helm_version, tmp_path):
-    with Site(old_control_plane, tmp_path / "old-site", helm_version) as made:
-        yield made
+def site(site_on, control_plane):
+    return site_on(control_plane, "site")
 
 
 @pytest.fixture
-def blog(control_plane, helm_version, tmp_path):
+def blog(site_on, control_plane):
     """A second site, for showing what happens without the plugin."""
-    with Site(control_plane, tmp_path / "blog", helm_version) as made:
-        yield made
+    return site_on(control_plane, "blog")
 
 
-@pytest.fixture(scope="session")
-def gitops_plane(tmp_path_factory):
-    with gitops_control_plane(tmp_path_factory.mktemp("gitops-plane")) as plane:
-        yield plane
+@pytest.fixture
+def old_site(site_on, old_control_plane):
+    return site_on(old_control_plane, "old-site")
+
+
+@pytest.fixture
+def gitops_site(site_on, gitops_plane):
+    return site_on(gitops_plane, "site")

@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 from tests.bench.timing import cost_of, in_turns, row
-from tests.support.adoption import is_adopted, keys
+from tests.support.live import is_adopted, keys
 from tests.support.objects import config_map, deployment, secret, service
 from tests.support.relay import Relay
 

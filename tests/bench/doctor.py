@@ -7,7 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 from tests.bench.timing import cost_of, in_turns, row
-from tests.support import stuck
+from tests.support.live import LONG_AGO
+from tests.support.records import payload
+from tests.support.reports import codes
 
 MODEL = "model-release"
 RELEASES, REVISIONS, NAMESPACES = 500, 10, 25
@@ -18,7 +20,7 @@ def many_releases(site, rounds):
     stage(site, RELEASES, REVISIONS)
     report = site.adopt_json("doctor", "-A", expect=3)
     assert len(report["releases"]) == RELEASES
-    assert {"corrupt-record", "pending-release"} <= set(stuck.codes(report)), report["findings"]
+    assert {"corrupt-record", "pending-release"} <= set(codes(report)), report["findings"]
     for version in ("3.19", "4.2"):
         site.use_helm(version)
         ours, theirs = in_turns(
@@ -34,7 +36,7 @@ def stage(site, releases, revisions):
     """Copies of one real release of the chart that `helm create` writes. One is pending and one is corrupt."""
     site.helm("create", "chart")
     site.helm("install", MODEL, "./chart", "--set", "ingress.enabled=true,autoscaling.enabled=true")
-    payload = json.dumps(stuck.payload(site, 1, MODEL))
+    template = json.dumps(payload(site, 1, MODEL))
     selector = {"labelSelector": "app.kubernetes.io/managed-by=Helm"}
     models = {kind: site.api("GET", site.path(kind), query=selector)["items"][0] for kind in LISTED}
     site.helm("uninstall", MODEL)
@@ -53,10 +55,10 @@ def stage(site, releases, revisions):
                 body.get("spec", {}).pop(key, None)
             site.api("POST", site.path(kind, namespace), body, query={"fieldManager": "helm"})
         for revision in range(1, revisions + 1):
-            content = renamed(payload.replace("nginx:1.16.0", f"nginx:1.16.{revision}")) | {"version": revision}
+            content = renamed(template.replace("nginx:1.16.0", f"nginx:1.16.{revision}")) | {"version": revision}
             newest = "pending-upgrade" if number == 0 else "deployed"
             content["info"] |= {"status": "superseded" if revision < revisions else newest}
-            content["info"] |= {"last_deployed": stuck.LONG_AGO}
+            content["info"] |= {"last_deployed": LONG_AGO}
             data = gzip.compress(json.dumps(content).encode())
             data = data[: len(data) // 2] if (number, revision) == (1, 1) else data
             labels = {"owner": "helm", "name": name, "version": str(revision), "status": content["info"]["status"]}

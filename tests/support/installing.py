@@ -40,6 +40,7 @@ def without_plugin(site):
         (site.bin / command).unlink()
     (site.bin / "uv").symlink_to(find_uv_bin())
     del site.env["HELM_PLUGINS"]
+    site.start_cold()
     site.plugins = Path(site.env["HELM_DATA_HOME"], "plugins")
     site.env |= index_settings() | {"HELM_ADOPT_PYTHON": sys.executable}
     return site

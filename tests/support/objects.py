@@ -1,6 +1,7 @@
 """Small valid objects. Further keywords go into `metadata`: `labels=`, `annotations=`, `namespace=`, `finalizers=`."""
 
 import base64
+import copy
 
 IMAGE = "example.com/app:1"
 
@@ -77,3 +78,36 @@ def _workload(name, image, replicas, selector, container):
     labels = selector or {"app": name}
     pod = {"metadata": {"labels": dict(labels)}, "spec": {"containers": [{"name": container, "image": image}]}}
     return {"replicas": replicas, "selector": {"matchLabels": dict(labels)}, "template": pod}
+
+
+def pod(workload):
+    return workload["spec"]["template"]["spec"]
+
+
+def container(workload):
+    return pod(workload)["containers"][0]
+
+
+def changed(original, change):
+    """A copy of the object, after `change` has been called on it."""
+    result = copy.deepcopy(original)
+    change(result)
+    return result
+
+
+def with_container(workload, **fields):
+    return changed(workload, lambda body: container(body).update(fields))
+
+
+def with_spec(original, **fields):
+    return changed(original, lambda body: body["spec"].update(fields))
+
+
+def failing_hook(events):
+    """The server refuses its key, so the hook fails at once."""
+    return config_map("hook", {"not a key": "x"}, annotations={"helm.sh/hook": events})
+
+
+def waiting_hook(events):
+    """No controller runs it, so Helm waits for it until it is killed."""
+    return job("wait", annotations={"helm.sh/hook": events})

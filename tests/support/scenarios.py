@@ -5,9 +5,9 @@ import gzip
 import json
 from dataclasses import dataclass
 
-from tests.support import gitops, stuck
-from tests.support.lost_records import delete_records
+from tests.support import gitops
 from tests.support.objects import config_map, deployment, manifest, secret
+from tests.support.records import delete_records, rewrite, set_status
 
 MARKER = "s3cr3t-marker-value"
 DB = secret("db", {"password": MARKER})
@@ -43,7 +43,7 @@ def with_removed_api(site):
     deploy_twice(site)
     policy = "---\napiVersion: policy/v1beta1\nkind: PodSecurityPolicy\nmetadata:\n  name: gone\n"
     for revision in (1, 2):
-        stuck.rewrite(site, revision, lambda record: record.update(manifest=record["manifest"] + policy))
+        rewrite(site, revision, lambda record: record.update(manifest=record["manifest"] + policy))
 
 
 @scenario("minimal")
@@ -117,7 +117,7 @@ def pause_gitops(site):
 @scenario("repair")
 def unlock(site):
     deploy_twice(site)
-    stuck.set_status(site, 2, "pending-upgrade")
+    set_status(site, 2, "pending-upgrade")
     return "release", "unlock", "app", "--allow", "maybe-running"
 
 
@@ -135,7 +135,7 @@ def fix_apis(site):
 @scenario("repair")
 def doctor_fix(site):
     with_removed_api(site)
-    stuck.set_status(site, 2, "pending-rollback")
+    set_status(site, 2, "pending-rollback")
     return "doctor", "app", "--fix", "--allow", "maybe-running"
 
 

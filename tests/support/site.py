@@ -12,7 +12,7 @@ from pathlib import Path
 
 import yaml
 
-from tests.support import binaries, processes
+from tests.support import binaries, processes, warm
 from tests.support.api import ApiError
 
 CHECKOUT = Path(__file__).resolve().parents[2]
@@ -26,7 +26,8 @@ class Site:
     and `helm-adopt` and `kubectl-adopt`, which like the plugin run the checkout with the tests' own Python.
     """
 
-    def __init__(self, control_plane, folder, helm_version=binaries.DEFAULT_HELM):
+    def __init__(self, control_plane, folder, helm_version=binaries.DEFAULT_HELM, warm_plugin=None):
+        self._warm = {warm.VARIABLE: warm_plugin}
         self.control_plane, self.root = control_plane, Path(folder)
         self.folder, self.home, self.bin = (self.root / name for name in ("work", "home", "bin"))
         self.state_dir, self.plugins = self.root / "state", self.root / "plugins"
@@ -61,6 +62,10 @@ class Site:
             with contextlib.suppress(BrokenPipeError):
                 process.__exit__(None, None, None)
 
+    def start_cold(self):
+        """From now on every command starts a new Python, as a user's does."""
+        self._warm = {}
+
     def use_helm(self, version):
         self.helm_version, self.helm4 = version, version.startswith("4.")
         self.atomic = "--rollback-on-failure" if self.helm4 else "--atomic"
@@ -69,7 +74,7 @@ class Site:
 
     def run(self, *argv, env=None, cwd=None, **options):
         __tracebackhide__ = True
-        return processes.run(argv, env=self._environment(env), cwd=cwd or self.folder, **options)
+        return processes.run(argv, env=self._environment(self._warm | (env or {})), cwd=cwd or self.folder, **options)
 
     def shell(self, command, **options):
         """Run a line as a user would paste it."""
@@ -205,7 +210,9 @@ class Site:
                 f"import gc, sys; gc.disable(); sys.argv[0] = {command!r}; sys.path.insert(0, {str(CHECKOUT)!r}); "
                 f"from helm_adopt.cli.main import {function}; sys.exit({function}())"
             )
-            write_script(self.bin / command, f'exec {shlex.join([sys.executable, "-I", "-c", code])} "$@"')
+            cold = shlex.join([sys.executable, "-I", "-c", code])
+            client = shlex.join([sys.executable, "-IS", str(warm.CLIENT), function, command])
+            write_script(self.bin / command, f'[ "${warm.VARIABLE}" ] && exec {client} "$@"\nexec {cold} "$@"')
         plugin, command = self.plugins / "adopt", self.bin / "helm-adopt"
         manifest = {"name": "adopt", "version": "0.0.0", "command": "$HELM_PLUGIN_DIR/run"}
         (plugin / "plugin.yaml").write_text(json.dumps(manifest))
