@@ -1,97 +1,75 @@
-"""Reads a file or a pipe as text, however it was saved."""
+"""Reads text from files and pipes, and writes files."""
 
 from __future__ import annotations
 
-import codecs
+import io
+import json
 import os
-import re
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
 from helm_adopt.model.errors import AdoptError
 
 INPUT_LIMIT = 128 * 2**20
+TEMPORARY_FOLDER = "the temporary folder (TMPDIR)"
 
-_CHUNK = 2**20
-_SAMPLE = 2**14
-_BYTE_ORDER_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32-le"),  # before UTF-16, whose mark it starts with
-    (codecs.BOM_UTF32_BE, "utf-32-be"),
-    (codecs.BOM_UTF16_LE, "utf-16-le"),
-    (codecs.BOM_UTF16_BE, "utf-16-be"),
-)
-_ARCHIVE_MARKS = (b"\x1f\x8b", b"PK\x03\x04", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd")
-_NOT_TEXT = re.compile("[\x00-\x06\x0e-\x1a\x1c-\x1f\ufffd]")
-_WINDOWS_1252 = {0xDC00 + byte: bytes([byte]).decode("cp1252", "replace") for byte in range(0x80, 0x100)}
+
+class CannotWriteError(AdoptError):
+    """A file or a stream of this machine cannot be written, whatever has happened on the cluster."""
+
+
+def decode_text(data: bytes) -> str:
+    """Decodes UTF-8, UTF-16 or UTF-32, with any line ends. A byte that is none of these becomes U+FFFD."""
+    return io.TextIOWrapper(io.BytesIO(data), json.detect_encoding(data), errors="replace").read()
 
 
 def read_file(path: str | os.PathLike[str]) -> str:
-    name = os.fspath(path)
     try:
         with Path(path).open("rb") as stream:
-            if os.fstat(stream.fileno()).st_size > INPUT_LIMIT:
-                raise _too_large(name)
-            return read_input(stream, name)
+            return read_input(stream, os.fspath(path))
     except FileNotFoundError:
-        raise AdoptError(f"{name} does not exist", "Check the path.") from None
+        raise AdoptError(f"{path} does not exist", "Check the path.") from None
     except IsADirectoryError:
-        raise AdoptError(f"{name} is a folder, not a file", "Name a file in it.") from None
+        raise AdoptError(f"{path} is a folder, not a file", "Name a file in it.") from None
     except OSError as error:
-        raise _unreadable(name, error) from None
+        raise AdoptError(f"cannot read {path}: {error.strerror}", "Check the path and its permissions.") from None
 
 
 def read_input(stream: BinaryIO, name: str) -> str:
-    """The stream's text to its end, with LF line ends and no byte order mark."""
-    data = bytearray()
+    """Returns the stream's text, to its end."""
+    data = stream.read(INPUT_LIMIT + 1)
+    if len(data) > INPUT_LIMIT:
+        raise AdoptError(
+            f"{name} is larger than the limit of {INPUT_LIMIT >> 20} MiB", "Pass only the part that matters."
+        )
+    return decode_text(data).replace("\n\ufeff", "\n")  # files that were joined keep a byte order mark each
+
+
+def input_name(source: str) -> str:
+    """Returns what to call a FILE|- argument in a message."""
+    return "standard input" if source == "-" else source
+
+
+@contextmanager
+def writing_to(place: object, next_step: str = "Make room there, or choose another place.") -> Iterator[None]:
+    """Turns a failed write into an error that names the place."""
     try:
-        while chunk := stream.read(min(_CHUNK, INPUT_LIMIT + 1 - len(data))):
-            data += chunk
-            if len(data) > INPUT_LIMIT:
-                raise _too_large(name)
+        yield
+    except BrokenPipeError:
+        raise
     except OSError as error:
-        raise _unreadable(name, error) from None
-    text = _decode(data, name)
-    del data
-    if "\r" in text:
-        text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
-    # Files joined with cat keep a mark each.
-    return text.lstrip("\ufeff").replace("\n\ufeff", "\n")
+        raise CannotWriteError(f"cannot write to {place}: {error.strerror}", next_step) from None
 
 
-def _decode(data: bytearray, name: str) -> str:
-    if data.startswith(_ARCHIVE_MARKS):
-        raise AdoptError(f"{name} is a compressed archive, not text", "Unpack it, and pass the text file in it.")
-    encoding = _wide_encoding(bytes(data[:_SAMPLE]))
-    if encoding:
-        text = data.decode(encoding, "replace")
-    else:
-        try:
-            text = data.decode()
-        except UnicodeDecodeError:
-            text = data.decode("utf-8", "surrogateescape").translate(_WINDOWS_1252)
-    sample = text[:_SAMPLE]
-    if len(_NOT_TEXT.findall(sample)) * 25 > len(sample):
-        raise AdoptError(f"{name} holds binary data, not text", "Pass a text file, saved as UTF-8 or UTF-16.")
-    return text
-
-
-def _wide_encoding(sample: bytes) -> str | None:
-    """UTF-16 or UTF-32, told by its mark or else by where the zero bytes of mostly Latin text fall."""
-    for mark, encoding in _BYTE_ORDER_MARKS:
-        if sample.startswith(mark):
-            return encoding
-    zeros = tuple(sample[lane::4].count(0) * 8 > len(sample) for lane in range(4))
-    return {
-        (False, True, True, True): "utf-32-le",
-        (True, True, True, False): "utf-32-be",
-        (False, True, False, True): "utf-16-le",
-        (True, False, True, False): "utf-16-be",
-    }.get((zeros[0], zeros[1], zeros[2], zeros[3]))
-
-
-def _too_large(name: str) -> AdoptError:
-    return AdoptError(f"{name} is larger than the limit of {INPUT_LIMIT >> 20} MiB", "Pass only the part that matters.")
-
-
-def _unreadable(name: str, error: OSError) -> AdoptError:
-    return AdoptError(f"cannot read {name}: {error.strerror or 'not readable'}", "Check the path and its permissions.")
+def write_private_file(path: Path, content: bytes) -> None:
+    """Writes a file with mode 0600. It appears whole, or not at all."""
+    target = path.resolve()
+    with writing_to(path), tempfile.TemporaryDirectory(prefix=".helm-adopt-", dir=target.parent) as folder:
+        with tempfile.NamedTemporaryFile(dir=folder, delete=False) as draft:
+            draft.write(content)
+            draft.flush()
+            os.fsync(draft.fileno())
+        Path(draft.name).replace(target)

@@ -18,7 +18,7 @@ from helm_adopt.model.commands import counted, listed
 from helm_adopt.model.errors import AdoptError
 from helm_adopt.model.findings import Code, Finding, warning
 from helm_adopt.model.keys import has_keys
-from helm_adopt.model.refs import Ref, Release
+from helm_adopt.model.refs import Release
 from helm_adopt.session import Session
 
 _DEPLOY_SHAPING = frozenset({"--no-hooks", "--skip-crds", "--server-side", "--force-conflicts"})
@@ -111,19 +111,14 @@ def _from_stored_manifests(session: Session, release: Release | None) -> list[Se
 
 def _without_keys(session: Session, history: History) -> Selection:
     record = history.base or history.latest
-    refs: list[Ref] = []
-    errors: list[AdoptError] = []
-    for document in record.documents if record else ():
-        try:
-            ref = session.cluster.discovery.placed(document.ref, record.target_namespace if record else "")
-        except GroupDownError as error:
-            errors.append(error)
-        else:
-            refs += [ref] if ref and ref.name else []
-    lookup = session.cluster.get_many(refs, metadata_only=True)
-    owner = replace(history.release, namespace=record.target_namespace) if record else history.release
+    assert record
+    resolved = session.cluster.discovery.resolve(record.documents, record.target_namespace)
+    lookup = session.cluster.get_many(resolved.found, metadata_only=True)
+    owner = replace(history.release, namespace=record.target_namespace)
     chosen = [live for live in lookup.found.values() if not has_keys(live, owner)]
-    findings = unread_findings([*errors, *lookup.unreadable.values()])
+    findings = unread_findings(
+        [*(GroupDownError(ref.api_version) for ref in resolved.down), *lookup.unreadable.values()]
+    )
     return Selection(TargetRelease(replace(history, release=owner)), chosen, findings=findings)
 
 

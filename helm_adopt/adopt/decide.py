@@ -6,22 +6,18 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from helm_adopt.adopt.options import AdoptionOptions
 from helm_adopt.adopt.recreate_checks import spares_dependents, stranded_pods
 from helm_adopt.adopt.select import Selection, TargetRelease
-from helm_adopt.adopt.steps import AdoptionOptions, Decision, Treatment, belongs_to, has_other_writers
+from helm_adopt.adopt.steps import Decision, Treatment, belongs_to, has_other_writers
 from helm_adopt.forecast.next_deploy import NextDeploy
 from helm_adopt.forecast.object_checks import (
-    Conflict,
     Forecast,
     hook_finding,
     merge_findings,
     preview_of,
-    rejection_findings,
-    replaced_secret_keys,
-    secret_change,
 )
-from helm_adopt.forecast.predict import forecast
-from helm_adopt.helm.patches import Method
+from helm_adopt.forecast.predictor import Predictor
 from helm_adopt.helm.records.record import Record
 from helm_adopt.model.commands import listed
 from helm_adopt.model.errors import AdoptError
@@ -29,7 +25,7 @@ from helm_adopt.model.findings import Code, Finding, Severity, warning
 from helm_adopt.model.keys import has_keys
 from helm_adopt.model.managers import HELM_MANAGER
 from helm_adopt.model.objects import LiveObject
-from helm_adopt.model.refs import Json, Ref
+from helm_adopt.model.refs import Ref
 from helm_adopt.model.secrets import Redactor, values_in
 from helm_adopt.session import Session
 
@@ -95,7 +91,7 @@ class _Decider:
 
     def is_settled(self, live: LiveObject) -> bool:
         """Whether Helm will treat it as any other object of its release."""
-        return self._is_an_ordinary_member(live) and not (self._minds_conflicts and has_other_writers(live))
+        return self._is_an_ordinary_member(live) and not (self._predictor.minds_conflicts and has_other_writers(live))
 
     def _is_an_ordinary_member(self, live: LiveObject) -> bool:
         target = self.selection.target
@@ -106,44 +102,25 @@ class _Decider:
 
     @cached_property
     def _old_revisions(self) -> list[Record]:
-        old = self.options.takeover.from_release
+        old = self.options.from_release
         return list(TargetRelease.read(self.session, old).history.newest_first()) if old else []
-
-    @property
-    def _minds_conflicts(self) -> bool:
-        return self.deploy.method is Method.SERVER_SIDE and not self.deploy.flags.is_on("--force-conflicts")
-
-    @cached_property
-    def _previous(self) -> dict[Ref, Json]:
-        base, discovery = self.selection.target.history.base, self.session.cluster.discovery
-        if base is None or self.deploy.method is not Method.CLIENT_SIDE:
-            return {}
-        wanted = {ref.group_kind for ref in self.deploy.objects}
-        documents = (each for each in base.documents if each.ref.group_kind in wanted)
-        return {ref: each.body for each in documents if (ref := discovery.placed(each.ref, base.target_namespace))}
 
     @cached_property
     def _chosen(self) -> frozenset[Ref]:
         return frozenset(live.ref for live in self.selection.chosen or ())
 
+    @cached_property
+    def _predictor(self) -> Predictor:
+        return Predictor(self.session, self.selection.target.history, self.deploy)
+
     def forecast(self, live: LiveObject) -> Forecast:
-        cluster, target, deploy = self.session.cluster, self.selection.target, self.deploy
-        if live.ref not in deploy.objects:
-            return forecast(cluster, live, deploy.crds[live.ref], deploy.method, release=None)
-        return forecast(
-            cluster,
-            live,
-            deploy.objects[live.ref],
-            deploy.method,
-            release=target.release,
-            previous=self._previous.get(live.ref),
-            forgets_helm=not self.options.keys_only and not belongs_to(target, live),
-        )
+        is_anothers = not self.options.keys_only and not belongs_to(self.selection.target, live)
+        return self._predictor.predict(live, forgets_helm=is_anothers)
 
     def decision(self, seen: Forecast, secrets: Redactor) -> Decision:
         live, target = seen.live, self.selection.target
         is_crd_file, owned = live.ref not in self.deploy.objects, has_keys(live, target.release)
-        conflicts = self._conflicts(seen, is_crd_file)
+        conflicts = self._predictor.conflicts(seen)
         if self._is_an_ordinary_member(live) and not conflicts:
             return Decision(live, Treatment.LEAVE)
         findings = tuple(self._findings(seen, secrets))
@@ -181,27 +158,7 @@ class _Decider:
                 Code.UNVERIFIED, f"could not check that the chart selects its pods: {error.cause}", error.next_step
             )
 
-    def _conflicts(self, seen: Forecast, is_crd_file: bool) -> tuple[Conflict, ...]:
-        base = self.selection.target.history.base
-        # When it starts to apply server-side, Helm takes over what it wrote client-side.
-        helm_migrates = not is_crd_file and (self.deploy.installs or base is None or not base.is_server_side)
-        return tuple(
-            conflict
-            for conflict in seen.conflicts
-            if self._minds_conflicts
-            and (is_crd_file or not conflict.is_on_keys)
-            and not (helm_migrates and conflict.manager == HELM_MANAGER)
-        )
-
     def _findings(self, seen: Forecast, secrets: Redactor) -> Iterator[Finding]:
-        yield from rejection_findings(seen, secrets)
-        if keys := replaced_secret_keys(seen):
-            if self.deploy.is_blind(seen.document):
-                message = (
-                    f"could not check that `lookup` keeps the live value of {listed([f'data.{key}' for key in keys])}"
-                )
-                yield warning(Code.UNVERIFIED, message, "read the template, or pass the live value to the chart")
-            else:
-                yield secret_change(seen.live.ref, keys, self.session.commands)
+        yield from self._predictor.findings(seen, secrets)
         if seen.live.ref in self.deploy.objects and not self.selection.target.has_deployed(seen.live):
             yield from merge_findings(seen, guarded_command=self.guarded_command)

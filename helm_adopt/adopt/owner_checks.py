@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 
+from helm_adopt.adopt.options import AdoptionOptions
 from helm_adopt.gitops.handover import GitopsHandover
 from helm_adopt.model.findings import Code, Finding, blocker
 from helm_adopt.model.objects import LiveObject
@@ -20,23 +20,17 @@ from helm_adopt.owners.releases import ReleaseLookup
 from helm_adopt.session import Session
 
 
-@dataclass(frozen=True)
-class TakeoverOptions:
-    from_release: Release | None = None
-    pause_gitops: bool = False
-    gitops_context: str = ""
-
-
 class Takeover:
     def __init__(
         self,
         session: Session,
         release: Release,
         objects: Sequence[LiveObject],
-        options: TakeoverOptions,
+        options: AdoptionOptions,
         templates: Mapping[Ref, str],
     ) -> None:
         self._session, self._release, self._old, self._templates = session, release, options.from_release, templates
+        self._options = options
         self._objects = {live.ref: live for live in objects}
         self._lookup = lookup = OwnerLookup(session, options.gitops_context, own=release)
         lookup.examine(objects)
@@ -69,7 +63,9 @@ class Takeover:
     def preparation(self, refs: Sequence[Ref]) -> Plan:
         """What comes before the keys, for the objects that go ahead: the pause, then the old release's records."""
         pause = self._gitops.plan([self._objects[ref] for ref in refs if ref in self._objects])
-        return self._move.plan(refs).after(pause) if self._move else pause
+        if self._move is None:
+            return pause
+        return self._move.plan(refs, self._options.gitops_context, is_pausing=self._options.pause_gitops).after(pause)
 
     def _release_findings(self, live: LiveObject) -> Iterator[Finding]:
         template, commands = self._templates.get(live.ref, ""), self._session.commands
@@ -78,17 +74,6 @@ class Takeover:
                 yield from release_findings(claim, self._release, template, commands)
         yield from unchecked_releases(self._lookup.releases.unchecked.get(live.ref))
         yield from self._move.findings(live.ref) if self._move else ()
-
-
-def assess_takeover(
-    session: Session,
-    release: Release,
-    objects: Sequence[LiveObject],
-    options: TakeoverOptions,
-    templates: Mapping[Ref, str],
-) -> Takeover:
-    """The objects may be metadata-only. `templates` has the chart's template for each, where that is known."""
-    return Takeover(session, release, objects, options, templates)
 
 
 def crd_owner_findings(

@@ -8,8 +8,9 @@ from functools import reduce
 
 from helm_adopt.adopt.all_conflicts import unread_findings
 from helm_adopt.adopt.decide import Decided, decide
+from helm_adopt.adopt.options import AdoptionOptions
 from helm_adopt.adopt.select import Selection
-from helm_adopt.adopt.steps import AdoptionOptions, Decision, Treatment, plan_decisions
+from helm_adopt.adopt.steps import Decision, Treatment, plan_decisions
 from helm_adopt.forecast.object_checks import secret_change
 from helm_adopt.health.deploy_blockers import deploy_blockers
 from helm_adopt.helm.flags import Flags

@@ -6,8 +6,8 @@ import json
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from helm_adopt.adopt.owner_checks import TakeoverOptions
-from helm_adopt.adopt.steps import AdoptionOptions, Treatment
+from helm_adopt.adopt.options import AdoptionOptions
+from helm_adopt.adopt.steps import Treatment
 from helm_adopt.go_yaml.load import load_documents
 from helm_adopt.kube.cluster import ClusterIdentity
 from helm_adopt.model.errors import AdoptError
@@ -52,7 +52,7 @@ class SavedPlan:
 
 
 def dump_plan(plan: SavedPlan) -> str:
-    options, takeover = plan.options, plan.options.takeover
+    options = plan.options
     content = {
         "kind": _KIND,
         "format": FORMAT,
@@ -61,9 +61,9 @@ def dump_plan(plan: SavedPlan) -> str:
         "options": {
             "keysOnly": options.keys_only,
             "keep": options.keep,
-            "fromRelease": takeover.from_release and takeover.from_release.to_json(),
-            "pauseGitops": takeover.pause_gitops,
-            "gitopsContext": takeover.gitops_context,
+            "fromRelease": options.from_release and options.from_release.to_json(),
+            "pauseGitops": options.pause_gitops,
+            "gitopsContext": options.gitops_context,
             "allow": sorted(code.value for code in options.policy.allow),
         },
         "releases": [
@@ -111,13 +111,13 @@ def load_plan(text: str, name: str) -> SavedPlan:
 
 
 def _options(stored: Json) -> AdoptionOptions:
-    source = stored["fromRelease"]
-    takeover = TakeoverOptions(
-        _named(source) if source else None, _typed(stored["pauseGitops"], bool), _typed(stored["gitopsContext"], str)
-    )
-    keep = None if stored["keep"] is None else _typed(stored["keep"], bool)
     return AdoptionOptions(
-        _typed(stored["keysOnly"], bool), keep, takeover=takeover, policy=Policy.parse(stored["allow"])
+        keys_only=_typed(stored["keysOnly"], bool),
+        keep=None if stored["keep"] is None else _typed(stored["keep"], bool),
+        from_release=_named(stored["fromRelease"]) if stored["fromRelease"] else None,
+        pause_gitops=_typed(stored["pauseGitops"], bool),
+        gitops_context=_typed(stored["gitopsContext"], str),
+        policy=Policy.parse(stored["allow"]),
     )
 
 

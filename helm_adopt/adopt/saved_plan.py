@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from helm_adopt.adopt.options import AdoptionOptions
 from helm_adopt.adopt.plan import Adoption, combined
 from helm_adopt.adopt.plan_file import (
     EditedPlanError,
@@ -18,8 +19,8 @@ from helm_adopt.adopt.plan_file import (
     load_plan,
 )
 from helm_adopt.adopt.select import TargetRelease
-from helm_adopt.adopt.steps import AdoptionOptions, Decision, Treatment, plan_decisions
-from helm_adopt.files import read_file
+from helm_adopt.adopt.steps import Decision, Treatment, plan_decisions
+from helm_adopt.files import read_file, writing_to
 from helm_adopt.model.errors import AdoptError
 from helm_adopt.model.findings import Code, Finding, Policy, blocker
 from helm_adopt.model.managers import names_lost
@@ -34,12 +35,10 @@ from helm_adopt.session import Session
 def save(session: Session, adoptions: Sequence[Adoption], options: AdoptionOptions, path: Path) -> None:
     releases = tuple(_saved_release(session, adoption, options.policy) for adoption in adoptions)
     text = dump_plan(SavedPlan(session.cluster.identity, session.cluster.transport.context, options, releases))
-    try:
+    with writing_to(path, "Choose another file for --save-plan."):
         if path.is_file() and path.stat().st_size and not is_plan(path.read_bytes()):
             raise AdoptError(f"{path} exists, and is not a saved plan", "Choose another file for --save-plan.")
         path.write_text(text, encoding="utf-8")
-    except OSError as error:
-        raise AdoptError(f"cannot write {path}: {error.strerror}", "Choose another file for --save-plan.") from None
 
 
 def _saved_release(session: Session, adoption: Adoption, policy: Policy) -> SavedRelease:

@@ -12,6 +12,7 @@ from helm_adopt.helm.records.record import History
 from helm_adopt.helm.records.store import UnsupportedDriverError
 from helm_adopt.helm.render import Chart
 from helm_adopt.kube.errors import ApiError
+from helm_adopt.kube.pool import both
 from helm_adopt.kube.references import find_objects, read_all, resolve_references
 from helm_adopt.model.errors import AdoptError
 from helm_adopt.model.findings import Code, Finding, warning
@@ -87,7 +88,7 @@ def select_named(
             return _not_yet_deleted(session, release, resolve_references(session.cluster.discovery, words, namespace))
         return find_objects(session.cluster, words, namespace, selector, metadata_only=not recreate and chart is None)
 
-    objects, target = session.cluster.both(find, lambda: TargetRelease.read(session, release))
+    objects, target = both(find, lambda: TargetRelease.read(session, release))
     selection = Selection(target, objects, is_by_hand=True, all_named=selector is None)
     if selector is not None and not objects:
         return replace(selection, notes=(f"No {words[0]} matches {selector} in namespace {namespace}.",))

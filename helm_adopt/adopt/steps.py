@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from enum import Enum
 
-from helm_adopt.adopt.owner_checks import Takeover, TakeoverOptions, assess_takeover, crd_owner_findings
+from helm_adopt.adopt.options import AdoptionOptions
+from helm_adopt.adopt.owner_checks import Takeover, crd_owner_findings
 from helm_adopt.adopt.recreate_checks import downtime, recreation_findings, spares_dependents
 from helm_adopt.adopt.select import TargetRelease
 from helm_adopt.forecast.object_checks import Conflict, conflict_finding
 from helm_adopt.model.changes import Change
-from helm_adopt.model.findings import Code, Finding, Policy
+from helm_adopt.model.findings import Code, Finding
 from helm_adopt.model.keys import RESOURCE_POLICY, has_keys, holds_data, keys_for, named_release
 from helm_adopt.model.managers import HELM_MANAGER, OUR_MANAGER, handed_over, is_one_off_deployer, same_entries
 from helm_adopt.model.objects import LiveObject, annotation_path
@@ -19,15 +20,6 @@ from helm_adopt.model.plan import Entry, Outcome, Plan, Preview
 from helm_adopt.model.refs import Json, Ref
 from helm_adopt.model.steps import Delete, Edit, Patch, Step, Wait, edits_to
 from helm_adopt.session import Session
-
-
-@dataclass(frozen=True)
-class AdoptionOptions:
-    keys_only: bool = False
-    keep: bool | None = None  # None keeps the kinds that hold data
-    recreate: bool = False
-    takeover: TakeoverOptions = field(default_factory=TakeoverOptions)
-    policy: Policy = field(default_factory=Policy)
 
 
 class Treatment(str, Enum):
@@ -73,7 +65,7 @@ def plan_decisions(
 ) -> Plan:
     release = target.release
     taken = [decision.live for decision in decisions if decision.treatment in {Treatment.ADOPT, Treatment.RECREATE}]
-    takeover = assess_takeover(session, release, taken, options.takeover, templates)
+    takeover = Takeover(session, release, taken, options, templates)
     crds = crd_owner_findings(
         session, release, [decision.live for decision in decisions if decision.treatment is Treatment.HAND_OVER]
     )
@@ -83,7 +75,7 @@ def plan_decisions(
         entry.ref
         for decision, (entry, steps) in zip(decisions, planned, strict=True)
         if decision.treatment in {Treatment.ADOPT, Treatment.RECREATE}
-        and (steps or not target.has_deployed(decision.live) or options.takeover != TakeoverOptions())
+        and (steps or not target.has_deployed(decision.live) or options.names_former_owner)
         and not options.policy.blocks(entry.findings)
     ]
     steps = [step for _, steps in planned for step in steps]
@@ -127,7 +119,7 @@ class _Planner:
             )
             owned = replace(owned, findings=(*owned.findings, finding))
         if patch is None:
-            is_at_stake = standing or self.options.takeover != TakeoverOptions()
+            is_at_stake = standing or self.options.names_former_owner
             is_settled = decision.treatment is Treatment.ADOPT and self.target.has_deployed(live) and not is_at_stake
             return (entry if is_settled else owned), []
         gets_keys = decision.treatment is Treatment.ADOPT and not has_keys(live, release)

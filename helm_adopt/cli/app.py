@@ -40,7 +40,7 @@ def build_app(program: str, *, as_kubectl: bool) -> typer.Typer:
     app.command()(undo)
     owners.register(app)
     release.register(release_app)
-    doctor.register(app, release_app)
+    doctor.register(app)
     app.add_typer(release_app, name="release")
     return app
 

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from helm_adopt.helm.environment import HELM_VARIABLES
+from helm_adopt.helm.flags import split_flags
 from helm_adopt.kube.addresses import without_userinfo
 from helm_adopt.kube.settings import ConnectionSettings
 from helm_adopt.model.errors import AdoptError
@@ -53,8 +54,11 @@ _KUBECTL_FLAGS = {
 # kubectl's flag for the API server is also that of `helm install` for the chart's repository.
 _SHARED_INSECURE = "--insecure-skip-tls-verify"
 _SWITCHES = ("insecure", "debug")
-_FREE_TEXT_FLAGS = ("--description", "--post-renderer-args", "--username", "--password")
-_SWITCHES_THEN_NAMESPACE = re.compile(r"(-[Agiy]+)(n.*)")
+_SHORT = {"-n": "--namespace", "-s": "--server"}
+# The commands' own switches that may be joined with -n, and Helm's flags whose value may look like one of ours.
+_OTHERS = dict.fromkeys(("-A", "-g", "-i", "-y"), False) | dict.fromkeys(
+    ("--description", "--post-renderer-args", "--username", "--password"), True
+)
 _PASTED_FIELDS = (
     *("kubeconfig", "context", "cluster", "user", "server", "ca_file", "tls_server_name", "insecure"),
     *("client_certificate", "client_key", "as_user", "as_groups", "as_uid"),
@@ -117,39 +121,23 @@ def flag_help(as_kubectl: bool) -> str:
 
 
 def _take(argv: Sequence[str], flags: Mapping[str, str]) -> tuple[dict[str, Any], list[str]]:
+    short = {flag[1]: name for flag, name in _SHORT.items() if flag in flags}
+    taken, rest = split_flags(
+        argv, lambda name: flags[name] not in _SWITCHES if name in flags else None, short, _OTHERS
+    )
     given: dict[str, Any] = {}
-    rest: list[str] = []
-    words = iter(argv)
-    for word in words:
-        if joined := _SWITCHES_THEN_NAMESPACE.fullmatch(word):
-            rest.append(joined[1])
-            word = f"-{joined[2]}"
-        flag, text = _flag_and_value(word)
-        if flag not in flags:
-            rest.append(word)
-            if word in _FREE_TEXT_FLAGS and (value := next(words, None)) is not None:
-                rest.append(value)
-            continue
-        field = flags[flag]
-        if text is None:
-            text = "true" if field in _SWITCHES else next(words, None)
-        if text is None:
-            raise AdoptError(f"{flag} needs a value", f"Write it as {flag} VALUE.")
+    for flag in taken:
+        field, text = flags[flag.name], "true" if flag.value is None else flag.value
         if field == "as_groups":
             given[field] = tuple(dict.fromkeys((*given.get(field, ()), text)))
         elif field:
             try:
                 given[field] = _convert(field, text)
             except ValueError:
-                raise AdoptError(f'"{text}" is not a valid value for {flag}', f"Give {_expected(field)}.") from None
+                raise AdoptError(
+                    f'"{text}" is not a valid value for {flag.name}', f"Give {_expected(field)}."
+                ) from None
     return given, rest
-
-
-def _flag_and_value(word: str) -> tuple[str, str | None]:
-    if word.startswith("--"):
-        flag, equals, text = word.partition("=")
-        return flag, text if equals else None
-    return word[:2], word[2:].removeprefix("=") if word[2:] else None
 
 
 def _convert(field: str, text: str) -> object:

@@ -11,6 +11,7 @@ from enum import Enum
 from pathlib import Path
 from typing import NamedTuple, TextIO
 
+from helm_adopt.files import writing_to
 from helm_adopt.model.errors import AdoptError
 
 # C0 and C1 controls, line separators, bidirectional overrides and lone surrogates.
@@ -71,10 +72,7 @@ class Console:
     def out_text(self, text: str) -> None:
         """The contents of a file, whose tabs and line breaks stay what they are."""
         safe = "".join(part if part in ("\t", "\n") else printable(part) for part in re.split("([\t\n])", text))
-        with self._lock:
-            self.clear_progress()
-            sys.stdout.write(safe if safe.endswith("\n") or not safe else f"{safe}\n")
-            sys.stdout.flush()
+        self._send(sys.stdout, safe if safe.endswith("\n") or not safe else f"{safe}\n")
 
     def err(self, lines: Iterable[Line]) -> None:
         self._write(sys.stderr, lines)
@@ -92,6 +90,9 @@ class Console:
 
     def progress(self, activity: str, done: int, total: int) -> None:
         now = time.monotonic()
+        if not activity:
+            self.clear_progress()
+            return
         if now < self._next_redraw or not self._can_redraw or not self.is_terminal:
             return
         with self._lock:
@@ -122,7 +123,10 @@ class Console:
             f"\x1b[{style.value}m{printable(text)}\x1b[0m\n" if colour and style.value else f"{printable(text)}\n"
             for text, style in lines
         )
-        with self._lock:
+        self._send(stream, "".join(texts))
+
+    def _send(self, stream: TextIO, text: str) -> None:
+        with self._lock, writing_to("standard output" if stream is sys.stdout else "standard error"):
             self.clear_progress()
-            stream.write("".join(texts))
+            stream.write(text)
             stream.flush()

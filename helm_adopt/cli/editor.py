@@ -2,42 +2,42 @@
 
 from __future__ import annotations
 
-import os
 import shlex
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 
 from helm_adopt.cli.confirm import carry_out
 from helm_adopt.cli.invocation import ExitCode, Invocation
 from helm_adopt.cli.options import WriteFlags
-from helm_adopt.files import read_file
-from helm_adopt.helm.records.record import History, Record
+from helm_adopt.files import TEMPORARY_FOLDER, read_file, writing_to
+from helm_adopt.helm.records.record import Record
 from helm_adopt.helm.signals import forwarding
 from helm_adopt.model.errors import AdoptError
 from helm_adopt.model.plan import Plan
-from helm_adopt.release.edit import plan_edit
 from helm_adopt.release.edit_checks import InvalidEditError
 
+_Planner = Callable[[str, str], Plan]  # takes the edited text, and the file's name
 _EDITOR_VARIABLES = ("KUBE_EDITOR", "EDITOR", "VISUAL")
 
 
-def edit_in_editor(invocation: Invocation, history: History, record: Record, flags: WriteFlags) -> ExitCode:
+def edit_in_editor(invocation: Invocation, record: Record, plan_of: _Planner, flags: WriteFlags) -> ExitCode:
     editor = _editor(invocation)
     original = record.manifest.encode(errors="replace")
     draft = _new_draft(record, original)
     is_stored = False
     try:
-        code = carry_out(invocation, _edited_plan(invocation, history, record, editor, draft), flags)
+        code = carry_out(invocation, _edited_plan(invocation, plan_of, editor, draft), flags)
         is_stored = code is ExitCode.OK and not flags.dry_run
         return code
     finally:
         if is_stored or not draft.exists() or draft.read_bytes() in (original, b""):
             draft.unlink(missing_ok=True)
         else:
-            words = ("release", "edit", history.release.name, "--revision", str(record.revision), "--input", str(draft))
-            again = invocation.commands.adopt(*words, namespace=history.release.namespace)
+            words = ("release", "edit", record.release.name, "--revision", str(record.revision), "--input", str(draft))
+            again = invocation.commands.adopt(*words, namespace=record.release.namespace)
             invocation.console.say(f"Your edit is kept in {draft}, with the release's Secret data.")
             invocation.console.say(f"To go on with it: {again}")
 
@@ -51,23 +51,21 @@ def _editor(invocation: Invocation) -> str:
 
 
 def _new_draft(record: Record, content: bytes) -> Path:
-    try:
-        descriptor, name = tempfile.mkstemp(prefix=f"{record.release.name}.v{record.revision}-", suffix=".yaml")
-        with os.fdopen(descriptor, "wb") as file:
-            file.write(content)
-    except OSError as error:
-        raise AdoptError(
-            f"cannot write a file for the editor: {error.strerror}", "Set TMPDIR, or pass --input."
-        ) from None
-    return Path(name)
+    prefix = f"{record.release.name}.v{record.revision}-"
+    with (
+        writing_to(TEMPORARY_FOLDER, "Make room there, or pass --input."),
+        tempfile.NamedTemporaryFile(prefix=prefix, suffix=".yaml", delete=False) as draft,
+    ):
+        draft.write(content)
+    return Path(draft.name)
 
 
-def _edited_plan(invocation: Invocation, history: History, record: Record, editor: str, draft: Path) -> Plan:
+def _edited_plan(invocation: Invocation, plan_of: _Planner, editor: str, draft: Path) -> Plan:
     console = invocation.console
     while True:
         _run_editor(invocation, editor, draft)
         try:
-            return plan_edit(invocation.session, history, record, read_file(draft), str(draft))
+            return plan_of(read_file(draft), str(draft))
         except InvalidEditError as error:
             if not console.is_terminal:
                 raise

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -33,6 +33,7 @@ class Invocation:
     environ: Mapping[str, str]
     commands: Commands
     console: Console
+    given_session: Session | None = None
 
     @staticmethod
     def of(context: typer.Context) -> Invocation:
@@ -43,4 +44,14 @@ class Invocation:
     def session(self) -> Session:
         from helm_adopt.session import Session  # slow to import, and --help does without
 
-        return Session(self.settings, self.environ, self.commands, self.console.debug, self.console.progress)
+        return self.given_session or Session(
+            self.settings, self.environ, self.commands, self.console.debug, self.console.progress
+        )
+
+    def on(self, session: Session) -> Invocation:
+        """Returns this call as it applies to the cluster of another session, such as the hub."""
+        return replace(self, settings=session.settings, commands=session.commands, given_session=session)
+
+    def what_was_written(self) -> str:
+        """Says what this command has changed so far, for an error that has nothing to do with the cluster."""
+        return self.session.what_was_written() if "session" in vars(self) else "Nothing was changed."

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import gc
 import io
 import os
@@ -19,6 +20,7 @@ from helm_adopt.cli.app import DEFAULT_COMMAND, build_app
 from helm_adopt.cli.connection_flags import connection_words, split_connection_flags
 from helm_adopt.cli.console import Console, Line
 from helm_adopt.cli.invocation import ExitCode, Invocation
+from helm_adopt.files import CannotWriteError
 from helm_adopt.helm.flags import DEPLOY_FLAGS, DEPLOY_SWITCHES, split_flags
 from helm_adopt.helm.signals import raise_on_interrupt
 from helm_adopt.model.commands import Commands
@@ -58,7 +60,7 @@ def run(argv: Sequence[str], environ: Mapping[str, str], program: str) -> int:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
-    console = Console(environ)
+    invocation = None
     try:
         raise_on_interrupt(watch_parent=program == "helm adopt")
         if argv[:1] == ["__complete"]:
@@ -66,16 +68,14 @@ def run(argv: Sequence[str], environ: Mapping[str, str], program: str) -> int:
 
             return complete(argv[1:], lambda words: _invocation(words, environ, program))
         invocation = _invocation(argv, environ, program)
-        console = invocation.console
         return _dispatch(invocation) or ExitCode.OK
-    except AdoptError as error:
-        console.error(error)
     except KeyboardInterrupt:
         return ExitCode.INTERRUPTED
     except BrokenPipeError:
         pass
     except Exception as error:
-        console.error(_unexpected(error, program))
+        with suppress(AdoptError, OSError):  # stderr may be what cannot be written
+            (invocation.console if invocation else Console(environ)).error(_explained(error, invocation, program))
     return ExitCode.ERROR
 
 
@@ -86,7 +86,7 @@ def _is_helm_plugin(environ: Mapping[str, str]) -> bool:
 def _invocation(argv: Sequence[str], environ: Mapping[str, str], program: str) -> Invocation:
     as_kubectl = program == "kubectl adopt"
     settings, words = split_connection_flags(argv, environ, as_kubectl=as_kubectl)
-    global_flags, words = split_flags(words, lambda name: name in _GLOBAL_FLAGS or None, short="")
+    global_flags, words = split_flags(words, lambda name: name in _GLOBAL_FLAGS or None, {})
     environ = {**environ, **{_GLOBAL_FLAGS[flag.name]: flag.value or "" for flag in global_flags}}
     commands = Commands(
         program, tuple(connection_words(settings, as_kubectl=as_kubectl)), environ.get("HELM_DRIVER", "")
@@ -127,6 +127,16 @@ def _show_versions(invocation: Invocation) -> int:
     python = ".".join(map(str, sys.version_info[:3]))
     invocation.console.out(map(Line, (f"helm-adopt {__version__}", f"Helm {helm}", f"Python {python}")))
     return ExitCode.OK
+
+
+def _explained(error: Exception, invocation: Invocation | None, program: str) -> AdoptError:
+    if isinstance(error, OSError) and error.errno in {errno.ENOSPC, errno.EDQUOT}:
+        error = CannotWriteError(
+            f"cannot write to {error.filename or 'the output'}: {error.strerror}", "Make room there."
+        )
+    if isinstance(error, CannotWriteError) and invocation:
+        return AdoptError(error.cause, f"{error.next_step} {invocation.what_was_written()}")
+    return error if isinstance(error, AdoptError) else _unexpected(error, program)
 
 
 def _unexpected(error: Exception, program: str) -> AdoptError:

@@ -1,14 +1,23 @@
-"""The flags that several commands share."""
+"""The flags that several commands share. A dataclass here is a group of flags: see `with_flag_groups`."""
 
-from __future__ import annotations
-
-from dataclasses import dataclass, field
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass, fields, is_dataclass
 from enum import Enum
-from typing import Annotated
+from functools import wraps
+from typing import Annotated, Any
 
 import typer
 
+from helm_adopt.adopt.options import AdoptionOptions
+from helm_adopt.model.errors import AdoptError
 from helm_adopt.model.findings import Policy
+from helm_adopt.model.refs import Release
+
+KubeVersion = Annotated[
+    str | None,
+    typer.Option("--kube-version", metavar="VERSION", help="Look ahead to this version of Kubernetes, such as 1.34."),
+]
 
 
 class Format(str, Enum):
@@ -19,15 +28,6 @@ class Format(str, Enum):
 
 
 Output = Annotated[Format, typer.Option("--output", "-o", help="Format of the result.")]
-DryRun = Annotated[bool, typer.Option("--dry-run", help="Run every check and show the plan; write nothing.")]
-Yes = Annotated[bool, typer.Option("--yes", "-y", help="Go ahead without asking.")]
-Allow = Annotated[
-    list[str] | None, typer.Option("--allow", metavar="CODE[,CODE]", help="Accept the risk that a finding names.")
-]
-DetailedExitcode = Annotated[bool, typer.Option("--detailed-exitcode", help="Exit with 2 when changes are pending.")]
-SkipBlocked = Annotated[
-    bool, typer.Option("--skip-blocked", help="Leave blocked objects out, and go on with the rest.")
-]
 Selector = Annotated[str | None, typer.Option("--selector", "-l", metavar="SELECTOR", help="Choose objects by label.")]
 ObjectNamespace = Annotated[
     str, typer.Option("--object-namespace", metavar="NAMESPACE", help="Where the objects are, if not in the release's.")
@@ -38,12 +38,96 @@ GitopsContext = Annotated[
 ]
 
 
-@dataclass(frozen=True)
-class WriteFlags:
-    """What every command that writes takes."""
+@dataclass
+class ConsentFlags:
+    """The flags of every command that writes, those under Helm's own verbs too."""
 
-    output: Format = Format.TEXT
-    dry_run: bool = False
-    yes: bool = False
-    detailed_exitcode: bool = False
-    policy: Policy = field(default_factory=Policy)
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Go ahead without asking.")] = False
+    allow: Annotated[
+        list[str] | None, typer.Option("--allow", metavar="CODE[,CODE]", help="Accept the risk that a finding names.")
+    ] = None
+    detailed_exitcode: Annotated[
+        bool, typer.Option("--detailed-exitcode", help="Exit with 2 when changes are pending.")
+    ] = False
+
+    def __post_init__(self) -> None:
+        self.policy = Policy.parse(self.allow or ())
+
+
+@dataclass
+class WriteFlags(ConsentFlags):
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Run every check and show the plan; write nothing.")] = (
+        False
+    )
+    output: Output = Format.TEXT
+
+
+@dataclass
+class SkippingFlags(WriteFlags):
+    """For a command whose plan still makes sense without its blocked parts."""
+
+    skip_blocked: Annotated[
+        bool, typer.Option("--skip-blocked", help="Leave out what is blocked, and go on with the rest.")
+    ] = False
+
+    def __post_init__(self) -> None:
+        self.policy = Policy.parse(self.allow or (), skip_blocked=self.skip_blocked)
+
+
+@dataclass
+class AdoptionFlags:
+    keys_only: Annotated[
+        bool, typer.Option("--keys-only", help="Write Helm's three keys alone: no hand-over, no keep.")
+    ] = False
+    keep: Annotated[
+        bool | None,
+        typer.Option(
+            "--keep/--no-keep",
+            help="Set helm.sh/resource-policy: keep on all, or on none. Default: on kinds that hold data.",
+        ),
+    ] = None
+    recreate: Annotated[
+        bool,
+        typer.Option(
+            "--recreate", help="Delete objects for Helm to create; with a chart, only those that it cannot update."
+        ),
+    ] = False
+    from_release: Annotated[
+        str, typer.Option("--from-release", metavar="[NAMESPACE/]NAME", help="Move objects out of this live release.")
+    ] = ""
+    pause_gitops: Annotated[
+        bool, typer.Option("--pause-gitops", help="Pause Argo CD or Flux first, and guard against their pruning.")
+    ] = False
+    gitops_context: GitopsContext = ""
+
+    def options(self, namespace: str, policy: Policy) -> AdoptionOptions:
+        if self.keys_only and self.keep:
+            raise AdoptError("--keys-only writes no keep mark", "Leave out --keys-only or --keep.")
+        other_namespace, _, name = self.from_release.rpartition("/")
+        source = Release.checked(name, other_namespace or namespace) if self.from_release else None
+        return AdoptionOptions(
+            self.keys_only, self.keep, self.recreate, source, self.pause_gitops, self.gitops_context, policy
+        )
+
+
+def with_flag_groups(command: Callable[..., int]) -> Callable[..., int]:
+    """Lets a command take a dataclass of flags as one parameter. Typer sees each of its fields as a parameter."""
+    parameters = inspect.signature(command, eval_str=True).parameters
+    groups: dict[str, Any] = {
+        name: each.annotation for name, each in parameters.items() if is_dataclass(each.annotation)
+    }
+    flat = [
+        parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY)
+        for name, declared in parameters.items()
+        for parameter in (inspect.signature(groups[name]).parameters.values() if name in groups else [declared])
+    ]
+
+    @wraps(command)
+    def call(**values: Any) -> int:
+        for name, group in groups.items():
+            values[name] = group(**{each.name: values.pop(each.name) for each in fields(group)})
+        return command(**values)
+
+    call.__signature__ = inspect.Signature(flat)  # type: ignore[attr-defined]
+    call.__annotations__ = {parameter.name: parameter.annotation for parameter in flat}
+    return call

@@ -2,54 +2,35 @@
 
 from __future__ import annotations
 
-import socket
 from dataclasses import replace
-from datetime import datetime
 
 from helm_adopt.deploy.state import DeployState
 from helm_adopt.engine.inverse import plan_inverse
 from helm_adopt.engine.runs import Run
-from helm_adopt.helm.patches import as_sent
+from helm_adopt.forecast.predict import predict
+from helm_adopt.helm.patches import Method
 from helm_adopt.helm.records.record import History, Record
-from helm_adopt.helm.records.steps import plan_forgetting, rewrite_record
+from helm_adopt.helm.records.steps import plan_forgetting, set_status
 from helm_adopt.kube.errors import ApiError
-from helm_adopt.model.changes import Change, dotted
+from helm_adopt.model.changes import dotted
 from helm_adopt.model.commands import listed
+from helm_adopt.model.errors import AdoptError
+from helm_adopt.model.field_sets import owns
 from helm_adopt.model.findings import Code, Finding, Policy, warning
 from helm_adopt.model.keys import has_keys
-from helm_adopt.model.managers import HELM_MANAGER, OUR_MANAGER, owns, same_entries, with_entries, written_by_others
+from helm_adopt.model.managers import HELM_MANAGER, OUR_MANAGER, same_entries, with_entries, written_by_others
 from helm_adopt.model.objects import LiveObject, contents_of, value_at
 from helm_adopt.model.plan import Entry, Outcome, Plan
 from helm_adopt.model.refs import Ref
 from helm_adopt.model.steps import Create, Delete, Edit, Patch, Stage, Wait, edits_between, merge_patch
 from helm_adopt.session import Session
 
-_SECONDS_TO_FIRST_RECORD = 180  # within which a Helm that we started has written its revision
-
-
-def our_revision(history: History, state: DeployState) -> Record | None:
-    """The revision that this deploy wrote, while it is the latest."""
-    latest = history.latest
-    return latest if latest and latest.revision == state.revision and latest.write_id not in state.write_ids else None
-
-
-def was_started_by(record: Record, state: DeployState) -> bool:
-    """Whether a revision that is found later is this deploy's, and not that of a Helm elsewhere."""
-    stamp = str(record.payload["info"].get("last_deployed") or "")
-    zone = "+00:00" if stamp.endswith("Z") else stamp[-6:]
-    try:
-        began = datetime.fromisoformat(stamp[:19] + zone).timestamp()
-    except ValueError:
-        return False
-    return state.host == socket.gethostname() and -1 <= began - state.started <= _SECONDS_TO_FIRST_RECORD
+CLEAN_UP = "clean-up"
 
 
 def plan_marking_failed(record: Record) -> Plan:
-    info = {**record.payload["info"], "status": "failed", "description": "Helm was killed"}
-    entry, patch = rewrite_record(
-        record, {**record.payload, "info": info}, [Change("change", "status", "", record.status, "failed")]
-    )
-    return Plan("clean-up", entries=(entry,), stages=((patch,),))
+    entry, patch = set_status(record, "failed", "Helm was killed")
+    return Plan(CLEAN_UP, entries=(entry,), stages=((patch,),))
 
 
 def plan_sparing_adopted(session: Session, run: Run, history: History, state: DeployState) -> Plan:
@@ -59,7 +40,7 @@ def plan_sparing_adopted(session: Session, run: Run, history: History, state: De
     found = session.cluster.get_many(live.ref for live in state.saved).all_readable()
     restores = session.cluster.map(lambda saved: _restore(session, saved, found.get(saved.ref)), state.saved)
     stage = tuple(patch for _, patch in restores if patch)
-    plan = Plan("clean-up", entries=tuple(entry for entry, _ in restores), stages=(stage,) if stage else ())
+    plan = Plan(CLEAN_UP, entries=tuple(entry for entry, _ in restores), stages=(stage,) if stage else ())
     recreated = _recreated_by_helm(session, run)
     forgetting = plan_forgetting(failed, [*state.exposed, *(live.ref for live in recreated)])
     deletions: tuple[Stage, ...] = (
@@ -130,26 +111,25 @@ def plan_reversal(session: Session, run: Run, history: History) -> Plan:
     stages = [
         tuple(step for step in stage if not isinstance(step, Create) and not stays(step.ref)) for stage in run.stages()
     ]
-    return replace(plan_inverse(session.cluster, stages)[0], action="clean-up").under(Policy(skip_blocked=True))
+    return replace(plan_inverse(session.cluster, stages)[0], action=CLEAN_UP).under(Policy(skip_blocked=True))
 
 
 def plan_custom_resources(session: Session, record: Record, state: DeployState) -> Plan:
     """Writes the chart's values to the custom resources that client-side Helm has passed over."""
-    wanted, discovery = set(state.ignored_by_helm), session.cluster.discovery
-    documents = (each for each in record.documents if wanted and each.ref.is_custom)
-    bodies = {
-        ref: each.body for each in documents if (ref := discovery.placed(each.ref, record.target_namespace)) in wanted
-    }
+    cluster = session.cluster
+    listed_objects = cluster.discovery.resolve(
+        record.documents if state.ignored_by_helm else (), record.target_namespace
+    )
+    found = cluster.get_many(ref for ref in listed_objects.found if ref in state.ignored_by_helm).all_readable()
 
-    def update(ref: Ref) -> Patch | None:
-        live = session.cluster.get(ref)
-        if live is None:
-            return None
-        reply = session.cluster.patch(ref, as_sent(bodies[ref], ref, state.release), manager=HELM_MANAGER, dry_run=True)
-        edits = list(edits_between(contents_of(live.body), contents_of(reply.body)))
+    def update(live: LiveObject) -> Patch | None:
+        seen = predict(cluster, live, listed_objects.found[live.ref], Method.CLIENT_SIDE, release=state.release)
+        if seen.result is None:
+            raise AdoptError(f"cannot write the chart's values to {live.ref.located}: {seen.objection}")
+        edits = list(edits_between(contents_of(live.body), contents_of(seen.result)))
         return Patch.of(live, edits, manager=HELM_MANAGER) if edits else None
 
-    stage = tuple(filter(None, session.cluster.map(update, [ref for ref in bodies if ref])))
+    stage = tuple(filter(None, cluster.map(update, found.values())))
     return Plan(
         "update custom resources",
         state.release,
@@ -159,17 +139,19 @@ def plan_custom_resources(session: Session, record: Record, state: DeployState) 
     )
 
 
-def still_deleted(session: Session, run: Run) -> list[Ref]:
+def still_deleted(session: Session, run: Run) -> tuple[list[Ref], list[Ref]]:
+    """Returns the objects that the run deleted and Helm has not created again, and those that cannot be read."""
     deleted = [step.ref for stage in run.stages() for step in stage if isinstance(step, Delete)]
-    found = session.cluster.get_many(deleted, metadata_only=True).found
-    return [ref for ref in deleted if ref not in found]
+    lookup = session.cluster.get_many(deleted, metadata_only=True)
+    return [ref for ref in deleted if lookup.is_gone(ref)], list(lookup.unreadable)
 
 
-def lost_objects(session: Session, state: DeployState) -> list[Ref]:
-    """The adopted objects that a good deploy did not leave in the release with their UIDs."""
-    found = session.cluster.get_many(state.exposed, metadata_only=True).found
-    return [
+def lost_objects(session: Session, state: DeployState) -> tuple[list[Ref], list[Ref]]:
+    """Returns the adopted objects that are not in the release with their UIDs, and those that cannot be read."""
+    lookup = session.cluster.get_many(state.exposed, metadata_only=True)
+    kept = {
         ref
-        for ref, uid in state.exposed.items()
-        if ref not in found or uid not in {"", found[ref].uid} or not has_keys(found[ref], state.release)
-    ]
+        for ref, live in lookup.found.items()
+        if state.exposed[ref] in {"", live.uid} and has_keys(live, state.release)
+    }
+    return [ref for ref in state.exposed if ref not in kept and ref not in lookup.unreadable], list(lookup.unreadable)

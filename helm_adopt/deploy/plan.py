@@ -6,9 +6,10 @@ import socket
 import time
 from dataclasses import replace
 
+from helm_adopt.adopt.options import AdoptionOptions
 from helm_adopt.adopt.plan import Adoption, plan_adoption
 from helm_adopt.adopt.select import Selection, TargetRelease
-from helm_adopt.adopt.steps import AdoptionOptions, Treatment
+from helm_adopt.adopt.steps import Treatment
 from helm_adopt.deploy.state import DeployState
 from helm_adopt.forecast.next_deploy import deploy_of_chart
 from helm_adopt.health.deploy_blockers import deploy_blockers
@@ -16,6 +17,7 @@ from helm_adopt.health.revision_checks import DeployVerb
 from helm_adopt.helm.deploy_command import DeployCommand
 from helm_adopt.helm.flags import Flag
 from helm_adopt.helm.render import Chart, check_flags, render
+from helm_adopt.kube.pool import both
 from helm_adopt.model.changes import Change
 from helm_adopt.model.errors import AdoptError
 from helm_adopt.model.keys import RESOURCE_POLICY, keys_for
@@ -33,9 +35,9 @@ def plan_deploy(
 ) -> tuple[Plan, DeployState | None]:
     """No guard when the plan is blocked, or when Helm can be left to itself."""
     cluster = session.cluster
-    target, _ = cluster.both(
+    target, _ = both(
         lambda: TargetRelease.read(session, release),
-        lambda: cluster.both(lambda: cluster.discovery, lambda: session.helm.version),
+        lambda: both(lambda: cluster.discovery, lambda: session.helm.version),
     )
     history = target.history
     if not target.unreadable:

@@ -3,35 +3,31 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import groupby
-from typing import TypeVar
 
 from helm_adopt.doctor.error_advice import ErrorAdvice, advice_for, explaining_codes
 from helm_adopt.doctor.key_checks import check_members
 from helm_adopt.gitops.find_pauses import pause_findings
 from helm_adopt.health.api_checks import Apis, KubeVersion, check_apis, check_target
 from helm_adopt.health.find_release import ReleaseSearch
-from helm_adopt.health.record_guards import activity_findings, flux_findings, placed_refs
-from helm_adopt.health.revision_checks import check_corruption, check_deployed, check_lock
+from helm_adopt.health.record_guards import check_record_write
+from helm_adopt.health.revision_checks import check_corruption, check_deployed, check_lock, stuck_revisions
 from helm_adopt.helm.errors.parse import read_errors, release_hint
 from helm_adopt.helm.errors.wordings import HelmError
-from helm_adopt.helm.records.record import History
+from helm_adopt.helm.records.record import History, chart_label
 from helm_adopt.kube.cluster import Lookup
 from helm_adopt.kube.errors import ApiError
-from helm_adopt.kube.pool import read_ahead
+from helm_adopt.kube.pool import in_background, read_ahead
 from helm_adopt.model.commands import listed
 from helm_adopt.model.errors import AdoptError
-from helm_adopt.model.findings import Code, Finding, Severity, warning
+from helm_adopt.model.findings import Code, Finding, Policy, Severity, warning
 from helm_adopt.model.objects import LiveObject
 from helm_adopt.model.refs import Ref, Release
 from helm_adopt.owners.release_objects import KeyedObjects, find_keyed_objects
 from helm_adopt.session import Session
-
-T = TypeVar("T")
 
 _LIST_FROM = 48  # objects of one kind, in whichever namespaces
 _RECORDS_AHEAD = 100  # one page
@@ -107,10 +103,15 @@ class Report:
         yield from (finding for diagnosis in self.diagnoses for finding in diagnosis.findings)
         yield from self.findings
 
+    def under(self, policy: Policy) -> Report:
+        """Returns the report with allowed findings marked."""
+        diagnoses = tuple(replace(each, findings=policy.judge(each.findings)) for each in self.diagnoses)
+        return replace(self, diagnoses=diagnoses, findings=policy.judge(self.findings))
+
 
 def diagnose(session: Session, request: DoctorRequest) -> Report:
     doctor = _Doctor(session, request)
-    pauses = _meanwhile(lambda: pause_findings(session, request.namespace, request.gitops_context))
+    pauses = in_background(lambda: pause_findings(session, request.namespace, request.gitops_context))
     is_about_records = request.suspects is None or bool(request.suspects)
     if request.release:
         diagnoses = doctor.one(request.release, search=is_about_records)
@@ -136,14 +137,6 @@ def _check_namespace(session: Session, name: str) -> list[Finding]:
     return []
 
 
-def _meanwhile(search: Callable[[], T]) -> Future[T]:
-    """The server can list objects while we unpack records."""
-    pool = ThreadPoolExecutor(1)
-    future = pool.submit(search)
-    pool.shutdown(wait=False)
-    return future
-
-
 class _Doctor:
     def __init__(self, session: Session, request: DoctorRequest) -> None:
         self._session, self._request = session, request
@@ -166,7 +159,7 @@ class _Doctor:
 
     def many(self) -> list[Diagnosis]:
         session, request = self._session, self._request
-        search = _meanwhile(self._keyed_objects)
+        search = in_background(self._keyed_objects)
         # A release that comes twice was not listed in one piece, and its second history is whole.
         examined = {history.release: self._examined(history) for history in self._histories()}
         keyed = search.result().by_release
@@ -192,15 +185,14 @@ class _Doctor:
 
     def _examined(self, history: History) -> Diagnosis:
         session, commands, latest = self._session, self._session.commands, history.latest
-        activity = activity_findings(session, history, ("release", "unlock", history.release.name))
-        lock = check_lock(history, commands, must_wait=any(each.code is Code.MAYBE_RUNNING for each in activity))
-        apis = check_apis(history, self._apis, commands)
-        is_repairable = bool(lock) or any(finding.code is Code.REMOVED_API for finding in apis)
-        repairs = [*check_corruption(history, commands), *lock, *apis]
+        corrupt, apis = check_corruption(history, commands), check_apis(history, self._apis, commands)
         guards = []
-        if any(finding.code is not Code.UNVERIFIED for finding in repairs):
-            guards += flux_findings(session, history, self._request.gitops_context)
-            guards += activity
+        if corrupt or stuck_revisions(history) or any(finding.code is not Code.UNVERIFIED for finding in apis):
+            unlock = ("release", "unlock", history.release.name)
+            guards = check_record_write(session, history, self._request.gitops_context, command=unlock)
+        lock = check_lock(history, commands, must_wait=any(each.code is Code.MAYBE_RUNNING for each in guards))
+        is_repairable = bool(lock) or any(finding.code is Code.REMOVED_API for finding in apis)
+        repairs = [*corrupt, *lock, *apis]
         deployed = check_deployed(history, commands)
         if not history.exists and not self._request.name:  # among many, a kept history is somebody's choice
             deployed = [replace(finding, severity=Severity.NOTE) for finding in deployed]
@@ -216,8 +208,8 @@ class _Doctor:
             status=latest.status,
             revision=latest.revision,
             deployed_revision=base.revision if base and base.status == "deployed" else None,
-            chart="-".join(filter(None, (latest.chart_name, latest.payload["chart"]["metadata"].get("version")))),
-            members=tuple(placed_refs(session, base)) if base else (),
+            chart=chart_label(latest.payload),
+            members=tuple(base.live_refs(session.cluster.discovery)) if base else (),
             target_namespace=latest.target_namespace,
         )
 
@@ -226,7 +218,7 @@ class _Doctor:
 
     def _keyed_objects(self) -> KeyedObjects:
         namespace = self._request.namespace or self._session.namespace
-        keyed = find_keyed_objects(self._session, namespace=namespace, metadata_only=True)
+        keyed = find_keyed_objects(self._session, namespace)
         self.gaps += keyed.gaps()
         return keyed
 

@@ -7,7 +7,7 @@ import os
 import secrets
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from helm_adopt.engine.runs import Run, RunWriter, Status, writing
@@ -20,15 +20,30 @@ _CUT_OFF = {Status.UNFINISHED, Status.FAILED, Status.INTERRUPTED}
 
 
 def state_folder(environ: Mapping[str, str]) -> Path:
+    """Returns the journal's folder. Without a home folder that can hold it, that is a private temporary one."""
     if chosen := environ.get("HELM_ADOPT_STATE_DIR"):
-        return Path(chosen).expanduser()
-    return Path(environ.get("XDG_STATE_HOME") or Path("~/.local/state").expanduser()) / "helm-adopt"
+        return Path(os.path.expanduser(chosen))  # noqa: PTH111 - pathlib raises where there is no home folder
+    if state_home := environ.get("XDG_STATE_HOME"):
+        return Path(state_home, "helm-adopt")
+    home = os.path.expanduser("~")  # noqa: PTH111
+    folder = Path(home, ".local/state/helm-adopt")
+    if folder.is_absolute() and (os.access(home, os.W_OK) or os.access(folder, os.R_OK)):
+        return folder
+    folder = Path(environ.get("TMPDIR") or "/tmp", f"helm-adopt-{os.getuid()}")
+    with suppress(OSError):  # it matters only to a command that writes, which then says so
+        folder.mkdir(mode=0o700, exist_ok=True)
+    # Undo carries out what a journal says, so nobody else may have put one there.
+    if os.path.lexists(folder) and (folder.lstat().st_uid, folder.lstat().st_mode & 0o077) != (os.getuid(), 0):
+        raise AdoptError(
+            f"there is no home folder, and {folder} is not private", "Set HELM_ADOPT_STATE_DIR to a folder of yours."
+        )
+    return folder
 
 
 def undone_runs(runs: Sequence[Run]) -> set[str]:
     """The ids of the runs whose work is no longer in place. Undoing an undo brings a run back."""
     undone = {run.id for run in runs if run.status is Status.REVERTED}
-    for run in sorted(runs, key=lambda run: run.started, reverse=True):
+    for run in sorted(runs, key=lambda run: run.last_write, reverse=True):
         if run.undoes and run.status is Status.DONE and run.id not in undone:
             undone.add(run.undoes)
     return undone
@@ -38,16 +53,17 @@ class Journal:
     def __init__(self, folder: Path, command_started: float) -> None:
         self.folder = folder
         self._command_started = command_started
+        self.written: list[str] = []  # the runs in which this command has begun to write
 
     def read_all(self) -> tuple[list[Run], list[AdoptError]]:
-        """The runs, newest first, and what is wrong with the files that cannot be read."""
+        """Returns the runs, the last to write first, and what is wrong with the files that cannot be read."""
         runs, problems = [], []
         for path in self.folder.glob(f"*{_SUFFIX}"):
             try:
                 runs.append(Run.read(path))
             except AdoptError as problem:
                 problems.append(problem)
-        return sorted(runs, key=lambda run: run.started, reverse=True), problems
+        return sorted(runs, key=lambda run: run.last_write, reverse=True), problems
 
     def runs_on(self, cluster: ClusterIdentity) -> list[Run]:
         return [run for run in self.read_all()[0] if run.cluster.is_same(cluster) is not False]

@@ -50,6 +50,7 @@ class Run:
     ended: float  # seconds since the epoch; 0 while it has no end
     objects: tuple[Ref, ...]
     known_records: dict[Release, frozenset[str]]
+    last_write: float  # seconds since the epoch. A run that is continued writes again after later ones have started
 
     @classmethod
     def read(cls, path: Path) -> Run:
@@ -75,6 +76,7 @@ class Run:
                 end["at"],
                 tuple(dict.fromkeys(Ref.from_json(ref) for intent in decisions for ref in intent["objects"])),
                 known,
+                max([header["started"], *(event.get("at", 0) for event in events if event.get("part"))]),
             )
 
     def stages(self) -> list[Stage]:
@@ -122,7 +124,7 @@ class RunWriter:
         known = [{"release": key.to_json(), "stamps": sorted(value)} for key, value in plan.known_records.items()]
         objects = [ref.to_json() for ref in dict.fromkeys(step.ref for step in plan.steps())]
         self._append(
-            {"event": "intent", "part": part, "objects": objects, "knownRecords": known},
+            {"event": "intent", "part": part, "objects": objects, "knownRecords": known, "at": time.time()},
             {"event": "stages", "part": part, "stages": [list(map(encode_step, stage)) for stage in plan.stages]},
         )
         return part

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
@@ -12,7 +11,6 @@ from helm_adopt.helm.manifests import Document
 from helm_adopt.helm.patches import Method
 from helm_adopt.helm.records.record import History
 from helm_adopt.helm.render import Chart, Rendering, render
-from helm_adopt.kube.discovery import GroupDownError
 from helm_adopt.model.commands import listed
 from helm_adopt.model.errors import AdoptError
 from helm_adopt.model.findings import Code, Finding, warning
@@ -79,34 +77,16 @@ def _deploy(
         findings.append(warning(Code.UNVERIFIED, message, "use Helm 3.13 or later, with the chart's CRDs installed"))
     method = Method.of(is_helm4, history, flags, installs=installs)
     applies_crds = installs and method is Method.SERVER_SIDE and not flags.is_on("--skip-crds")
-    unserved: list[Ref] = []
-    down: list[str] = []
-
-    def placed(documents: Iterable[Document]) -> dict[Ref, Document]:
-        found = {}
-        for document in documents:
-            try:
-                ref = session.cluster.discovery.placed(document.ref, history.release.namespace)
-            except GroupDownError:
-                down.append(document.ref.api_version)
-                continue
-            if ref is None or ref.version != document.ref.version:
-                unserved.append(document.ref)
-            if ref and ref.name:  # one with only a generateName is always new
-                found[ref] = document
-        return found
-
-    objects = placed(rendering.documents)
+    groups = (rendering.documents, () if flags.is_on("--no-hooks") else rendering.hooks, rendering.crds * applies_crds)
+    objects, hooks, crds = (session.cluster.discovery.resolve(each, history.release.namespace) for each in groups)
     brought = {_defined_kind(crd) for crd in rendering.crds} if installs else set()
-    if missing := sorted({f"{ref.kind} ({ref.api_version})" for ref in unserved if ref.group_kind not in brought}):
+    unserved = (ref for ref in objects.unserved if ref.group_kind not in brought)
+    if missing := sorted({f"{ref.kind} ({ref.api_version})" for ref in unserved}):
         message = f"the cluster does not serve {listed(missing)}, so those objects were not checked"
         findings.append(warning(Code.UNVERIFIED, message, "Helm refuses the chart until they are served"))
-    hooks = {} if flags.is_on("--no-hooks") else placed(rendering.hooks)
-    crds = placed(rendering.crds) if applies_crds else {}
-    if down:
-        silent = GroupDownError(listed(sorted(set(down))))
-        findings.append(warning(Code.UNVERIFIED, f"{silent.cause}, so its objects were not checked", silent.next_step))
-    return NextDeploy(chart, flags, installs, method, objects, hooks, crds, tuple(findings), blind)
+    if down := objects.error or hooks.error:
+        findings.append(warning(Code.UNVERIFIED, f"{down.cause}, so its objects were not checked", down.next_step))
+    return NextDeploy(chart, flags, installs, method, objects.found, hooks.found, crds.found, tuple(findings), blind)
 
 
 def _defined_kind(crd: Document) -> tuple[str, str]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import base64
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -18,7 +17,7 @@ from helm_adopt.model.keys import HOOK, MANAGED_BY, RELEASE_NAME, RELEASE_NAMESP
 from helm_adopt.model.objects import LiveObject, is_contained, value_at
 from helm_adopt.model.plan import Preview
 from helm_adopt.model.refs import Json, Ref
-from helm_adopt.model.secrets import Redactor
+from helm_adopt.model.secrets import Redactor, stored_data
 
 _IMMUTABLE = re.compile(
     r"immutable|may not (be )?change|cannot (be )?change|updates to statefulset spec|can ?not be less than"
@@ -58,6 +57,11 @@ class Forecast:
     unchecked: str = ""  # why the server could not be asked
     is_ignored: bool = False  # Helm sends nothing, and `result` is what the chart wants
     is_creatable: bool = True  # false when the chart's object is refused even as a new one
+
+    @property
+    def objection(self) -> str:
+        """Why there is no result. It may quote the object."""
+        return self.unchecked or "; ".join(cause.message for cause in self.rejections)
 
 
 def preview_of(forecast: Forecast, secrets: Redactor) -> Preview | None:
@@ -162,17 +166,15 @@ def merge_findings(forecast: Forecast, *, guarded_command: str) -> Iterator[Find
         )
 
 
-def replaced_secret_keys(forecast: Forecast) -> list[str]:
-    """The keys of a live Secret whose values the deploy would replace or remove."""
-    if not forecast.live.ref.is_secret:
+def replaced_secret_keys(live: LiveObject, rendered: Json, result: Json | None = None) -> list[str]:
+    """Returns the keys of a live Secret whose values a deploy would replace or remove.
+
+    `result` is the server's dry run of that deploy. Without it, the rendered keys are taken to be merged in.
+    """
+    if not live.ref.is_secret:
         return []
-    now, rendered = forecast.live.at("data") or {}, forecast.document.body
-    if forecast.result is not None:
-        later = forecast.result.get("data") or {}
-    else:
-        plain = (rendered.get("stringData") or {}).items()
-        encoded = {key: base64.b64encode(str(value).encode(errors="replace")).decode() for key, value in plain}
-        later = {**now, **(rendered.get("data") or {}), **encoded}
+    now = live.at("data") or {}
+    later = {**now, **stored_data(rendered)} if result is None else result.get("data") or {}
     return [key for key, value in now.items() if value and later.get(key) != value]
 
 

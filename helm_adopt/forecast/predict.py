@@ -8,12 +8,12 @@ from dataclasses import replace
 
 from helm_adopt.forecast.object_checks import Conflict, Forecast
 from helm_adopt.helm.manifests import Document
-from helm_adopt.helm.patches import Method, as_sent, strategic_patch
+from helm_adopt.helm.patches import Method, as_sent, json_patch, strategic_patch
 from helm_adopt.kube.cluster import APPLY_PATCH, STRATEGIC_PATCH, Cluster
 from helm_adopt.kube.errors import ApiError, Cause
 from helm_adopt.model.managers import HELM_MANAGER
 from helm_adopt.model.objects import LiveObject, merged
-from helm_adopt.model.refs import Json, Release
+from helm_adopt.model.refs import Json, Ref, Release
 
 # An apply by a manager that owns nothing removes nothing, just as Helm's will once its old entry is handed over.
 _NEWCOMER = "helm-adopt-preview"
@@ -21,7 +21,7 @@ _CONFLICT = re.compile(r'conflict with ("(?:[^"\\]|\\.)*")(?: with subresource "
 _TAKEN_BY_THE_LIVE_ONE = "already allocated"
 
 
-def forecast(
+def predict(
     cluster: Cluster,
     live: LiveObject,
     document: Document,
@@ -31,9 +31,13 @@ def forecast(
     previous: Json | None = None,
     forgets_helm: bool = False,
 ) -> Forecast:
-    """`release` is None for a CRD from crds/, which gets no keys. `previous` is the object in Helm's base revision."""
+    """Sends Helm's request for one existing object as a dry run.
+
+    `release` is None for a CRD from crds/, which gets no keys. `previous` is the object in Helm's base revision.
+    """
     ref, answer = live.ref, Forecast(live, document)
     body = as_sent(document.body, ref, release)
+    earlier = as_sent(previous, ref, release) if previous else {}
     try:
         if method is Method.SERVER_SIDE:
             manager = _NEWCOMER if forgets_helm else HELM_MANAGER
@@ -51,15 +55,29 @@ def forecast(
             result = cluster.replace(ref, versioned, manager=HELM_MANAGER, dry_run=True)
         elif ref.is_custom:
             answer = replace(answer, is_ignored=True)
-            result = cluster.patch(ref, body, manager=HELM_MANAGER, dry_run=True)
+            result = cluster.patch(ref, json_patch(earlier, body), manager=HELM_MANAGER, dry_run=True)
         else:
-            patch = strategic_patch(as_sent(previous, ref, release) if previous else {}, body, ref.kind)
+            patch = strategic_patch(earlier, body, ref.kind)
             result = cluster.patch(ref, patch, manager=HELM_MANAGER, dry_run=True, content_type=STRATEGIC_PATCH)
     except ApiError as error:
         if not _is_rejection(error):
             return replace(answer, unchecked=error.cause)
-        return replace(answer, rejections=_causes(error), is_creatable=_is_creatable(cluster, live, body))
+        refusal = refusal_to_create(cluster, ref, body)
+        return replace(answer, rejections=_causes(error), is_creatable=not (refusal and _is_rejection(refusal)))
     return replace(answer, result=result.body)
+
+
+def refusal_to_create(cluster: Cluster, ref: Ref, body: Json, *, strict: bool = False) -> ApiError | None:
+    """Returns the server's objection to this body as a new object, less what only a live one of that name causes.
+
+    The server validates a new object before it notices that the name is taken.
+    """
+    try:
+        cluster.create(ref, body, manager=HELM_MANAGER, dry_run=True, strict=strict)
+    except ApiError as error:
+        is_taken = bool(error.causes) and all(_TAKEN_BY_THE_LIVE_ONE in cause.message for cause in error.causes)
+        return None if is_taken or error.reason == "AlreadyExists" or "exceeded quota" in error.cause else error
+    return None
 
 
 def _conflict(cause: Cause) -> Conflict | None:
@@ -81,12 +99,3 @@ def _is_rejection(error: ApiError) -> bool:
 
 def _causes(error: ApiError) -> tuple[Cause, ...]:
     return tuple(cause for cause in error.causes if cause.field) or (Cause(error.reason, "", error.cause),)
-
-
-def _is_creatable(cluster: Cluster, live: LiveObject, body: Json) -> bool:
-    """The server validates a new object before it notices that the name is taken."""
-    try:
-        cluster.create(live.ref, body, manager=HELM_MANAGER, dry_run=True)
-    except ApiError as error:
-        return not _is_rejection(error) or _TAKEN_BY_THE_LIVE_ONE in error.cause or "exceeded quota" in error.cause
-    return True

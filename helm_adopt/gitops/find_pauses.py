@@ -3,44 +3,36 @@
 from __future__ import annotations
 
 from helm_adopt.gitops.pause_mark import PAUSED_LABEL, PauseMark, marks_on
-from helm_adopt.kube.discovery import Resource
 from helm_adopt.kube.errors import ApiError
+from helm_adopt.kube.pool import both
+from helm_adopt.kube.sweep import deployable_kinds, list_kinds
 from helm_adopt.model.commands import listed
 from helm_adopt.model.errors import AdoptError
 from helm_adopt.model.findings import Code, Finding, warning
 from helm_adopt.model.objects import LiveObject
 from helm_adopt.model.refs import Ref
 from helm_adopt.owners.argo_flux import APPLICATION_SET_KIND, PAUSABLE, GitopsApp, rule_of
-from helm_adopt.owners.cache import gitops_session
 from helm_adopt.session import Session
 
 _KEEPERS = {*(rule.source for rule in PAUSABLE), APPLICATION_SET_KIND}
-_NEVER_DEPLOYED = {"Event", "ComponentStatus", "Node", "Lease", "ControllerRevision"}
 
 
-def find_paused(session: Session, namespace: str) -> tuple[list[tuple[Ref, Ref]], list[str]]:
-    """Pairs of a paused object and what to pass to `resume`, and what could not be checked. "" is all namespaces."""
+def find_paused(session: Session, namespace: str) -> tuple[list[Ref], list[str]]:
+    """Returns what is paused, and what could not be checked. An empty namespace means all of them."""
     cluster = session.cluster
-    unlisted: list[str] = []
-
-    def keepers(resource: Resource) -> list[LiveObject]:
-        # An owner may live in one namespace and deploy to another. Flux's opt-out may be on any kind.
-        is_owner = (resource.group, resource.kind) in _KEEPERS
-        try:
-            scope = "" if is_owner else namespace
-            return list(cluster.list_objects(resource, scope, PAUSED_LABEL, metadata_only=not is_owner))
-        except ApiError:
-            unlisted.append(resource.qualified)
-            return []
-
-    resources = [
-        each
-        for each in cluster.discovery.preferred_resources()
-        if {"list", "patch"} <= each.verbs and each.kind not in _NEVER_DEPLOYED and (each.namespaced or not namespace)
-    ]
+    kinds = [each for each in deployable_kinds(cluster.discovery) if each.namespaced or not namespace]
+    # An owner may live in one namespace and deploy to another. Flux's opt-out may be on any kind.
+    owner_kinds = [each for each in kinds if (each.group, each.kind) in _KEEPERS]
+    owners, others = both(
+        lambda: list_kinds(cluster, owner_kinds, PAUSED_LABEL, metadata_only=False),
+        lambda: list_kinds(
+            cluster, (each for each in kinds if each not in owner_kinds), PAUSED_LABEL, namespace=namespace
+        ),
+    )
+    unlisted = owners.unlisted + others.unlisted
     marks: list[tuple[LiveObject, PauseMark]] = []
     problems: list[str] = []
-    for keeper in (live for found in cluster.map(keepers, resources, "looking for pauses") for live in found):
+    for keeper in (*owners.objects, *others.objects):
         try:
             marks += ((keeper, mark) for mark in marks_on(keeper))
         except AdoptError as error:
@@ -50,7 +42,7 @@ def find_paused(session: Session, namespace: str) -> tuple[list[tuple[Ref, Ref]]
     concerned = {mark.paused for keeper, mark in marks if _concerns(session, keeper, mark, namespace)}
     while parents := {mark.paused for _, mark in marks if concerned.intersection(mark.children)} - concerned:
         concerned |= parents
-    return [(ref, ref) for ref in sorted(concerned)], problems
+    return sorted(concerned), problems
 
 
 def _concerns(session: Session, keeper: LiveObject, mark: PauseMark, namespace: str) -> bool:
@@ -67,10 +59,10 @@ def _concerns(session: Session, keeper: LiveObject, mark: PauseMark, namespace: 
 
 def pause_findings(session: Session, namespace: str, gitops_context: str) -> list[Finding]:
     findings = []
-    for place in [session, *([gitops_session(session, gitops_context)] if gitops_context else [])]:
+    for place in [session, *([session.hub(gitops_context)] if gitops_context else [])]:
         pauses, problems = find_paused(place, namespace)
-        for paused, to_resume in pauses:
-            resume = place.commands.adopt("resume", str(to_resume), namespace=to_resume.namespace)
+        for paused in pauses:
+            resume = place.commands.adopt("resume", str(paused), namespace=paused.namespace)
             message = f"{paused.located} is still paused by {session.commands.program}, so Git is not being deployed"
             findings.append(warning(Code.GITOPS_OWNER, message, f"once Git is as it should be: {resume}"))
         findings += (warning(Code.UNVERIFIED, problem) for problem in problems)

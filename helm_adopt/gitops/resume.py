@@ -146,8 +146,8 @@ class _Resumer:
 
     def _note_opt_outs(self, app: GitopsApp) -> None:
         session = self._lookup.session
-        members = (session.cluster.discovery.placed(ref, "default") for ref in app.members or ())
-        found = session.cluster.get_many(filter(None, members), metadata_only=True).found
+        members = session.cluster.discovery.resolve(app.members or (), "default").found
+        found = session.cluster.get_many(members, metadata_only=True).found
         paused = [ref for ref, live in found.items() if mark_for(self.edits.as_planned(live), ref, Switch.OPT_OUT)]
         for namespace, words in words_by_namespace(paused).items():
             resume = session.commands.adopt("resume", *words, namespace=namespace)

@@ -36,8 +36,8 @@ class ResumeChecks:
             yield warning(Code.UNVERIFIED, "it may deploy to another cluster, so a fight with Helm was not checked")
             return
         refs = [*(app.members or ()), *mark.objects, *filter(None, [named])]
-        placed = (cluster.discovery.placed(ref, "default") for ref in refs)
-        read = cluster.get_many((ref for ref in placed if ref and ref not in self.given_back), metadata_only=True)
+        members = cluster.discovery.resolve(refs, "default")
+        read = cluster.get_many((ref for ref in members.found if ref not in self.given_back), metadata_only=True)
         own = app.release if rule_of(app.live.ref) is FLUX_HELM_RELEASE else None
         contested: dict[Release, list[Ref]] = {}
         for live in read.found.values():
@@ -45,8 +45,7 @@ class ResumeChecks:
                 contested.setdefault(release, []).append(live.ref)
         if contested:
             yield _contest_warning(str(app.live.ref), contested)
-        if read.unreadable:
-            unread = listed([str(ref) for ref in read.unreadable])
+        if unread := listed([str(ref) for ref in (*members.down, *read.unreadable)]):
             yield warning(Code.UNVERIFIED, f"could not check whether a Helm release now holds {unread}")
         latest = home.releases.stored(own).history.latest if own and app.last_revision else None
         if own and latest and latest.revision != app.last_revision:

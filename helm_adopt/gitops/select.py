@@ -10,7 +10,6 @@ from helm_adopt.model.findings import Code, Finding, blocker
 from helm_adopt.model.objects import LiveObject
 from helm_adopt.model.refs import Ref
 from helm_adopt.owners.argo_flux import PAUSABLE, rule_of
-from helm_adopt.owners.cache import checked_hub
 from helm_adopt.owners.lookup import OwnerLookup
 from helm_adopt.owners.table import ARGO_CD
 from helm_adopt.session import Session
@@ -21,7 +20,7 @@ _LONGEST_CHAIN = 8
 def owner_lookup_for(session: Session, words: Sequence[str], gitops_context: str) -> OwnerLookup:
     """An Application, Kustomization or HelmRelease that is named itself is looked for on the hub, if there is one."""
     if gitops_context:
-        hub = checked_hub(session, gitops_context).session
+        hub = session.hub(gitops_context)
         try:
             kind = resolve_kind(hub.cluster.discovery, words[0].partition("/")[0].partition(",")[0])
         except AdoptError:

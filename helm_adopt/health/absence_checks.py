@@ -7,10 +7,11 @@ from dataclasses import dataclass, replace
 from difflib import get_close_matches
 
 from helm_adopt.model.commands import Commands, counted, listed
+from helm_adopt.model.field_sets import owns
 from helm_adopt.model.findings import Code, Finding, blocker, note, warning
 from helm_adopt.model.keys import RELEASE_NAME, RESOURCE_POLICY
 from helm_adopt.model.managers import is_helm
-from helm_adopt.model.objects import LiveObject, value_at
+from helm_adopt.model.objects import LiveObject, annotation_path, value_at
 from helm_adopt.model.refs import Json, Release
 
 
@@ -41,8 +42,8 @@ def check_absence(release: Release, found: SearchResult, commands: Commands) -> 
 def was_deployed(live: LiveObject) -> bool:
     """Whether Helm has written to it since it got its present keys."""
     by_helm = [entry.get("time") or "" for entry in live.managed_fields if is_helm(entry.get("manager") or "")]
-    key = ("fieldsV1", "f:metadata", "f:annotations", f"f:{RELEASE_NAME}")
-    keyed_at = [entry.get("time") or "" for entry in live.managed_fields if value_at(entry, key) is not None]
+    key = annotation_path(RELEASE_NAME)
+    keyed_at = [entry.get("time") or "" for entry in live.managed_fields if owns(entry, key)]
     if not keyed_at:
         return True  # its managedFields were cleared, so adoption was not the last thing to happen
     return bool(by_helm) and max(by_helm) >= min(keyed_at)

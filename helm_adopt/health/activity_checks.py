@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import re
 from collections.abc import Iterable, Iterator
 from datetime import datetime, timedelta, timezone
 from typing import Any
@@ -13,11 +12,10 @@ from helm_adopt.model.commands import counted, listed
 from helm_adopt.model.findings import Code, Finding, blocker
 from helm_adopt.model.managers import is_helm
 from helm_adopt.model.objects import LiveObject
+from helm_adopt.model.times import parse_time
 
 # Helm's default timeout holds for each of the hooks before, the wait, and the hooks after. A minute is spare.
 PATIENCE = timedelta(minutes=3 * 5 + 1)
-
-_FRACTION = re.compile(r"\.\d+")
 
 
 def check_activity(
@@ -55,14 +53,10 @@ def _writes(record: Record, objects: Iterable[LiveObject]) -> Iterator[tuple[dat
 
 
 def _moment(stamp: Any) -> datetime | None:
-    """From RFC 3339, or from the seconds in a label."""
-    try:
-        if str(stamp).isdecimal():
-            return datetime.fromtimestamp(int(stamp), timezone.utc)
-        moment = datetime.fromisoformat(_FRACTION.sub("", str(stamp)).replace("Z", "+00:00"))
-    except (ValueError, OverflowError, OSError):
-        return None
-    return moment if moment.tzinfo else None
+    """Reads an RFC 3339 time, or the seconds since the epoch that a label holds."""
+    if str(stamp).isdecimal() and len(str(stamp)) <= 11:
+        return datetime.fromtimestamp(int(stamp), timezone.utc)
+    return parse_time(stamp)
 
 
 def _ago(age: timedelta) -> str:

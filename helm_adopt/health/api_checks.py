@@ -94,8 +94,7 @@ def uses_in(record: Record, apis: Apis, *, hooks: bool = True) -> Iterator[ApiUs
     """Raises AdoptError for a manifest that cannot be read."""
     texts: list[tuple[str, frozenset[str] | None]] = [(record.manifest, None)]
     if hooks:
-        stored = record.payload.get("hooks") or []
-        texts += [(hook.get("manifest") or "", frozenset(hook.get("events") or ())) for hook in stored]
+        texts += [(hook.manifest, hook.events) for hook in record.hooks]
     for text, events in texts:
         for ref in listed_refs(text):
             if (support := apis.support(ref)).status is not ApiStatus.SERVED:

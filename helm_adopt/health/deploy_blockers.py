@@ -37,7 +37,7 @@ def deploy_blockers(
 
 
 def _no_release(session: Session, history: History) -> Finding:
-    keyed = find_keyed_objects(session, namespace=history.release.namespace, metadata_only=True)
+    keyed = find_keyed_objects(session, history.release.namespace)
     findings = ReleaseSearch(session).explain(history.release, keyed.by_release.get(history.release, []))
     if missing := next((finding for finding in findings if finding.blocks), None):
         return missing

@@ -7,12 +7,13 @@ from functools import cached_property
 from typing import TypeVar
 
 from helm_adopt.health.absence_checks import SearchResult, check_absence
-from helm_adopt.helm.records.store import SECRETS
 from helm_adopt.kube.errors import ApiError
+from helm_adopt.model.errors import AdoptError
 from helm_adopt.model.findings import Code, Finding, warning
 from helm_adopt.model.objects import LiveObject
 from helm_adopt.model.refs import Release
-from helm_adopt.owners.cache import gitops_session
+from helm_adopt.owners.release_checks import StoredRelease
+from helm_adopt.owners.releases import ReleaseLookup
 from helm_adopt.session import Session
 
 T = TypeVar("T")
@@ -23,24 +24,20 @@ class ReleaseSearch:
 
     def __init__(self, session: Session, gitops_context: str = "") -> None:
         self._session = session
-        self._gitops = gitops_session(session, gitops_context)
+        self._gitops = session.hub(gitops_context)
         self.gaps: list[Finding] = []
 
     def explain(self, release: Release, keyed: Sequence[LiveObject]) -> list[Finding]:
-        """`keyed` are the objects that carry the release's keys."""
-        store = self._session.store
-        other = store.under_other_driver()
-        under_other = self._search(
-            "the other storage driver", lambda: list(other.records(release.namespace, release.name, metadata_only=True))
-        )
-        namesakes = self._search("other namespaces", lambda: store.histories(name=release.name))
+        """Says why Helm finds no such release. `keyed` are the objects that carry its keys."""
+        stored = ReleaseLookup(self._session).stored(release)
+        if stored.unsearched:
+            self._note_gap("other namespaces and the other storage driver", stored.unsearched)
+        driver = _other_driver(self._session, stored)
+        elsewhere = [stored.history] if stored.history.records and not driver else []
         found = SearchResult(
             keyed,
-            [
-                (each.release.namespace, each.latest.target_namespace if each.latest else each.release.namespace)
-                for each in namesakes
-            ],
-            ("secret" if other.resource is SECRETS else "configmap") if under_other else "",
+            [(each.release.namespace, each.target.namespace) for each in (*elsewhere, *stored.namesakes)],
+            driver,
             self._applications,
             [] if keyed else self._search("this namespace", lambda: self._names_in(release.namespace)),
         )
@@ -59,6 +56,23 @@ class ReleaseSearch:
         try:
             return find()
         except ApiError as error:
-            gap = warning(Code.UNVERIFIED, f"could not search {place} for the release: {error.cause}", error.next_step)
-            self.gaps += [] if gap in self.gaps else [gap]
+            self._note_gap(place, error)
             return []
+
+    def _note_gap(self, place: str, error: AdoptError) -> None:
+        gap = warning(Code.UNVERIFIED, f"could not search {place} for the release: {error.cause}", error.next_step)
+        self.gaps += [] if gap in self.gaps else [gap]
+
+
+def how_to_reach(session: Session, stored: StoredRelease) -> str:
+    """Says how to reach records that are under the other driver or in another namespace. Empty if there are none."""
+    if driver := _other_driver(session, stored):
+        return f"They are kept in {stored.history.records[-1].live.ref.kind}s: set HELM_DRIVER={driver}."
+    if stored.history.records:
+        return f"They are kept in namespace {stored.history.release.namespace}: pass that with -n."
+    return ""
+
+
+def _other_driver(session: Session, stored: StoredRelease) -> str:
+    records, store = stored.history.records, session.store
+    return store.under_other_driver().driver if records and records[-1].live.ref.kind != store.resource.kind else ""

@@ -17,6 +17,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import IO
 
+from helm_adopt.files import TEMPORARY_FOLDER, writing_to
 from helm_adopt.helm.environment import helm_environment
 from helm_adopt.helm.flags import Flag, Flags
 from helm_adopt.helm.signals import forwarding
@@ -38,6 +39,7 @@ class Helm:
         self._environ = environ
         self._debug = debug
         self._held: list[IO[bytes]] = []
+        self.has_run = False  # a command that writes
 
     @cached_property
     def version_text(self) -> str:
@@ -68,6 +70,7 @@ class Helm:
     def run(self, words: Sequence[str], *, quiet_stdout: bool = False) -> int:
         """Runs Helm on our own streams, so that it shows its output as it comes and can outlive us."""
         self._debug(f"helm {words[0]}")
+        self.has_run = True
         debug = ["--debug"] if self._settings.debug else []
         stdout = sys.stderr.fileno() if quiet_stdout else None
         with self._started([words[0], *debug, *words[1:]], stdout=stdout) as process, forwarding(process.send_signal):
@@ -80,8 +83,10 @@ class Helm:
 
     def hold(self, content: bytes) -> str:
         """A path from which Helm can read this any number of times. It has no name on disk, so nothing stays behind."""
-        file = tempfile.TemporaryFile()  # noqa: SIM115 - lives as long as the process
-        file.write(content)
+        with writing_to(TEMPORARY_FOLDER):
+            file = tempfile.TemporaryFile()  # noqa: SIM115 - lives as long as the process
+            file.write(content)
+            file.flush()
         self.share(file)
         return f"/dev/fd/{file.fileno()}"
 

@@ -9,7 +9,7 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
-from helm_adopt.files import read_file
+from helm_adopt.files import TEMPORARY_FOLDER, read_file, writing_to
 from helm_adopt.go_yaml.load import load_documents
 from helm_adopt.helm.binary import Helm
 from helm_adopt.helm.flags import REPOSITORY_FLAGS, REPOSITORY_SWITCHES
@@ -35,7 +35,7 @@ def templates_with_lookup(helm: Helm, chart: Chart) -> frozenset[str]:
     """The file names of the templates that call `lookup`, those of subcharts too."""
     if Path(chart.reference).exists():
         return _with_lookup(Path(chart.reference))
-    with tempfile.TemporaryDirectory() as folder:
+    with writing_to(TEMPORARY_FOLDER), tempfile.TemporaryDirectory() as folder:
         helm.ask(["pull", f"--destination={folder}", *_where_from(chart), "--", chart.reference])
         return _with_lookup(Path(folder))
 

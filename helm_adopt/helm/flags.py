@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from helm_adopt.kube.addresses import without_userinfo
@@ -94,37 +94,46 @@ class Flags:
 
 
 def split_flags(
-    words: Sequence[str], takes_value: Callable[[str], bool | None], short: str = "".join(_SHORT)
+    words: Sequence[str],
+    takes_value: Callable[[str], bool | None],
+    short: Mapping[str, str] = _SHORT,
+    others: Mapping[str, bool] | None = None,
 ) -> tuple[Flags, list[str]]:
-    """The flags for which `takes_value` answers True or False, and all other words in their order."""
+    """Returns the flags for which `takes_value` answers True or False, and all other words in their order.
+
+    `short` gives the long names of letters. `others` says of flags that stay in the rest whether they take a value,
+    which is then no flag. Nothing after `--` is a flag.
+    """
     flags: list[Flag] = []
     rest: list[str] = []
-    pending = list(reversed(words))
+    pending, others = list(reversed(words)), others or {}
     while pending:
         word = pending.pop()
         if word == "--":
             rest += [word, *reversed(pending)]
             break
         name, equals, attached = word.partition("=")
-        if len(word) > 1 and word[0] == "-" and word[1] in short:
-            name, equals, attached = _SHORT[word[1]], word[2:3], word[2:].removeprefix("=")
-            if equals not in {"", "="} and not takes_value(name):  # -if values.yaml
-                pending.append(f"-{word[2:]}")
-                equals = ""
+        if word[:1] == "-" and word[1:2] in short:
+            name, equals, attached = short[word[1]], word[2:3], word[2:].removeprefix("=")
         needs_value = takes_value(name) if name.startswith("--") else None
-        if needs_value is None:
-            rest.append(word)
+        is_switch = needs_value is False or others.get(word[:2]) is False
+        if is_switch and word[1] != "-" and word[2:3] not in {"", "="}:  # -if values.yaml
+            pending += [f"-{word[2:]}", word[:2]]
+        elif needs_value is None:
+            rest += [word, pending.pop()] if others.get(word) and pending else [word]
         elif equals or not needs_value:
             flags.append(Flag(name, attached if equals else None))
         elif pending:
             flags.append(Flag(name, pending.pop()))
         else:
-            raise AdoptError(f"{name} needs a value", f"Write it as {name} VALUE.")
+            raise AdoptError(f"{word} needs a value", f"Write it as {word} VALUE.")
     return Flags(tuple(flags)), rest
 
 
 def split_chart_flags(words: Sequence[str]) -> tuple[Flags, list[str]]:
-    return split_flags(words, lambda name: name in CHART_FLAGS or (False if name in CHART_SWITCHES else None), "f")
+    return split_flags(
+        words, lambda name: name in CHART_FLAGS or (False if name in CHART_SWITCHES else None), {"f": "--values"}
+    )
 
 
 def may_hold_secret(words: Sequence[str]) -> bool:

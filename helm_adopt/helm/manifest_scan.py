@@ -6,6 +6,7 @@ import re
 from functools import lru_cache
 
 from helm_adopt.helm.manifests import read_manifest
+from helm_adopt.model.errors import AdoptError
 from helm_adopt.model.refs import Ref
 
 _VALUE = r"""(?: +(["']?)([A-Za-z][\w./:-]*)(?<!:)\%d(?: +#.*)? *\r?$)?"""
@@ -18,6 +19,14 @@ _NOT_TEXT = frozenset({"null", "true", "false", "yes", "no", "on", "off", "y", "
 def listed_refs(manifest: str) -> list[Ref]:
     """What `read_manifest` would give, and its errors too, except that a flaw deep in a body may go unnoticed."""
     return [ref for document in f"\n{manifest}".split("\n---") for ref in _refs_in(document)]
+
+
+def readable_refs(manifest: str) -> list[Ref]:
+    """Returns `listed_refs`, or none for a manifest that cannot be read."""
+    try:
+        return listed_refs(manifest)
+    except AdoptError:
+        return []
 
 
 @lru_cache(maxsize=128)  # the revisions of a release share most of their documents

@@ -6,7 +6,7 @@ import copy
 import json
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from helm_adopt.go_yaml.load import Loader, Path, dump_yaml, find_spans, load_documents
@@ -58,6 +58,32 @@ class Document:
             return frozenset()
         events = (event.strip().lower() for event in str(annotations["helm.sh/hook"] or "").split(","))
         return frozenset("test" if event == "test-success" else event for event in events)
+
+
+@dataclass(frozen=True, slots=True)
+class Hook:
+    """One hook, as a release record stores it."""
+
+    path: str
+    manifest: str = field(repr=False)
+    events: frozenset[str]
+
+    def documents(self, name: str) -> list[Document]:
+        return [replace(each, source=self.path) for each in read_manifest(self.manifest, name, bare=True)]
+
+
+def hooks_of(payload: Json) -> list[Hook]:
+    """Returns the hooks of a release's payload, which may be what is left of a corrupt one."""
+    stored = payload.get("hooks")
+    return [
+        Hook(str(hook.get("path") or ""), str(hook.get("manifest") or ""), frozenset(_texts(hook.get("events"))))
+        for hook in (stored if isinstance(stored, list) else ())
+        if isinstance(hook, dict)
+    ]
+
+
+def _texts(value: Any) -> Iterator[str]:
+    return map(str, value if isinstance(value, list) else ())
 
 
 def read_manifest(text: str, name: str = "the manifest", *, bare: bool = False) -> list[Document]:
@@ -161,13 +187,8 @@ def _is_release(value: Any) -> bool:
 
 
 def _read_release(release: Json, name: str) -> list[Document]:
-    documents: list[Document] = []
-    hooks = release.get("hooks")
-    for hook in hooks if isinstance(hooks, list) else []:
-        if isinstance(hook, dict):
-            found = read_manifest(str(hook.get("manifest") or ""), f"a hook in {name}", bare=True)
-            documents += (Document(document.body, str(hook.get("path") or "")) for document in found)
-    return documents + read_manifest(release["manifest"], f"the manifest in {name}", bare=True)
+    hooks = [document for hook in hooks_of(release) for document in hook.documents(f"a hook in {name}")]
+    return hooks + read_manifest(release["manifest"], f"the manifest in {name}", bare=True)
 
 
 def _is_list(value: Any) -> bool:

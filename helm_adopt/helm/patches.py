@@ -76,3 +76,10 @@ def merge_key(name: str, items: Any) -> str | None:
     return next(
         (key for key in MERGE_KEYS.get(name, ()) if all(isinstance(item.get(key), str | int) for item in items)), None
     )
+
+
+def json_patch(previous: Any, wanted: Any) -> Any:
+    """Returns the JSON merge patch that sets all of `wanted`, and removes what only `previous` had."""
+    if not isinstance(previous, dict) or not isinstance(wanted, dict):
+        return wanted
+    return {**dict.fromkeys(previous), **{key: json_patch(previous.get(key), each) for key, each in wanted.items()}}

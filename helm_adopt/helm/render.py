@@ -20,7 +20,7 @@ from helm_adopt.helm.flags import (
     Flag,
     Flags,
 )
-from helm_adopt.helm.manifests import Document, read_manifest
+from helm_adopt.helm.manifests import Document, hooks_of, read_manifest
 from helm_adopt.helm.records.record import History
 from helm_adopt.kube.addresses import without_userinfo
 from helm_adopt.kube.cluster import Cluster
@@ -151,11 +151,7 @@ def _from_release_json(output: str) -> Rendering:
         payload: Json = json.JSONDecoder().raw_decode(output, start.start() if start else 0)[0]
     except ValueError:
         raise AdoptError("Helm's dry run did not print a release", "Check that HELM_BIN is Helm itself.") from None
-    hooks = (
-        replace(document, source=hook.get("path") or "")
-        for hook in payload.get("hooks") or []
-        for document in read_manifest(hook.get("manifest") or "", "a hook of the chart")
-    )
+    hooks = (document for hook in hooks_of(payload) for document in hook.documents("a hook of the chart"))
     return Rendering(
         tuple(read_manifest(payload.get("manifest") or "", "the rendered chart")), tuple(hooks), (), payload
     )

@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, TypeVar
 from urllib.parse import quote
 
 from helm_adopt.kube.discovery import Discovery, GroupDownError, Resource, discover
@@ -15,7 +15,7 @@ from helm_adopt.kube.errors import ApiError
 from helm_adopt.kube.pool import Progress, no_progress, run_all
 from helm_adopt.model.errors import AdoptError
 from helm_adopt.model.objects import LiveObject
-from helm_adopt.model.refs import Json, Ref
+from helm_adopt.model.refs import Json, Ref, is_path_segment
 
 if TYPE_CHECKING:
     from helm_adopt.kube.transport import Transport
@@ -65,6 +65,9 @@ class Lookup:
     found: dict[Ref, LiveObject]
     unreadable: dict[Ref, AdoptError]
 
+    def is_gone(self, ref: Ref) -> bool:
+        return ref not in self.found and ref not in self.unreadable
+
     def all_readable(self) -> dict[Ref, LiveObject]:
         """What was found, for a caller that cannot go on without an answer for every ref."""
         for error in self.unreadable.values():
@@ -101,12 +104,6 @@ class Cluster:
     def map(self, work: Callable[[T], R], items: Iterable[T], activity: str = "reading") -> list[R]:
         """Runs requests in parallel, within the user's --concurrency."""
         return run_all(work, items, self.transport.concurrency, activity, self.progress)
-
-    def both(self, first: Callable[[], T], second: Callable[[], R]) -> tuple[T, R]:
-        """Two independent reads at once."""
-        calls: list[Callable[[], Any]] = [first, second]
-        one, other = run_all(lambda call: call(), calls, self.transport.concurrency)
-        return one, other
 
     def get(self, ref: Ref, *, metadata_only: bool = False) -> LiveObject | None:
         """None when the object, its namespace or its kind does not exist."""
@@ -248,7 +245,7 @@ def _write_query(manager: str, dry_run: bool) -> dict[str, str]:
 
 
 def _segment(name: str) -> str:
-    if name in {"", ".", ".."} or "/" in name or "%" in name:
+    if not is_path_segment(name):
         raise AdoptError(f'"{name}" cannot be the name of an object or namespace', "Check the spelling.")
     return quote(name, safe=":", errors="replace")
 

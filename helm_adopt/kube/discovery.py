@@ -3,18 +3,31 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Generic, Protocol, TypeVar
 
 from helm_adopt.kube.errors import ApiError, UnreachableError
 from helm_adopt.kube.pool import run_all
+from helm_adopt.model.commands import listed
 from helm_adopt.model.errors import AdoptError
-from helm_adopt.model.refs import Json, Ref
+from helm_adopt.model.refs import Json, Ref, is_path_segment
 
 if TYPE_CHECKING:
     from helm_adopt.kube.transport import Transport
 
 _AGGREGATED = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,application/json"
+
+
+# The groups to which Kubernetes has moved the kinds of `extensions`.
+_SUCCESSORS_OF_EXTENSIONS = ("apps", "networking.k8s.io", "policy")
+
+
+class _HasRef(Protocol):
+    @property
+    def ref(self) -> Ref: ...
+
+
+Listed = TypeVar("Listed", bound=Ref | _HasRef)
 
 
 class GroupDownError(AdoptError):
@@ -52,6 +65,25 @@ class Resource:
         return Ref(self.group, self.kind, namespace if self.namespaced else "", name, self.version)
 
 
+@dataclass
+class Resolved(Generic[Listed]):
+    """Which live objects the entries of a manifest stand for."""
+
+    found: dict[Ref, Listed] = field(default_factory=dict)  # by the ref that the cluster uses
+    unserved: list[Ref] = field(default_factory=list)  # in `found` too, if another version is served
+    down: list[Ref] = field(default_factory=list)  # their API group does not answer
+
+    @property
+    def error(self) -> GroupDownError | None:
+        return GroupDownError(listed(sorted({ref.api_version for ref in self.down}))) if self.down else None
+
+    def complete(self) -> dict[Ref, Listed]:
+        """Returns `found`, for a caller that cannot go on while an API group is down."""
+        if error := self.error:
+            raise error
+        return self.found
+
+
 class Discovery:
     def __init__(self, resources: Iterable[Resource], down: Iterable[str] = ()) -> None:
         """Within a group, the resources come in the server's order of preference."""
@@ -79,10 +111,25 @@ class Discovery:
         """The ref's own version where it is served, else the one that the server prefers."""
         return self.served(ref.api_version, ref.kind) or self.preferred(ref.group, ref.kind)
 
-    def placed(self, ref: Ref, default_namespace: str) -> Ref | None:
-        """A manifest's ref with the namespace that Helm gives it, or None when its kind is not served."""
-        resource = self.resource_of(ref)
-        return resource.ref(ref.namespace or default_namespace, ref.name) if resource else None
+    def resolve(self, entries: Iterable[Listed], default_namespace: str) -> Resolved[Listed]:
+        """Gives each ref or document of a manifest the namespace that Helm would. One without a name is left out."""
+        resolved: Resolved[Listed] = Resolved()
+        for entry in entries:
+            ref = entry if isinstance(entry, Ref) else entry.ref
+            try:
+                resource = self.resource_of(ref) or self._moved(ref)
+            except GroupDownError:
+                resolved.down.append(ref)
+                continue
+            if resource is None or resource.api_version != ref.api_version:
+                resolved.unserved.append(ref)
+            if resource and is_path_segment(ref.name) and is_path_segment(ref.namespace or default_namespace):
+                resolved.found[resource.ref(ref.namespace or default_namespace, ref.name)] = entry
+        return resolved
+
+    def _moved(self, ref: Ref) -> Resource | None:
+        groups = _SUCCESSORS_OF_EXTENSIONS if ref.group == "extensions" else ()
+        return next(filter(None, (self.preferred(group, ref.kind) for group in groups)), None)
 
 
 def discover(transport: Transport) -> Discovery:

@@ -6,17 +6,16 @@ import base64
 import json
 import math
 import os
-import re
 import shutil
 import subprocess
 import time
 from collections.abc import Mapping
-from datetime import datetime
 
 from helm_adopt.kube.credentials import Credential, bearer
 from helm_adopt.kube.errors import LoginError
 from helm_adopt.kube.target import Target
 from helm_adopt.model.refs import Json
+from helm_adopt.model.times import parse_time
 
 _V1 = "client.authentication.k8s.io/v1"
 _V1BETA1 = "client.authentication.k8s.io/v1beta1"
@@ -106,10 +105,7 @@ class ExecPlugin:
         )
 
 
-def _expiry(timestamp: str | None) -> float:
-    if not timestamp:
-        return math.inf
-    # Python 3.10 reads neither Z nor nanoseconds.
-    moment = datetime.fromisoformat(re.sub(r"\.\d+", "", timestamp).replace("Z", "+00:00")).timestamp()
+def _expiry(timestamp: object) -> float:
+    moment = parse_time(timestamp)
     # Expired on arrival means a wrong clock. Leave it to a 401, rather than log in for every request.
-    return moment if moment > time.time() else math.inf
+    return moment.timestamp() if moment and moment.timestamp() > time.time() else math.inf

@@ -1,16 +1,16 @@
-"""Bounded parallel work, with results in input order."""
+"""Work in other threads. However many run, `Transport` keeps their requests within --concurrency."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import islice
 from typing import TypeVar
 
 T = TypeVar("T")
 R = TypeVar("R")
 
-Progress = Callable[[str, int, int], None]  # activity, done, total
+Progress = Callable[[str, int, int], None]  # activity, done, total. An empty activity ends the display
 
 
 def no_progress(activity: str, done: int, total: int) -> None:
@@ -35,13 +35,27 @@ def run_all(
     return results
 
 
-def read_ahead(items: Iterator[T], batch: int) -> Iterator[T]:
-    """Fetches the next batch while the caller works through this one."""
+def in_background(work: Callable[[], T]) -> Future[T]:
+    """Starts `work` in a thread of its own."""
     pool = ThreadPoolExecutor(1)
-    try:
-        coming = pool.submit(list, islice(items, batch))
-        while arrived := coming.result():
-            coming = pool.submit(list, islice(items, batch))
-            yield from arrived
-    finally:
-        pool.shutdown(wait=False)
+    future = pool.submit(work)
+    pool.shutdown(wait=False)
+    return future
+
+
+def both(first: Callable[[], T], second: Callable[[], R]) -> tuple[T, R]:
+    """Runs two independent calls at once."""
+    other = in_background(second)
+    return first(), other.result()
+
+
+def read_ahead(items: Iterator[T], batch: int) -> Iterator[T]:
+    """Yields the items, and fetches the next batch while the caller works through this one."""
+
+    def fetch() -> list[T]:
+        return list(islice(items, batch))
+
+    coming = in_background(fetch)
+    while arrived := coming.result():
+        coming = in_background(fetch)
+        yield from arrived

@@ -36,11 +36,14 @@ def has_keys(live: LiveObject, release: Release) -> bool:
 
 
 def named_release(live: LiveObject, default_namespace: str) -> Release | None:
-    """The release that the annotations name. Half a set of keys still names one."""
+    """Returns the release that the annotations name.
+
+    Without the namespace annotation, that is a release in the object's own namespace or, for a cluster-scoped object,
+    in `default_namespace`.
+    """
     name = live.annotations.get(RELEASE_NAME)
-    if not name:
-        return None
-    return Release(name, live.annotations.get(RELEASE_NAMESPACE) or default_namespace)
+    namespace = live.annotations.get(RELEASE_NAMESPACE) or live.ref.namespace or default_namespace
+    return Release(name, namespace) if name else None
 
 
 def holds_data(ref: Ref) -> bool:

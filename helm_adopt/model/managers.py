@@ -95,12 +95,6 @@ def written_by_others(before: Sequence[Json], current: Sequence[Json]) -> list[J
     ]
 
 
-def owns(entry: Json, path: FieldPath) -> bool:
-    """Whether the entry holds this field, or a part of it."""
-    wanted = _as_member(path)
-    return any(member[: len(wanted)] == wanted for member in _members(entry))
-
-
 def with_entries(entries: Sequence[Json], replacements: Sequence[Json]) -> list[Json]:
     return list(_by_key([*entries, *replacements]).values())
 

@@ -97,6 +97,11 @@ class Release:
         return {"name": self.name, "namespace": self.namespace}
 
 
+def is_path_segment(name: str) -> bool:
+    """Whether an object or a namespace can have this name, by the one rule that holds for every kind."""
+    return name not in {"", ".", ".."} and "/" not in name and "%" not in name
+
+
 _BUILT_IN_GROUPS = frozenset(
     {"", "apps", "autoscaling", "batch", "extensions", "policy"}
     | {

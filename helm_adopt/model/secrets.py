@@ -62,6 +62,13 @@ def values_in(secret: Json) -> Iterator[str]:
         yield from _strings(value_at(secret, ("metadata", "annotations", key)))
 
 
+def stored_data(secret: Json) -> dict[str, str]:
+    """Returns the `data` that the server makes of a rendered Secret's `data` and `stringData`."""
+    data, plain = (part if isinstance(part := secret.get(key), dict) else {} for key in ("data", "stringData"))
+    encoded = {key: base64.b64encode(str(text or "").encode(errors="replace")).decode() for key, text in plain.items()}
+    return {**{key: "".join(str(value or "").split()) for key, value in data.items()}, **encoded}
+
+
 def _strings(value: Any) -> Iterator[str]:
     if isinstance(value, str):
         yield value

@@ -30,8 +30,8 @@ Account = tuple[str, str]  # namespace, name
 
 
 @dataclass(frozen=True)
-class Part:
-    """An object of a manifest."""
+class ManifestObject:
+    """An object of a manifest, with the ref that the cluster uses for it."""
 
     ref: Ref
     body: Json
@@ -46,7 +46,7 @@ class Part:
 class RemainingObjects:
     """A release's manifest, split into what leaves and what stays."""
 
-    def __init__(self, release: Release, parts: Sequence[Part], leaving: Collection[Ref]) -> None:
+    def __init__(self, release: Release, parts: Sequence[ManifestObject], leaving: Collection[Ref]) -> None:
         self._release = release
         self._parts = {part.ref: part for part in parts}
         self.staying = [part for part in parts if part.ref not in leaving]
@@ -132,7 +132,7 @@ def account_of(namespace: str, pod_spec: Json) -> Account:
     return namespace, str(pod_spec.get("serviceAccountName") or pod_spec.get("serviceAccount") or "default")
 
 
-def _binds(binding: Part, role: Ref) -> bool:
+def _binds(binding: ManifestObject, role: Ref) -> bool:
     named = (value_at(binding.body, ("roleRef", "kind")), value_at(binding.body, ("roleRef", "name")))
     return named == (role.kind, role.name) and role.namespace in {"", binding.ref.namespace}
 

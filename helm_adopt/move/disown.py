@@ -2,36 +2,32 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from helm_adopt.helm.records.record import Record
-from helm_adopt.helm.records.steps import rewrite_record
+from helm_adopt.health.record_guards import check_record_write
+from helm_adopt.helm.records.steps import set_status
 from helm_adopt.kube.references import find_objects, read_all, resolve_references
 from helm_adopt.model.changes import Change
 from helm_adopt.model.commands import listed
 from helm_adopt.model.errors import AdoptError
-from helm_adopt.model.findings import Code, Finding, blocker, note, warning
+from helm_adopt.model.field_sets import owns
+from helm_adopt.model.findings import Code, Finding, note
 from helm_adopt.model.keys import RESOURCE_POLICY, keys_for
 from helm_adopt.model.managers import OUR_MANAGER
-from helm_adopt.model.objects import LiveObject, annotation_path, value_at
+from helm_adopt.model.objects import LiveObject, annotation_path
 from helm_adopt.model.plan import Entry, Outcome, Plan
-from helm_adopt.model.refs import Json, Ref, Release
+from helm_adopt.model.refs import Ref, Release
 from helm_adopt.model.steps import Delete, Edit, Patch, Stage, edited, edits_to
 from helm_adopt.move.forget import (
-    busy_findings,
     corruption_findings,
     no_such_release,
-    parts_of,
+    objects_of,
     plan_forget,
     readable_release,
     remaining_objects,
 )
-from helm_adopt.owners.argo_flux import GitopsApp
-from helm_adopt.owners.claim_checks import doubt_findings
 from helm_adopt.owners.lookup import OwnerLookup
 from helm_adopt.owners.release_checks import Membership, StoredRelease
-from helm_adopt.owners.table import FLUX_HELM_RELEASE
 from helm_adopt.session import Session
 
 ACTION = "disown"
@@ -77,27 +73,22 @@ def plan_disown(session: Session, request: DisownRequest) -> Plan:
         ACTION,
         release,
         entries,
-        tuple(
-            dict.fromkeys(
-                finding for ref in leaving if ref in objects for finding in _installers(lookup, release, objects[ref])
-            )
-        ),
-        (tuple(patches),) if patches else (),
+        stages=(tuple(patches),) if patches else (),
         known_records={stored.history.release: stored.history.write_ids},
         all_named=not request.everything and request.selector is None,
     )
     if request.everything:
-        return _with_retirement(session, stored, keys)
+        return _with_retirement(session, stored, keys, request.gitops_context)
     if not leaving:
         return keys
     if stored.history.exists and keyed:
         names = listed([str(ref) for ref in leaving])
         keys = replace(keys, next_steps=(f"The chart must stop rendering {names}, or Helm refuses its next upgrade.",))
-    return keys.after(plan_forget(session, stored, leaving))
+    return keys.after(plan_forget(session, stored, leaving, request.gitops_context))
 
 
 def _everything(session: Session, stored: StoredRelease) -> tuple[list[Ref], dict[Ref, LiveObject]]:
-    refs = [part.ref for part in parts_of(session, reversed(stored.readable))]
+    refs = [part.ref for part in objects_of(session, reversed(stored.readable))]
     found = session.cluster.get_many(refs, metadata_only=True).all_readable()
     return list(found), found
 
@@ -125,11 +116,9 @@ def _key_removal(lookup: OwnerLookup, stored: StoredRelease, live: LiveObject) -
     if named != stored.release and (named or stored.membership_of(live.ref) is not Membership.LISTS):
         return []
     ours = [path for path, value in keys_for(stored.release).items() if live.at(*path) == value]
-    keep = ("fieldsV1", "f:metadata", "f:annotations", f"f:{RESOURCE_POLICY}")
-    keepers = {entry.get("manager") for entry in live.managed_fields if value_at(entry, keep) is not None}
-    return edits_to(
-        live, dict.fromkeys([*ours, *([annotation_path(RESOURCE_POLICY)] if keepers == {OUR_MANAGER} else [])])
-    )
+    keep = annotation_path(RESOURCE_POLICY)
+    keepers = {entry.get("manager") for entry in live.managed_fields if owns(entry, keep)}
+    return edits_to(live, dict.fromkeys([*ours, *([keep] if keepers == {OUR_MANAGER} else [])]))
 
 
 def _entry(
@@ -148,32 +137,13 @@ def _entry(
     return Entry(ref, Outcome.DISOWN, exposure, lookup.owners(live) if live else ())
 
 
-def _installers(lookup: OwnerLookup, release: Release, live: LiveObject) -> Iterator[Finding]:
-    """A controller that installs the release would take the objects again, or install it anew."""
-    for claim in lookup.claims(live):
-        if not claim.rule.installs_releases:
-            continue
-        if claim.rule is FLUX_HELM_RELEASE and claim.source and GitopsApp(claim.source).release != release:
-            continue
-        yield from doubt_findings(claim)
-        message = f"{claim.who} installs {release.located}, and would take the objects back"
-        if claim.counts and claim.paused:
-            yield warning(Code.GITOPS_OWNER, f"{message} once it is resumed", "change or remove it in Git before that")
-        elif claim.counts and claim.source:
-            source = claim.source.ref
-            pause = lookup.above(claim).session.commands.adopt("pause", str(source), namespace=source.namespace)
-            yield blocker(Code.GITOPS_OWNER, message, f"to stop it first: {pause}")
-        elif claim.counts:
-            yield blocker(Code.GITOPS_OWNER, message, f"the safe way: {claim.rule.hand_over}")
-
-
-def _with_retirement(session: Session, stored: StoredRelease, keys: Plan) -> Plan:
+def _with_retirement(session: Session, stored: StoredRelease, keys: Plan, gitops_context: str) -> Plan:
     """Marked uninstalled, the release deletes nothing more, and its records still tell a second run what is left."""
     latest = stored.history.latest
     records = {record.live.ref: record.live for record in stored.history.records}
     marking: Stage = ()
     if latest and stored.history.exists and keys.stages:
-        _, patch = rewrite_record(latest, _uninstalled(latest), ())
+        _, patch = set_status(latest, "uninstalled", "Disowned")
         marking, records[patch.ref] = (patch,), edited(latest.live, patch)
     last = latest.live.ref if latest else None
     deletions = [
@@ -185,13 +155,9 @@ def _with_retirement(session: Session, stored: StoredRelease, keys: Plan) -> Pla
         entries=(*keys.entries, *(Entry(ref, Outcome.DELETE, changes=gone) for ref in records)),
         findings=(
             *keys.findings,
-            *busy_findings(session, stored.history),
+            *check_record_write(session, stored.history, gitops_context),
             *corruption_findings(session, stored),
         ),
         stages=tuple(filter(None, (marking, *keys.stages, *deletions))),
         notes=(f"Helm will no longer know release {stored.release}. Its objects go on running.",),
     )
-
-
-def _uninstalled(record: Record) -> Json:
-    return {**record.payload, "info": {**record.payload["info"], "status": "uninstalled", "description": "Disowned"}}

@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 
-from helm_adopt.helm.records.record import History, Record
+from helm_adopt.health.record_guards import check_record_write, check_running_helm
+from helm_adopt.helm.records.record import Record
 from helm_adopt.helm.records.steps import plan_forgetting
 from helm_adopt.model.errors import AdoptError
 from helm_adopt.model.findings import Code, Finding, blocker
 from helm_adopt.model.plan import Plan
 from helm_adopt.model.refs import Ref, Release
-from helm_adopt.move.dependent_checks import Part, RemainingObjects
+from helm_adopt.move.dependent_checks import ManifestObject, RemainingObjects
 from helm_adopt.owners.release_checks import StoredRelease
 from helm_adopt.session import Session
 
@@ -30,47 +31,34 @@ def no_such_release(session: Session, release: Release) -> AdoptError:
     )
 
 
-def parts_of(session: Session, records: Iterable[Record]) -> list[Part]:
-    """The objects of these revisions, each from the first that has it. Those of a kind that is gone are gone too."""
-    discovery = session.cluster.discovery
-    parts: dict[Ref, Part] = {}
+def objects_of(session: Session, records: Iterable[Record]) -> list[ManifestObject]:
+    """Returns the objects of these revisions, each from the first that has it, less those of a kind that is gone."""
+    objects: dict[Ref, ManifestObject] = {}
     for record in records:
-        for document in record.documents:
-            listed = document.ref
-            if listed.group == "extensions" and not discovery.preferred(*listed.group_kind):
-                moved = ("apps", "networking.k8s.io")
-                listed = replace(
-                    listed, group=next((each for each in moved if discovery.preferred(each, listed.kind)), "")
-                )
-            if listed.name and (ref := discovery.placed(listed, record.target_namespace)):
-                parts.setdefault(ref, Part(ref, document.body))
-    return list(parts.values())
+        resolved = session.cluster.discovery.resolve(record.documents, record.target_namespace)
+        for ref, document in resolved.complete().items():
+            objects.setdefault(ref, ManifestObject(ref, document.body))
+    return list(objects.values())
 
 
 def remaining_objects(session: Session, stored: StoredRelease, leaving: Collection[Ref]) -> RemainingObjects:
-    return RemainingObjects(stored.release, parts_of(session, stored.current), set(leaving))
+    return RemainingObjects(stored.release, objects_of(session, stored.current), set(leaving))
 
 
-def plan_forget(session: Session, stored: StoredRelease, refs: Collection[Ref]) -> Plan:
+def plan_forget(
+    session: Session, stored: StoredRelease, refs: Collection[Ref], gitops_context: str, *, is_pausing: bool = False
+) -> Plan:
     """Newest first: a rollback deletes what the latest revision lists and its target does not."""
     first = {record.revision for record in stored.current}
     rest = [record for record in reversed(stored.readable) if record.revision not in first]
     plan = Plan("forget", known_records={stored.history.release: stored.history.write_ids})
     for records in (*([record] for record in stored.current), rest):
         plan = plan_forgetting(records, refs).after(plan)
-    return replace(plan, findings=(*busy_findings(session, stored.history), *corruption_findings(session, stored)))
-
-
-def busy_findings(session: Session, history: History) -> Iterator[Finding]:
-    if history.is_busy and (latest := history.latest):
-        release = history.release
-        unlock = session.commands.adopt("release", "unlock", release.name, namespace=release.namespace)
-        yield blocker(
-            Code.MAYBE_RUNNING,
-            f"{release.located} has an operation under way ({latest.status}, revision {latest.revision})",
-            "wait until Helm has finished",
-            f"if it was killed: {unlock}",
-        )
+    if plan.writes:
+        guards = check_record_write(session, stored.history, gitops_context, is_pausing=is_pausing)
+    else:
+        guards = check_running_helm(session, stored.history)
+    return replace(plan, findings=(*guards, *corruption_findings(session, stored)))
 
 
 def corruption_findings(session: Session, stored: StoredRelease) -> Iterator[Finding]:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 
-from helm_adopt.helm.manifests import read_manifest
+from helm_adopt.health.record_guards import check_running_helm
 from helm_adopt.helm.records.store import UnsupportedDriverError
 from helm_adopt.kube.discovery import Resource
 from helm_adopt.kube.errors import ApiError
@@ -17,7 +17,7 @@ from helm_adopt.model.objects import LiveObject
 from helm_adopt.model.plan import Plan
 from helm_adopt.model.refs import Ref, Release
 from helm_adopt.move.dependent_checks import RemainingObjects
-from helm_adopt.move.forget import busy_findings, no_such_release, plan_forget, readable_release, remaining_objects
+from helm_adopt.move.forget import no_such_release, plan_forget, readable_release, remaining_objects
 from helm_adopt.owners.release_checks import Membership
 from helm_adopt.owners.releases import ReleaseLookup
 from helm_adopt.session import Session
@@ -51,13 +51,13 @@ class Move:
             message = f"it is a hook of {self._stored.release.located}, which may delete it each time that hook runs"
             yield blocker(Code.HOOK_REPLACES_OBJECT, message, "first upgrade that release to a chart without the hook")
 
-    def plan(self, refs: Sequence[Ref]) -> Plan:
+    def plan(self, refs: Sequence[Ref], gitops_context: str, *, is_pausing: bool) -> Plan:
         session, stored, old = self._session, self._stored, self._stored.release
         moving = [ref for ref in refs if ref in self._held or ref in self._named]
         if not moving:
             notes = (f"Release {old} holds none of these objects, so --from-release has no effect.",)
             return Plan("move", notes=notes if refs and stored.history.records and not self._held else ())
-        plan = plan_forget(session, stored, moving)
+        plan = plan_forget(session, stored, moving, gitops_context, is_pausing=is_pausing)
         plan = replace(plan, findings=(*plan.findings, *self._new_release_findings()))
         if not stored.history.exists:
             return plan
@@ -82,21 +82,20 @@ class Move:
 
     def _new_release_findings(self) -> Iterator[Finding]:
         try:
-            yield from busy_findings(self._session, self._session.store.history(self._new))
+            yield from check_running_helm(self._session, self._session.store.history(self._new))
         except (ApiError, UnsupportedDriverError) as error:
             message = f"could not check whether Helm is at work on {self._new.located}: {error.cause}"
             yield warning(Code.UNVERIFIED, message, error.next_step)
 
     @cached_property
-    def _hooks(self) -> set[Ref | None]:
-        discovery = self._session.cluster.discovery
-        return {
-            discovery.placed(document.ref, record.target_namespace)
-            for record in self._stored.current
-            for hook in record.payload.get("hooks") or ()
-            if set(hook.get("events") or ()) - {"pre-install", "post-install"}
-            for document in read_manifest(hook.get("manifest") or "", f"a hook of {record.release.located}", bare=True)
-        }
+    def _hooks(self) -> set[Ref]:
+        """The old release's hooks that may run again."""
+        refs: set[Ref] = set()
+        for record in self._stored.current:
+            hooks = (hook for hook in record.hooks if hook.events - {"pre-install", "post-install"})
+            documents = (each for hook in hooks for each in hook.documents(f"a hook of {record.release.located}"))
+            refs.update(self._session.cluster.discovery.resolve(documents, record.target_namespace).complete())
+        return refs
 
     @cached_property
     def _remaining(self) -> RemainingObjects:

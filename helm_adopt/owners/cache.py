@@ -4,16 +4,13 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from helm_adopt.kube.discovery import Resource
 from helm_adopt.kube.errors import ApiError
-from helm_adopt.kube.settings import ConnectionSettings
-from helm_adopt.model.commands import Commands
-from helm_adopt.model.errors import AdoptError
 from helm_adopt.model.objects import LiveObject
-from helm_adopt.model.refs import Ref
+from helm_adopt.model.refs import Ref, is_path_segment
 from helm_adopt.owners.argo_flux import GitopsApp
 from helm_adopt.session import Session
 
@@ -27,22 +24,6 @@ class Found:
     problem: str = ""  # why the server gave no answer, as against "there is none"
 
 
-def hub_session(session: Session, context: str) -> Session:
-    """Another context of the same kubeconfig. A server, token or certificate given for this cluster stays here."""
-    kept = ("kubeconfig", "as_user", "as_groups", "as_uid", "request_timeout", "qps", "burst_limit", "concurrency")
-    settings = ConnectionSettings(context=context, **{field: getattr(session.settings, field) for field in kept})
-    program = session.commands.program
-    prefix = "--" if program.startswith("kubectl") else "--kube-"
-    words = [
-        *(("--kubeconfig", settings.kubeconfig) if settings.kubeconfig else ()),
-        *(f"{prefix}context", context),
-        *(("--as" if prefix == "--" else "--kube-as-user", settings.as_user) if settings.as_user else ()),
-        *(word for group in settings.as_groups for word in (f"{prefix}as-group", group)),
-    ]
-    debugged = replace(settings, debug=session.settings.debug)
-    return replace(session, settings=debugged, commands=Commands(program, tuple(words)))
-
-
 class OwnerObjects:
     """Safe to use from several threads."""
 
@@ -53,9 +34,9 @@ class OwnerObjects:
 
     def get(self, kind: GroupKind, namespace: str, name: str) -> Found:
         def read(resource: Resource) -> list[LiveObject]:
-            if not name or (resource.namespaced and not namespace) or {"/", "%"} & {*name, *namespace}:
+            if not is_path_segment(name) or (resource.namespaced and not is_path_segment(namespace)):
                 return []  # an annotation can name anything
-            live = None if {name, namespace} & {".", ".."} else self.session.cluster.get(resource.ref(namespace, name))
+            live = self.session.cluster.get(resource.ref(namespace, name))
             return [live] if live else []
 
         return self._read(("get", kind, namespace, name), kind, read)
@@ -113,17 +94,3 @@ class OwnerObjects:
                     self._answers[key] = compute()
         answer: T = self._answers[key]
         return answer
-
-
-def checked_hub(session: Session, context: str) -> OwnerObjects:
-    """Fails at once on a context that the kubeconfig lacks, whether or not an object leads there."""
-    hub = hub_session(session, context)
-    try:
-        _ = hub.cluster
-    except AdoptError as error:
-        raise AdoptError(f"--gitops-context: {error.cause}", error.next_step) from None
-    return OwnerObjects(hub)
-
-
-def gitops_session(session: Session, gitops_context: str) -> Session:
-    return checked_hub(session, gitops_context).session if gitops_context else session

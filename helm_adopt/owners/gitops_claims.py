@@ -12,7 +12,7 @@ from helm_adopt.owners.cache import Found, GroupKind, OwnerObjects
 from helm_adopt.owners.claim_checks import Claim, ClaimStatus
 from helm_adopt.owners.releases import INSTANCE_LABEL
 from helm_adopt.owners.rule import Rule
-from helm_adopt.owners.table import ARGO_CD, FLUX_KUSTOMIZATION
+from helm_adopt.owners.table import ARGO_CD, FLUX_HELM_RELEASE, FLUX_KUSTOMIZATION
 
 _ARGO_LABELS = ("argocd.argoproj.io/instance", "applications.argoproj.io/app-name")
 _ARGO_NAMESPACES = ("argocd", "openshift-gitops")
@@ -41,6 +41,10 @@ class GitopsLookup:
             return claim.left_over(ClaimStatus.DISMISSED, "the object has left Git, and is guarded against deletion")
         return claim
 
+    def helm_release(self, live: LiveObject) -> Claim:
+        """Looks up the HelmRelease that an object's labels name, whether or not it lists the object."""
+        return self._by_labels(live, Claim(FLUX_HELM_RELEASE, "", ()), needs_list=False)
+
     def _place_of(self, claim: Claim) -> OwnerObjects:
         return self._hub if claim.on_hub and self._hub else self._here
 
@@ -68,16 +72,19 @@ class GitopsLookup:
         return weak.doubted(ClaimStatus.SUSPECTED, problem) if problem and not candidates else None
 
     def _flux(self, live: LiveObject, rule: Rule, marked: Claim | None) -> Claim | None:
-        group, _ = kind = _kind_of(rule)
-        name, namespace = live.labels.get(f"{group}/name"), live.labels.get(f"{group}/namespace", live.ref.namespace)
-        if not (marked and name):
+        if not (marked and live.labels.get(f"{_kind_of(rule)[0]}/name")):
             return self._by_list(live, rule, marked) if marked or self._thorough else None
+        # The CRDs of a chart's crds/ folder get the labels, and may be on no list.
+        return self._by_labels(live, marked, needs_list=live.ref.group_kind != CRD)
+
+    def _by_labels(self, live: LiveObject, marked: Claim, *, needs_list: bool) -> Claim:
+        group, _ = kind = _kind_of(marked.rule)
+        name, namespace = live.labels[f"{group}/name"], live.labels.get(f"{group}/namespace", live.ref.namespace)
         answers = [(place, place.get(kind, namespace, name)) for place in self._places]
         candidates = [each for place, found in answers for each in self._candidates(place, found)]
         problem = next((found.problem for _, found in answers if found.problem), "")
         named = replace(marked, name=f"{namespace}/{name}")
-        # The CRDs of a chart's crds/ folder get the labels, and may be on no list.
-        return self._by_name(live, named, candidates, problem, needs_list=live.ref.group_kind != CRD)
+        return self._by_name(live, named, candidates, problem, needs_list=needs_list)
 
     def _by_name(
         self, live: LiveObject, claim: Claim, candidates: Sequence[_Candidate], problem: str, *, needs_list: bool

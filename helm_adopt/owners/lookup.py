@@ -6,12 +6,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 
+from helm_adopt.helm.records.record import History, Record
+from helm_adopt.model.errors import AdoptError
 from helm_adopt.model.keys import HOOK
 from helm_adopt.model.objects import LiveObject, value_at
 from helm_adopt.model.plan import Owner
 from helm_adopt.model.refs import Ref, Release
 from helm_adopt.owners.argo_flux import PAUSABLE, GitopsApp
-from helm_adopt.owners.cache import Found, OwnerObjects, checked_hub
+from helm_adopt.owners.cache import Found, OwnerObjects
 from helm_adopt.owners.claim_checks import Claim, ClaimStatus, claims_from
 from helm_adopt.owners.gitops_claims import CRD, GitopsLookup
 from helm_adopt.owners.release_checks import Membership, ReleaseClaim, StoredRelease
@@ -21,6 +23,7 @@ from helm_adopt.owners.table import FLUX_HELM_RELEASE, K3S_HELM_CONTROLLER, RULE
 from helm_adopt.session import Session
 
 _HELM_CHART = ("helm.cattle.io", "HelmChart")
+_FLUX_NAME, _FLUX_NAMESPACE = "helm.toolkit.fluxcd.io/name", "helm.toolkit.fluxcd.io/namespace"
 _LONGEST_CHAIN = 12
 
 
@@ -30,7 +33,7 @@ class OwnerLookup:
     ) -> None:
         self.session = session
         self.objects = OwnerObjects(session)
-        self.hub = checked_hub(session, gitops_context) if gitops_context else None
+        self.hub = OwnerObjects(session.hub(gitops_context)) if gitops_context else None
         self.releases = ReleaseLookup(session, own, thorough=thorough)
         self._thorough = thorough
         self._gitops = GitopsLookup(self.objects, self.hub, thorough=thorough)
@@ -57,6 +60,29 @@ class OwnerLookup:
     def release_claims(self, live: LiveObject) -> list[ReleaseClaim]:
         self.examine([live])
         return self._release_claims[live.ref]
+
+    def installers(self, history: History, new_record: Record | None, objects: Iterable[LiveObject]) -> list[Claim]:
+        """Returns the claims of controllers that install this release. `objects` are the release's live ones."""
+        record = history.latest or new_record
+        if record is None:
+            return []
+        release = Release(history.release.name, record.target_namespace)
+        claims = claims_from(self._installer_evidence(release, record))
+        if problem := self.objects.every(_HELM_CHART).problem:
+            claims.append(Claim(K3S_HELM_CONTROLLER, "", (), ClaimStatus.SUSPECTED, problem))
+        # Flux labels objects as it renders them, so the record has the labels even where no object exists.
+        rendered = self._helm_releases(_labelled_by_flux(record))
+        for name, claim in (self._helm_releases(objects) | rendered).items():
+            if claim.source:
+                claims += [claim] if GitopsApp(claim.source).release == release else []
+            elif name in rendered or history.latest is None:  # else the labels are left from before a move
+                claims.append(claim)
+        return claims
+
+    def _helm_releases(self, objects: Iterable[LiveObject]) -> dict[str, Claim]:
+        labelled = (live for live in objects if _FLUX_NAME in live.labels)
+        samples = {(live.labels[_FLUX_NAME], live.labels.get(_FLUX_NAMESPACE)): live for live in labelled}
+        return {claim.name: claim for claim in map(self._gitops.helm_release, samples.values())}
 
     def above(self, claim: Claim) -> OwnerLookup:
         """The survey of the cluster that holds this owner's own object."""
@@ -118,14 +144,17 @@ class OwnerLookup:
         return (claim.stored for claim in self._release_claims[ref] if claim.membership is Membership.LISTS)
 
     def _release_evidence(self, ref: Ref) -> Iterator[Evidence]:
-        """Some tools install real releases, and leave their mark on the release rather than on its objects."""
         for stored in self._holding(ref):
-            annotations = value_at(stored.current[0].payload, ("chart", "metadata", "annotations")) or {}
-            yield from (Evidence(Place.CHART, key, value or "") for key, value in annotations.items())
-            for chart in self.objects.every(_HELM_CHART).objects:
-                release = Release(chart.ref.name, chart.at("spec", "targetNamespace") or chart.ref.namespace)
-                if release == stored.release and "helmcharts.helm.cattle.io/unmanaged" not in chart.annotations:
-                    yield Evidence(Place.INSTALLER, chart.ref.kind, f"{chart.ref.namespace}/{chart.ref.name}")
+            yield from self._installer_evidence(stored.release, stored.current[0])
+
+    def _installer_evidence(self, release: Release, record: Record) -> Iterator[Evidence]:
+        """Yields the signs of tools that install real releases, and mark the release rather than its objects."""
+        annotations = value_at(record.payload, ("chart", "metadata", "annotations")) or {}
+        yield from (Evidence(Place.CHART, key, value or "") for key, value in annotations.items())
+        for chart in self.objects.every(_HELM_CHART).objects:
+            installed = Release(chart.ref.name, chart.at("spec", "targetNamespace") or chart.ref.namespace)
+            if installed == release and "helmcharts.helm.cattle.io/unmanaged" not in chart.annotations:
+                yield Evidence(Place.INSTALLER, chart.ref.kind, f"{chart.ref.namespace}/{chart.ref.name}")
 
     def _confirmed(self, live: LiveObject, marked: list[Claim]) -> list[Claim]:
         by_rule = {claim.rule: claim for claim in marked}
@@ -170,3 +199,11 @@ def _leads(live: LiveObject, claims: list[Claim]) -> tuple[str, ...]:
     """The same for objects that lead to the same look-ups."""
     names = (claim.name.partition(":")[0] for claim in claims if claim.rule.source)
     return live.ref.namespace, live.labels.get(INSTANCE_LABEL, ""), *names
+
+
+def _labelled_by_flux(record: Record) -> list[LiveObject]:
+    try:
+        documents = record.documents if _FLUX_NAME in record.manifest else []
+    except AdoptError:
+        return []
+    return [LiveObject(replace(each.ref, namespace=record.target_namespace), each.body) for each in documents]

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from helm_adopt.kube.discovery import GroupDownError
 from helm_adopt.model.commands import listed, object_words
 from helm_adopt.model.findings import Code, Finding, blocker, warning
 from helm_adopt.model.objects import LiveObject
@@ -21,16 +20,10 @@ class ListedObjects:
     findings: list[Finding]
 
 
-def check_claims(session: Session, release: Release, refs: Iterable[Ref]) -> ListedObjects:
+def check_listed_objects(session: Session, release: Release, refs: Iterable[Ref]) -> ListedObjects:
     """For refs as a manifest of this release spells them."""
-    placed, unknown = [], []
-    for ref in refs:
-        try:
-            if ref.name and (live_ref := session.cluster.discovery.placed(ref, release.namespace)):
-                placed.append(live_ref)
-        except GroupDownError:
-            unknown.append(ref)
-    lookup = session.cluster.get_many(placed, metadata_only=True)
+    resolved = session.cluster.discovery.resolve(refs, release.namespace)
+    lookup = session.cluster.get_many(resolved.found, metadata_only=True)
     findings, releases = [], ReleaseLookup(session, release)
     for live in lookup.found.values():
         other = releases.named_by(live)
@@ -43,6 +36,6 @@ def check_claims(session: Session, release: Release, refs: Iterable[Ref]) -> Lis
                     f"to move it here first: {session.commands.adopt(*words, namespace=release.namespace)}",
                 )
             )
-    if names := [str(ref) for ref in (*unknown, *lookup.unreadable)]:
+    if names := [str(ref) for ref in (*resolved.down, *lookup.unreadable)]:
         findings.append(warning(Code.UNVERIFIED, f"could not check whether another release owns {listed(names)}"))
     return ListedObjects(lookup.found, findings)

@@ -31,7 +31,8 @@ class StoredRelease:
     release: Release
     history: History
     error: AdoptError | None = None  # the usual place could not be read
-    unsearched: str = ""  # why other places could not
+    unsearched: AdoptError | None = None  # why other places could not
+    namesakes: tuple[History, ...] = ()  # releases of this name that deploy to other namespaces
 
     @cached_property
     def flaws(self) -> dict[int, str]:
@@ -126,7 +127,7 @@ def stale_findings(claim: ReleaseClaim) -> Iterator[Finding]:
         remedies = [f"to take it out of those revisions too: --from-release {stored.release}"]
     yield note(Code.STALE_RELEASE, f"its keys name {stored.release.located}, which {why}", *remedies)
     if stored.unsearched:
-        message = f"could not look everywhere for records of {stored.release.located}: {stored.unsearched}"
+        message = f"could not look everywhere for records of {stored.release.located}: {stored.unsearched.cause}"
         yield warning(Code.UNVERIFIED, message, "Flux, for one, may keep a release's records in another namespace")
 
 

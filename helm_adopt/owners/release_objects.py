@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from dataclasses import dataclass
 
-from helm_adopt.kube.discovery import Resource
-from helm_adopt.kube.errors import ApiError
+from helm_adopt.kube.sweep import deployable_kinds, list_kinds
 from helm_adopt.model.commands import listed
 from helm_adopt.model.field_sets import owns
 from helm_adopt.model.findings import Code, Finding, warning
@@ -16,9 +15,6 @@ from helm_adopt.model.objects import LiveObject, annotation_path
 from helm_adopt.model.refs import Release
 from helm_adopt.session import Session
 
-# No chart makes these, and they are many or slow to list.
-_NEVER_IN_A_RELEASE = frozenset({("", "ComponentStatus"), ("", "Event"), ("events.k8s.io", "Event")})
-_VIEWS_OF_OTHER_OBJECTS = "metrics.k8s.io"
 # Left by tools that copy an object, metadata and all, and set no owner reference.
 _MARKS_OF_A_COPY = frozenset(
     {
@@ -48,45 +44,17 @@ class KeyedObjects:
         ]
 
 
-def find_keyed_objects(session: Session, *, namespace: str = "", metadata_only: bool) -> KeyedObjects:
-    """Searches the whole cluster, and `namespace` alone for the kinds where that is forbidden."""
-    cluster = session.cluster
-    unlisted, namespace_only = list(cluster.discovery.down), []
-
-    def list_kind(resource: Resource, scope: str = "") -> list[LiveObject]:
-        try:
-            listing = cluster.list_objects(resource, scope, f"{MANAGED_BY}=Helm", metadata_only=metadata_only)
-            found = [live for live in listing if not has_copied_keys(live)]
-        except ApiError as error:
-            if error.status == 403 and resource.namespaced and namespace and not scope:
-                return list_kind(resource, namespace)
-            if error.status not in {404, 405}:
-                unlisted.append(resource.qualified)
-            return []
-        if scope:
-            namespace_only.append(resource.qualified)
-        return found
-
-    resources = sorted(filter(_may_be_in_a_release, cluster.discovery.preferred_resources()), key=_is_alias)
-    # One object may be served by two groups, as an Ingress was.
-    unique: dict[object, LiveObject] = {}
-    for listing in cluster.map(list_kind, resources, "searching"):
-        for live in listing:
-            unique.setdefault(live.uid or live.ref, live)
+def find_keyed_objects(session: Session, namespace: str) -> KeyedObjects:
+    """Searches the whole cluster, and `namespace` alone for the kinds where that is forbidden. Reads only metadata."""
+    discovery = session.cluster.discovery
+    sweep = list_kinds(session.cluster, deployable_kinds(discovery), f"{MANAGED_BY}=Helm", fallback=namespace)
     by_release = defaultdict(list)
-    for live in sorted(unique.values(), key=lambda live: live.ref):
-        if release := named_release(live, live.ref.namespace or namespace):
+    for live in sweep.objects:
+        if not has_copied_keys(live) and (release := named_release(live, namespace)):
             by_release[release].append(live)
-    return KeyedObjects(dict(by_release), tuple(sorted(unlisted)), tuple(sorted(namespace_only)))
-
-
-def _may_be_in_a_release(resource: Resource) -> bool:
-    is_excluded = (resource.group, resource.kind) in _NEVER_IN_A_RELEASE
-    return "list" in resource.verbs and not is_excluded and not resource.group.endswith(_VIEWS_OF_OTHER_OBJECTS)
-
-
-def _is_alias(resource: Resource) -> bool:
-    return resource.group == "extensions"
+    return KeyedObjects(
+        dict(by_release), tuple(sorted([*discovery.down, *sweep.unlisted])), tuple(sweep.namespace_only)
+    )
 
 
 def has_copied_keys(live: LiveObject) -> bool:

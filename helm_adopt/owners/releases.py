@@ -10,7 +10,7 @@ from helm_adopt.helm.records.record import History, Record
 from helm_adopt.helm.records.store import ReleaseStore, UnsupportedDriverError
 from helm_adopt.kube.errors import ApiError
 from helm_adopt.model.errors import AdoptError
-from helm_adopt.model.keys import RELEASE_NAME, RELEASE_NAMESPACE
+from helm_adopt.model.keys import RELEASE_NAME, RELEASE_NAMESPACE, named_release
 from helm_adopt.model.managers import HELM_MANAGER
 from helm_adopt.model.objects import LiveObject
 from helm_adopt.model.refs import Ref, Release
@@ -53,10 +53,7 @@ class ReleaseLookup:
         return claims
 
     def named_by(self, live: LiveObject) -> Release | None:
-        """The release that the keys name. Half a set of keys still names one."""
-        name = live.annotations.get(RELEASE_NAME)
-        nearest = live.ref.namespace or (self._own.namespace if self._own else self._session.namespace)
-        return Release(name, live.annotations.get(RELEASE_NAMESPACE) or nearest) if name else None
+        return named_release(live, self._own.namespace if self._own else self._session.namespace)
 
     def _load(self, releases: Iterable[Release]) -> None:
         self._session.cluster.map(self.stored, set(releases) - set(self._stored), "reading releases")
@@ -65,24 +62,25 @@ class ReleaseLookup:
         nothing = History(release)
         if not _NAME.fullmatch(release.namespace):
             return StoredRelease(release, nothing)
-        store, unsearched = self._session.store, ""
+        store = self._session.store
         try:
             history = store.history(release)
         except (ApiError, UnsupportedDriverError) as error:
             return StoredRelease(release, nothing, error)
-        if history.records and _deploys_to(history, release.namespace):
+        if history.records and history.target == release:
             return StoredRelease(release, history)
-        other = store.under_other_driver()
+        other, unsearched, namesakes = store.under_other_driver(), None, []
         for each, namespace in ((other, release.namespace), (store, ""), (other, "")):
             try:
                 histories = each.histories(namespace, release.name)
             except ApiError as error:
-                unsearched = unsearched or error.cause
+                unsearched = unsearched or error
                 continue
             for found in histories:
-                if _deploys_to(found, release.namespace):
+                if found.target == release:
                     return StoredRelease(release, found)
-        return StoredRelease(release, history, unsearched=unsearched)
+            namesakes += histories if each is store else []
+        return StoredRelease(release, history, unsearched=unsearched, namesakes=tuple(namesakes))
 
     def _listers(self, objects: Sequence[LiveObject]) -> list[tuple[Ref, Release]]:
         """Releases that list objects whose keys are gone or wrong, where something on the object hints at one."""
@@ -132,7 +130,3 @@ def _names_in(record: Record) -> set[str]:
         return {document.ref.name for document in record.documents}
     except AdoptError:
         return set()  # Helm cannot act on such a record either
-
-
-def _deploys_to(history: History, namespace: str) -> bool:
-    return (history.latest.target_namespace if history.latest else history.release.namespace) == namespace

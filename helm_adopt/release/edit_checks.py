@@ -35,6 +35,9 @@ def checked_manifest(text: str, stored: str, namespace: str, name: str) -> str:
             f'{name} has "{MASK}" in place of secret values, and a rollback would deploy that',
             "Start from `release show --part manifest --show-secrets`, or from `helm get manifest`.",
         )
+    if text.count("\ufffd") > stored.count("\ufffd"):
+        line = text.count("\n", 0, text.rindex("\ufffd")) + 1
+        raise InvalidEditError(f"line {line} of {name} is not UTF-8", "Save the file as UTF-8, and try again.")
     try:
         documents = read_manifest(_DOCUMENT_MARKS.sub("", text), name, bare=True)
     except AdoptError as error:

@@ -7,10 +7,10 @@ from dataclasses import replace
 from datetime import datetime, timezone
 
 from helm_adopt.extract.chart_fields import is_applied_by_helm
-from helm_adopt.health.record_guards import lock_findings
-from helm_adopt.helm.records.diff import chart_label
-from helm_adopt.helm.records.record import History, Record, record_name
-from helm_adopt.helm.records.steps import helm_labels, record_body, rewrite_record
+from helm_adopt.health.find_release import how_to_reach
+from helm_adopt.health.record_guards import check_record_write, lock_findings
+from helm_adopt.helm.records.record import History, Record, chart_label, record_name
+from helm_adopt.helm.records.steps import helm_labels, record_body, set_status
 from helm_adopt.helm.render import Chart
 from helm_adopt.model.changes import Change
 from helm_adopt.model.commands import listed
@@ -19,16 +19,17 @@ from helm_adopt.model.objects import FieldPath, LiveObject, label_path, merged, 
 from helm_adopt.model.plan import Entry, Outcome, Plan
 from helm_adopt.model.refs import Json, Ref, Release
 from helm_adopt.model.steps import Create, Delete, Patch, Step, edits_to
+from helm_adopt.model.times import format_time
 from helm_adopt.owners.release_objects import KeyedObjects, find_keyed_objects
-from helm_adopt.release.rebuild_from_chart import Contents, from_chart, from_live_objects, takes_earlier_values
-from helm_adopt.release.select import stored_elsewhere
+from helm_adopt.owners.releases import ReleaseLookup
+from helm_adopt.release.rebuild_contents import Contents, from_chart, from_live_objects, takes_earlier_values
 from helm_adopt.session import Session
 
 _REBUILT = "Rebuilt by helm adopt"
 _HELMS_LABELS = frozenset({"owner", "name", "status", "version", "createdAt", "modifiedAt"})
 
 
-def plan_rebuild(session: Session, release: Release, chart: Chart | None) -> Plan:
+def plan_rebuild(session: Session, release: Release, chart: Chart | None, gitops_context: str) -> Plan:
     history = session.store.history(release)
     frame = Plan("release rebuild", release, known_records={release: history.write_ids}, all_named=False)
     latest = history.latest
@@ -38,10 +39,10 @@ def plan_rebuild(session: Session, release: Release, chart: Chart | None) -> Pla
     earlier_try = latest if latest and chart and not corrupt and _is_rebuilt(latest) else None
     if history.deployed and not corrupt and not earlier_try:
         return replace(frame, notes=(f"Revision {history.deployed.revision} is deployed, so no record is missing.",))
-    if not history.records and (hint := stored_elsewhere(session, release)):
+    if not history.records and (hint := how_to_reach(session, ReleaseLookup(session).stored(release))):
         raise AdoptError(f"the records of {release.located} are not lost", hint)
 
-    found = find_keyed_objects(session, namespace=release.namespace, metadata_only=True)
+    found = find_keyed_objects(session, release.namespace)
     keyed = [live for live in found.by_release.get(release, ()) if not live.is_terminating]
     if not keyed:
         raise _nothing_to_go_by(session, release, found)
@@ -60,11 +61,14 @@ def plan_rebuild(session: Session, release: Release, chart: Chart | None) -> Pla
     clearing = list(_make_room(history, corrupt[:-1], replaced))
     ref = session.store.resource.ref(release.namespace, record_name(release, revision))
     entry, step = _write(ref, payload, contents, history, replaced)
+    guards = check_record_write(
+        session, history, gitops_context, new_record=Record(LiveObject(ref, record_body(ref, payload)))
+    )
     upgrade = session.commands.adopt("upgrade", release.name, "CHART", "--dry-run", namespace=release.namespace)
     return replace(
         frame,
         entries=(*(each for each, _ in clearing), entry, *contents.drift),
-        findings=(*contents.findings, *found.gaps()),
+        findings=(*guards, *contents.findings, *found.gaps()),
         # The new record comes last, so a run that is cut off leaves a release that still wants rebuilding.
         stages=tuple(filter(None, (tuple(each for _, each in clearing), (step,)))),
         notes=tuple(_notes(history, revision, chart, source)),
@@ -100,7 +104,7 @@ def _last_with_values(history: History, earlier_try: Record | None) -> Record | 
 
 
 def _payload(history: History, revision: int, contents: Json, keyed: Sequence[LiveObject], chart: Chart | None) -> Json:
-    release, now = history.release, f"{datetime.now(timezone.utc):%Y-%m-%dT%H:%M:%SZ}"
+    release, now = history.release, format_time(datetime.now(timezone.utc))
     first = history.latest and history.latest.payload["info"].get("first_deployed")
     info = {
         "first_deployed": first or min(live.metadata.get("creationTimestamp") or now for live in keyed),
@@ -121,8 +125,7 @@ def _make_room(history: History, corrupt: Sequence[Record], replaced: Record | N
         yield Entry(record.live.ref, Outcome.DELETE, changes=(change,)), Delete(record.live)
     for record in history.newest_first():
         if record.status == "deployed" and record is not replaced:
-            superseded = merged(record.payload, {"info": {"status": "superseded"}})
-            yield rewrite_record(record, superseded, [Change("change", "status", "", "deployed", "superseded")])
+            yield set_status(record, "superseded")
 
 
 def _write(

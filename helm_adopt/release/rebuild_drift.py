@@ -5,14 +5,13 @@ from __future__ import annotations
 from typing import Any
 
 from helm_adopt.extract.chart_fields import helms_part
-from helm_adopt.helm.patches import as_sent, strategic_patch
-from helm_adopt.kube.cluster import MERGE_PATCH, STRATEGIC_PATCH
-from helm_adopt.kube.errors import ApiError
+from helm_adopt.forecast.predict import predict
+from helm_adopt.helm.manifests import Document
+from helm_adopt.helm.patches import Method
 from helm_adopt.model.changes import Change, dotted
 from helm_adopt.model.commands import listed
 from helm_adopt.model.diff import diff_objects, differences
 from helm_adopt.model.findings import Code, Finding, blocker, warning
-from helm_adopt.model.managers import OUR_MANAGER
 from helm_adopt.model.objects import LiveObject, merged
 from helm_adopt.model.plan import Entry, Outcome, Preview
 from helm_adopt.model.refs import Json, Release
@@ -41,20 +40,16 @@ def drift(session: Session, release: Release, live: LiveObject, rendered: Json, 
         result: Json = merged(body, {**_SERVERS_OWN, **(_SECRET_DATA if ref.is_secret else {})})
         return result
 
-    before, wanted = compared(live.body), compared(as_sent(rendered, ref, release))
+    before = compared(live.body)
     helms = _without_empty_maps(helms_part(live, before))
-    if ref.is_custom:
-        patch, content_type = _merge_patch(helms, wanted), MERGE_PATCH
-    else:
-        patch, content_type = strategic_patch(helms, wanted, ref.kind), STRATEGIC_PATCH
-    try:
-        result = session.cluster.patch(ref, patch, manager=OUR_MANAGER, dry_run=True, content_type=content_type)
-    except ApiError as error:
-        fields = listed([cause.field for cause in error.causes if cause.field])
-        why = f"the server refuses what the chart renders for {fields}" if fields else secrets.redact(error.cause)[:300]
-        finding = warning(Code.UNVERIFIED, f"could not compare it with the chart: {why}", error.next_step)
-        return Entry(ref, Outcome.UNCHANGED, (finding,))
-    after = compared(result.body)
+    document = Document(compared(rendered))
+    seen = predict(session.cluster, live, document, Method.CLIENT_SIDE, release=release, previous=helms)
+    if seen.result is None:
+        fields = listed([cause.field for cause in seen.rejections if cause.field])
+        cause = secrets.redact(seen.objection)[:300]
+        why = f"the server refuses what the chart renders for {fields}" if fields else cause
+        return Entry(ref, Outcome.UNCHANGED, (warning(Code.UNVERIFIED, f"could not compare it with the chart: {why}"),))
+    after = compared(seen.result)
     # The live side is what the lost values rendered, and nothing tells which of those are secret.
     changes = tuple(Change(each.action, each.part, each.key, hidden=True) for each in diff_objects(ref, before, after))
     if not changes:
@@ -86,9 +81,3 @@ def _without_empty_maps(value: Any) -> Any:
     if isinstance(value, dict):
         return {key: rest for key, child in value.items() if (rest := _without_empty_maps(child)) != {}}
     return value
-
-
-def _merge_patch(previous: Any, wanted: Any) -> Any:
-    if not isinstance(previous, dict) or not isinstance(wanted, dict):
-        return wanted
-    return {**dict.fromkeys(previous), **{key: _merge_patch(previous.get(key), each) for key, each in wanted.items()}}

@@ -1,4 +1,4 @@
-"""`release unlock` and `release fix-apis`, and the two as one plan."""
+"""`release unlock` and `release fix-apis`."""
 
 from __future__ import annotations
 
@@ -6,23 +6,24 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from helm_adopt.health.api_checks import Apis, KubeVersion, check_apis, check_target, spelled
-from helm_adopt.health.record_guards import activity_findings, flux_findings, readable_refs
+from helm_adopt.health.record_guards import check_record_write
 from helm_adopt.health.revision_checks import deploy_remedy, stuck_revisions
 from helm_adopt.helm.records.record import History, Record
-from helm_adopt.helm.records.steps import rewrite_record
+from helm_adopt.helm.records.steps import rewrite_record, with_status
 from helm_adopt.model.changes import Change
 from helm_adopt.model.commands import listed
 from helm_adopt.model.errors import AdoptError
-from helm_adopt.model.findings import Code, Finding, Policy, note, warning
+from helm_adopt.model.findings import Code, Finding, note, warning
 from helm_adopt.model.plan import Entry, Outcome, Plan
-from helm_adopt.model.refs import Json, Ref, Release
+from helm_adopt.model.refs import Json, Ref
 from helm_adopt.model.steps import Delete, Step
 from helm_adopt.release.api_repair import ApiRepair
+from helm_adopt.release.select import read_history
 from helm_adopt.session import Session
 
 
 def plan_unlock(session: Session, name: str, *, delete: bool, revision: int | None, gitops_context: str) -> Plan:
-    repair = _Repair(session, _history(session, name))
+    repair = Repair(session, read_history(session, session.release(name)))
     words = ["release", "unlock", name]
     if delete:
         repair.delete(_deletable(session, repair.history, revision))
@@ -36,10 +37,10 @@ def plan_unlock(session: Session, name: str, *, delete: bool, revision: int | No
 
 
 def plan_fix_apis(session: Session, name: str, target: KubeVersion | None, gitops_context: str) -> Plan:
-    repair = _Repair(session, _history(session, name))
+    repair = Repair(session, read_history(session, session.release(name)))
     repair.convert(Apis(session.cluster.discovery, target))
     repair.findings += check_target(target)
-    plan = repair.plan("release fix-apis", ["release", "fix-apis", name, *_target_words(target)], gitops_context)
+    plan = repair.plan("release fix-apis", ["release", "fix-apis", name, *target_words(target)], gitops_context)
     if not plan.entries:
         return (
             plan if plan.findings else replace(plan, notes=("The cluster serves every API in its readable records.",))
@@ -47,27 +48,8 @@ def plan_fix_apis(session: Session, name: str, target: KubeVersion | None, gitop
     return replace(plan, next_steps=_next_steps(session, repair, is_unlocked=False))
 
 
-def plan_repairs(
-    session: Session, releases: Sequence[Release], target: KubeVersion | None, gitops_context: str, policy: Policy
-) -> Plan:
-    """Both repairs for each of these releases. Under --skip-blocked a blocked release is left out whole."""
-    apis, whole = Apis(session.cluster.discovery, target), Plan("doctor --fix", all_named=False)
-    for release in releases:
-        repair = _Repair(session, session.store.history(release))
-        repair.convert(apis)
-        repair.mark_failed()
-        plan = repair.plan(whole.action, ["doctor", release.name, "--fix", *_target_words(target)], gitops_context)
-        if policy.skip_blocked and policy.blocks(plan.findings):
-            plan = Plan(whole.action, entries=(Entry(plan.entries[0].ref, Outcome.SKIPPED, plan.findings),))
-        elif len(releases) > 1:
-            named = (replace(each, message=f"{release}: {each.message}") for each in plan.findings)
-            plan = replace(plan, findings=tuple(named))
-        whole = plan.after(whole)
-    return replace(whole, release=releases[0] if len(releases) == 1 else None)
-
-
 @dataclass
-class _Repair:
+class Repair:
     """Gathers the changes to one release, so that each record is written once."""
 
     session: Session
@@ -131,10 +113,7 @@ class _Repair:
                 entry, patch = rewrite_record(record, *self.rewrites[record.live.ref])
                 entries.append(entry)
                 steps.append(patch)
-        guards = []
-        if steps:
-            guards += flux_findings(self.session, history, gitops_context)
-            guards += activity_findings(self.session, history, words)
+        guards = check_record_write(self.session, history, gitops_context, command=words) if steps else []
         # The newest record goes last: it holds the lock, and tells a second run that work is left.
         stages = tuple(filter(None, (tuple(steps[1:]), tuple(steps[:1]))))
         findings = (*self.findings, *guards)
@@ -142,17 +121,8 @@ class _Repair:
 
     def _set_status(self, record: Record, status: str, description: str) -> None:
         payload, changes = self.rewrites.get(record.live.ref, (record.payload, []))
-        info = {**payload["info"], "status": status, "description": description}
-        change = Change("change", "status", "", record.status, status)
-        self.rewrites[record.live.ref] = {**payload, "info": info}, [change, *changes]
-
-
-def _history(session: Session, name: str) -> History:
-    history = session.store.history(session.release(name))
-    if not history.records:
-        doctor = session.commands.adopt("doctor", name, namespace=session.namespace)
-        raise AdoptError(f"there is no record of {history.release.located}", f"To look for it: {doctor}")
-    return history
+        payload, change = with_status(payload, status, description)
+        self.rewrites[record.live.ref] = payload, [change, *changes]
 
 
 def _deletable(session: Session, history: History, revision: int | None) -> list[Record]:
@@ -167,8 +137,8 @@ def _deletable(session: Session, history: History, revision: int | None) -> list
 
 
 def _only_in(records: Sequence[Record], kept: Record | None) -> str:
-    known = {(ref.kind, ref.name) for ref in readable_refs(kept)} if kept else set()
-    refs = (ref for record in records for ref in readable_refs(record) if (ref.kind, ref.name) not in known)
+    known = {(ref.kind, ref.name) for ref in kept.refs} if kept else set()
+    refs = (ref for record in records for ref in record.refs if (ref.kind, ref.name) not in known)
     names = list(dict.fromkeys(map(str, refs)))
     return listed(names, len(names))
 
@@ -186,7 +156,7 @@ def _not_locked(session: Session, history: History) -> str:
     return f"Nothing to unlock: {state}. To look for other problems: {doctor}"
 
 
-def _next_steps(session: Session, repair: _Repair, *, is_unlocked: bool) -> tuple[str, ...]:
+def _next_steps(session: Session, repair: Repair, *, is_unlocked: bool) -> tuple[str, ...]:
     commands, history = session.commands, repair.remaining
     name, namespace = history.release.name, history.release.namespace
     if is_unlocked:
@@ -205,5 +175,5 @@ def _next_steps(session: Session, repair: _Repair, *, is_unlocked: bool) -> tupl
     return tuple(f"{'Or' if index else 'Next,'} {step}" for index, step in enumerate(steps))
 
 
-def _target_words(target: KubeVersion | None) -> tuple[str, ...]:
+def target_words(target: KubeVersion | None) -> tuple[str, ...]:
     return ("--kube-version", spelled(target)) if target else ()

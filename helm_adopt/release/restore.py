@@ -7,10 +7,12 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 
-from helm_adopt.helm.records.diff import chart_label, payload_changes
+from helm_adopt.files import input_name
+from helm_adopt.health.record_guards import check_record_write
+from helm_adopt.helm.records.diff import payload_changes
 from helm_adopt.helm.records.mask import RecordMask
-from helm_adopt.helm.records.record import History, Record, record_name
-from helm_adopt.helm.records.steps import helm_labels, record_body
+from helm_adopt.helm.records.record import History, Record, chart_label, record_name
+from helm_adopt.helm.records.steps import helm_labels, record_body, with_status
 from helm_adopt.model.changes import Change
 from helm_adopt.model.commands import counted, listed
 from helm_adopt.model.errors import AdoptError
@@ -20,18 +22,19 @@ from helm_adopt.model.plan import Entry, Outcome, Plan
 from helm_adopt.model.refs import Ref, Release
 from helm_adopt.model.secrets import RECORD_PREFIX
 from helm_adopt.model.steps import Create, Patch, Step, edits_to
-from helm_adopt.owners.record_claims import check_claims
+from helm_adopt.owners.record_claims import check_listed_objects
 from helm_adopt.release.backup_format import Backup, read_backup
-from helm_adopt.release.select import check_idle
 from helm_adopt.session import Session
 
 # Undo tells by these whether Helm has written a record since.
 _HELMS_TIMES = frozenset({"createdAt", "modifiedAt"})
 
 
-def plan_restore(session: Session, text: str, source: str, only_release: str, only_revision: int | None) -> Plan:
+def plan_restore(
+    session: Session, text: str, source: str, only_release: str, only_revision: int | None, gitops_context: str
+) -> Plan:
     """`source` is the file as the user named it."""
-    name = "standard input" if source == "-" else source
+    name = input_name(source)
     backup = read_backup(text, name, session.namespace)
     by_release = defaultdict(list)
     for record in _chosen(session, backup, source, name, only_release, only_revision):
@@ -44,7 +47,7 @@ def plan_restore(session: Session, text: str, source: str, only_release: str, on
 
     plan = Plan("release restore")
     for release, records in sorted(by_release.items()):
-        plan = _plan_release(session, History.of(release, records)).after(plan)
+        plan = _plan_release(session, History.of(release, records), gitops_context).after(plan)
     findings = list(plan.findings)
     if backup.lacking and only_revision is None:
         message = f"{name} was cut short or edited: it no longer holds {listed(list(backup.lacking))}"
@@ -105,7 +108,7 @@ def _left_out(backup: Backup, chosen: int, name: str) -> Iterator[str]:
         yield f"Left out: {counted(others, 'record')} of another release, revision, namespace or driver."
 
 
-def _plan_release(session: Session, saved: History) -> Plan:
+def _plan_release(session: Session, saved: History, gitops_context: str) -> Plan:
     release = saved.release
     present = _present_records(session, saved)
     by_ref = {record.live.ref: record for record in present.records}
@@ -127,7 +130,7 @@ def _plan_release(session: Session, saved: History) -> Plan:
     after = History.of(release, {**by_ref, **restored}.values())
     notes = []
     if after.latest and written:
-        findings += check_idle(present)
+        findings += check_record_write(session, present, gitops_context, new_record=after.latest)
         notes.append(f"Helm then sees revision {after.latest.revision} of {release.name}, {after.latest.status}.")
         findings += _claims(
             session, release, [each for each in (after.latest, after.base) if each in restored.values()]
@@ -179,7 +182,7 @@ def _as_restored(record: Record, release: Release, staying: History) -> Record:
     """With the labels that Helm needs, and superseded where a later revision is the deployed one."""
     body, payload = record.live.body, record.payload
     if record.status == "deployed" and staying.deployed and staying.deployed.revision > record.revision:
-        payload = merged(payload, {"info": {"status": "superseded"}})
+        payload, _ = with_status(payload, "superseded")
         body = merged(body, {"data": record_body(record.live.ref, payload)["data"]})
     return Record(LiveObject(record.live.ref, merged(body, {"metadata": {"labels": helm_labels(payload)}})))
 
@@ -219,5 +222,5 @@ def _claims(session: Session, release: Release, records: list[Record | None]) ->
     rebuild = session.commands.adopt("release", "rebuild", release.name, namespace=release.namespace)
     return [
         replace(each, remedies=(*each.remedies, f"to do without the backup: {rebuild}")) if each.blocks else each
-        for each in check_claims(session, release, refs).findings
+        for each in check_listed_objects(session, release, refs).findings
     ]

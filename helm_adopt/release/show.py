@@ -6,8 +6,9 @@ import base64
 import binascii
 from typing import Any
 
-from helm_adopt.helm.records.mask import RecordMask, hooks_of
-from helm_adopt.helm.records.record import History, Record
+from helm_adopt.helm.manifests import hooks_of
+from helm_adopt.helm.records.mask import RecordMask
+from helm_adopt.helm.records.record import History, Record, chart_label
 from helm_adopt.model.errors import AdoptError
 from helm_adopt.model.objects import value_at
 from helm_adopt.model.record_parts import RecordPart
@@ -29,13 +30,12 @@ class RecordView:
 
     def summary(self, record: Record) -> Json:
         payload = record.partial_payload
-        chart = "-".join(filter(None, (_text(payload, "chart", "metadata", key) for key in ("name", "version"))))
         return {
             "revision": record.revision,
             "record": record.live.ref.to_json(),
             "status": _text(payload, "info", "status") or record.live.labels.get("status", "unknown"),
             "updated": _text(payload, "info", "last_deployed"),
-            "chart": chart,
+            "chart": chart_label(payload),
             "appVersion": _text(payload, "chart", "metadata", "appVersion"),
             "description": self._mask.description(payload) if self._mask else _text(payload, "info", "description"),
             "applyMethod": _text(payload, "apply_method") or None,
@@ -55,7 +55,7 @@ class RecordView:
             return self._templates(payload)
         shown = self._mask.record(payload) if self._mask else payload
         if part is RecordPart.HOOKS:
-            return [{"path": _text(hook, "path"), "text": _text(hook, "manifest")} for hook in hooks_of(shown)]
+            return [{"path": hook.path, "text": hook.manifest} for hook in hooks_of(shown)]
         return {
             RecordPart.MANIFEST: _text(shown, "manifest"),
             RecordPart.NOTES: _text(shown, "info", "notes"),

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from functools import reduce
 
@@ -10,6 +10,7 @@ from helm_adopt.engine.inverse import plan_inverse
 from helm_adopt.engine.journal import undone_runs
 from helm_adopt.engine.runs import Run
 from helm_adopt.gitops.resume_checks import with_resume_warnings
+from helm_adopt.health.record_guards import check_record_write
 from helm_adopt.helm.records.diff import payload_changes
 from helm_adopt.helm.records.mask import RecordMask
 from helm_adopt.helm.records.record import History, Record, record_name
@@ -24,6 +25,7 @@ from helm_adopt.model.plan import Entry, Outcome, Plan
 from helm_adopt.model.refs import Ref
 from helm_adopt.model.secrets import RECORD_PREFIX
 from helm_adopt.model.steps import Create, Patch, Stage, edited
+from helm_adopt.model.times import format_time
 from helm_adopt.session import Session
 
 _PROBED_REVISIONS = 30
@@ -58,6 +60,7 @@ def plan_undo(session: Session, run_id: str | None) -> Plan:
     if len(histories) < len(run.known_records):
         newer += _probed_records(session, run)
     touched = {step.ref for step in inverse.steps()}
+    findings += (finding for history in histories for finding in _guard_warnings(session, history, touched))
     unread = len(histories) < len(run.known_records)
     written_by_helm = set(_written_by_helm(stages, objects)) if unread else set()
     entries = tuple(
@@ -68,6 +71,13 @@ def plan_undo(session: Session, run_id: str | None) -> Plan:
     known = {history.release: history.write_ids for history in histories}
     plan = replace(frame, entries=entries, findings=tuple(findings), stages=inverse.stages, known_records=known)
     return with_resume_warnings(session, plan, objects)
+
+
+def _guard_warnings(session: Session, history: History, touched: Collection[Ref]) -> list[Finding]:
+    """Returns the record guard's findings as warnings, since undo only puts back what Helm or Flux had written."""
+    if not any(record.live.ref in touched for record in history.records):
+        return []
+    return [warning(each.code, each.message) for each in check_record_write(session, history)]
 
 
 def _with_record_diff(entry: Entry, inverse: Plan, objects: dict[Ref, LiveObject]) -> Entry:
@@ -118,7 +128,7 @@ def _probed_records(session: Session, run: Run) -> list[Record]:
         for release in run.known_records
         for revision in range(1, _PROBED_REVISIONS + 1)
     )
-    since = f"{run.started:%Y-%m-%dT%H:%M:%SZ}"
+    since = format_time(run.started)
     found = (
         live for live in session.cluster.get_many(refs).found.values() if live.metadata["creationTimestamp"] >= since
     )

@@ -11,11 +11,10 @@ import pytest
 import yaml
 
 from tests.support import each_helm, eventually, every_helm, only_helm
-from tests.support.live import RELEASE_NAME, is_adopted, keys, managers, patch, widgets
+from tests.support.live import REFUSED, RELEASE_NAME, is_adopted, keys, managers, patch, widgets
 from tests.support.objects import cluster_role, config_map, crd, deployment, manifest, secret, service
 from tests.support.reports import findings, outcomes
 from tests.support.site import write_script
-from tests.support.live import REFUSED
 
 NAMED_BY_VALUE = config_map("{{ .Values.name }}")
 

@@ -6,10 +6,9 @@ import pytest
 import yaml
 
 from tests.support import every_helm
-from tests.support.live import KEEP, annotations, is_adopted, keys, managers, patch, version, widgets
+from tests.support.live import KEEP, REFUSED, annotations, is_adopted, keys, managers, patch, version, widgets
 from tests.support.objects import cluster_role, config_map, crd, deployment, secret
 from tests.support.reports import findings, outcomes
-from tests.support.live import REFUSED
 
 
 @pytest.mark.main_path

@@ -5,10 +5,9 @@ import sys
 import pytest
 
 from tests.support import each_helm, every_helm
-from tests.support.live import is_adopted, state
+from tests.support.live import REFUSED, is_adopted, state
 from tests.support.objects import config_map, deployment, secret
 from tests.support.site import CHECKOUT
-from tests.support.live import REFUSED
 
 
 def test_kubectl_adopt_takes_kubectls_flags_names_itself_and_needs_no_helm(site):

@@ -3,10 +3,9 @@
 import pytest
 
 from tests.support import each_helm, only_helm
-from tests.support.live import RELEASE_NAME, annotations, is_adopted, set_keys, state, widgets
+from tests.support.live import REFUSED, RELEASE_NAME, annotations, is_adopted, set_keys, state, widgets
 from tests.support.objects import changed, config_map, crd, deployment, failing_hook, manifest, secret
 from tests.support.reports import findings, outcomes
-from tests.support.live import REFUSED
 
 NEVER_READY = deployment("never-ready")
 FAILURES = {

@@ -1,7 +1,7 @@
 import pytest
 
 from helm_adopt.model.refs import Ref, Release
-from helm_adopt.move.dependent_checks import Part, RemainingObjects
+from helm_adopt.move.dependent_checks import ManifestObject, RemainingObjects
 from tests.support import objects
 
 RBAC = "rbac.authorization.k8s.io/v1"
@@ -9,7 +9,9 @@ RBAC = "rbac.authorization.k8s.io/v1"
 
 def part(body):
     is_namespaced = not body["kind"].startswith(("Cluster", "Validating", "Namespace"))
-    return Part(Ref.of(body["apiVersion"], body["kind"], "prod" * is_namespaced, body["metadata"]["name"]), body)
+    return ManifestObject(
+        Ref.of(body["apiVersion"], body["kind"], "prod" * is_namespaced, body["metadata"]["name"]), body
+    )
 
 
 def binding(name, account):

@@ -47,7 +47,7 @@ def test_a_killed_upgrade(site):
     assert "pending-upgrade -> failed" in done.stdout
     assert "only the stuck revision lists secret/new" in done.stdout
     assert MARKER not in done.output
-    assert payload(site, 2) | {"info": None} == payload | {"info": None}
+    assert payload(site, 2) | {"info": None} == stored | {"info": None}
     assert records(site)["sh.helm.release.v1.app.v2"][0] == before["sh.helm.release.v1.app.v2"][0] | {
         "status": "failed"
     }

@@ -12,36 +12,14 @@ import typer
 from helm_adopt.cli import options
 from helm_adopt.cli.chart_options import CHART_FLAGS_HELP, ChartCommand, chart_flags
 from helm_adopt.cli.invocation import ExitCode, Invocation
-from helm_adopt.cli.options import Format, WriteFlags
+from helm_adopt.cli.options import AdoptionFlags, SkippingFlags, WriteFlags, with_flag_groups
 from helm_adopt.helm.flags import Flags
 from helm_adopt.model.errors import AdoptError
-from helm_adopt.model.findings import Policy
-from helm_adopt.model.refs import Release
+from helm_adopt.model.plan import Plan
 
 if TYPE_CHECKING:
     from helm_adopt.adopt.select import Selection
-    from helm_adopt.adopt.steps import AdoptionOptions
 
-KeysOnly = Annotated[bool, typer.Option("--keys-only", help="Write Helm's three keys alone: no hand-over, no keep.")]
-Keep = Annotated[
-    bool | None,
-    typer.Option(
-        "--keep/--no-keep",
-        help="Set helm.sh/resource-policy: keep on all, or on none. Default: on kinds that hold data.",
-    ),
-]
-Recreate = Annotated[
-    bool,
-    typer.Option(
-        "--recreate", help="Delete objects for Helm to create; with a chart, only those that it cannot update."
-    ),
-]
-FromRelease = Annotated[
-    str, typer.Option("--from-release", metavar="[NAMESPACE/]NAME", help="Move objects out of this live release.")
-]
-PauseGitops = Annotated[
-    bool, typer.Option("--pause-gitops", help="Pause Argo CD or Flux first, and guard against their pruning.")
-]
 
 _HELP = """Adopt objects into a release. The word `{name}` may be left out.
 
@@ -66,11 +44,13 @@ def register(app: typer.Typer, name: str, program: str) -> None:
     app.command(name, cls=_ObjectsCommand, help=_HELP.format(name=name, program=program), epilog=CHART_FLAGS_HELP)(
         objects
     )
-    app.command()(apply)
+    app.command("apply")(apply_saved)
 
 
+@with_flag_groups
 def objects(
     context: typer.Context,
+    *,
     words: Annotated[list[str] | None, typer.Argument(hidden=True)] = None,
     all_conflicts: Annotated[
         bool, typer.Option("--all-conflicts", help="Every object that Helm would refuse.")
@@ -83,28 +63,17 @@ def objects(
     ] = None,
     selector: options.Selector = None,
     object_namespace: options.ObjectNamespace = "",
-    keys_only: KeysOnly = False,
-    keep: Keep = None,
-    recreate: Recreate = False,
-    from_release: FromRelease = "",
-    pause_gitops: PauseGitops = False,
-    gitops_context: options.GitopsContext = "",
-    dry_run: options.DryRun = False,
+    adoption: AdoptionFlags,
     save_plan: Annotated[
         Path | None, typer.Option("--save-plan", metavar="FILE", help="With --dry-run: save the plan for `apply`.")
     ] = None,
-    yes: options.Yes = False,
-    allow: options.Allow = None,
-    skip_blocked: options.SkipBlocked = False,
-    detailed_exitcode: options.DetailedExitcode = False,
-    output: options.Output = Format.TEXT,
+    flags: SkippingFlags,
 ) -> ExitCode:
     from helm_adopt.adopt.plan import combined, plan_adoption
-    from helm_adopt.cli.confirm import Pipeline, carry_out
+    from helm_adopt.cli.confirm import Review, carry_out
 
     invocation, given, words = Invocation.of(context), chart_flags(context), words or []
-    flags = WriteFlags(output, dry_run, yes, detailed_exitcode, Policy.parse(allow or (), skip_blocked=skip_blocked))
-    if save_plan and not dry_run:
+    if save_plan and not flags.dry_run:
         raise AdoptError("--save-plan goes with --dry-run", "Add --dry-run; `apply` then carries the plan out.")
     if all_conflicts:
         if selector is not None or object_namespace or len(words) > 2 or (len(words) == 2 and chart):
@@ -115,34 +84,37 @@ def objects(
         selections = _conflicts(invocation, words, chart, given, input_file)
     else:
         _check_named_form(context, words, input_file, selector is not None)
-        selections = [_named(invocation, words, selector, object_namespace, chart, given, recreate)]
-    how = adoption_options(
-        invocation, keys_only, keep, recreate, from_release, pause_gitops, gitops_context, flags.policy
-    )
+        selections = [_named(invocation, words, selector, object_namespace, chart, given, adoption.recreate)]
+    how = adoption.options(invocation.session.namespace, flags.policy)
     adoptions = [plan_adoption(invocation.session, selection, how, given) for selection in selections]
-    plan = combined([adoption.plan for adoption in adoptions])
+    plan = combined([each.plan for each in adoptions])
     if save_plan is None:
         return carry_out(invocation, plan, flags)
 
     from helm_adopt.adopt.saved_plan import save
+    from helm_adopt.engine.apply import apply
 
-    pipeline = Pipeline(invocation, plan, flags)
-    if pipeline.plan.is_blocked:
-        invocation.console.say(f"The plan is blocked, so {save_plan} was not written.")
-    else:
-        save(invocation.session, adoptions, how, save_plan)
-    next_step = f"Saved. Next: {invocation.commands.adopt('apply', str(save_plan))}"
-    return pipeline.review((next_step,), has_more_to_do=True) or ExitCode.OK
+    session = invocation.session
+    review = Review(invocation, flags)
+
+    def save_and_show(rehearsed: Plan) -> bool:
+        if rehearsed.is_blocked:
+            invocation.console.say(f"The plan is blocked, so {save_plan} was not written.")
+        else:
+            save(session, adoptions, how, save_plan)
+        next_step = f"Saved. Next: {invocation.commands.adopt('apply', str(save_plan))}"
+        return review.approve(rehearsed, has_more_to_do=True, after_dry_run=next_step)
+
+    apply(session.cluster, session.journal, plan.under(flags.policy), save_and_show)
+    return review.exit_code
 
 
-def apply(
+@with_flag_groups
+def apply_saved(
     context: typer.Context,
+    *,
     plan_file: Annotated[Path, typer.Argument(metavar="PLAN-FILE", help="Written by --dry-run --save-plan.")],
-    dry_run: options.DryRun = False,
-    yes: options.Yes = False,
-    allow: options.Allow = None,
-    detailed_exitcode: options.DetailedExitcode = False,
-    output: options.Output = Format.TEXT,
+    flags: WriteFlags,
 ) -> ExitCode:
     """Carry out a reviewed plan.
 
@@ -153,28 +125,8 @@ def apply(
     from helm_adopt.cli.confirm import carry_out
 
     invocation = Invocation.of(context)
-    plan, policy = plan_saved(invocation.session, plan_file, Policy.parse(allow or ()))
-    return carry_out(invocation, plan, WriteFlags(output, dry_run, yes, detailed_exitcode, policy))
-
-
-def adoption_options(
-    invocation: Invocation,
-    keys_only: bool,
-    keep: bool | None,
-    recreate: bool,
-    from_release: str,
-    pause_gitops: bool,
-    gitops_context: str,
-    policy: Policy,
-) -> AdoptionOptions:
-    from helm_adopt.adopt.owner_checks import TakeoverOptions
-    from helm_adopt.adopt.steps import AdoptionOptions
-
-    if keys_only and keep:
-        raise AdoptError("--keys-only writes no keep mark", "Leave out --keys-only or --keep.")
-    namespace, _, name = from_release.rpartition("/")
-    source = Release.checked(name, namespace or invocation.session.namespace) if from_release else None
-    return AdoptionOptions(keys_only, keep, recreate, TakeoverOptions(source, pause_gitops, gitops_context), policy)
+    plan, flags.policy = plan_saved(invocation.session, plan_file, flags.policy)
+    return carry_out(invocation, plan, flags)
 
 
 def _check_named_form(context: typer.Context, words: list[str], input_file: str | None, has_selector: bool) -> None:

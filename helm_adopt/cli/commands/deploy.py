@@ -1,18 +1,16 @@
 """`install` and `upgrade`: Helm's own arguments, and a few of ours."""
 
+from dataclasses import asdict
 from typing import Annotated, Any
 
 import typer
 from typer.core import TyperCommand
 
-from helm_adopt.cli import options
-from helm_adopt.cli.commands.adopt import FromRelease, Keep, KeysOnly, PauseGitops, Recreate, adoption_options
 from helm_adopt.cli.invocation import Invocation
-from helm_adopt.cli.options import WriteFlags
+from helm_adopt.cli.options import AdoptionFlags, ConsentFlags, WriteFlags, with_flag_groups
 from helm_adopt.helm.deploy_command import DeployCommand, Verb, split_deploy_flags
 from helm_adopt.helm.flags import Flags
 from helm_adopt.model.errors import AdoptError
-from helm_adopt.model.findings import Policy
 
 _HELP = """Adopt every conflict, then run `helm {verb}`, guarded.
 
@@ -51,21 +49,17 @@ def _verb(context: typer.Context) -> Verb:
     return "install" if context.info_name == "install" else "upgrade"
 
 
+@with_flag_groups
 def install_or_upgrade(
     context: typer.Context,
+    *,
     arguments: Annotated[list[str] | None, typer.Argument(hidden=True)] = None,
-    keys_only: KeysOnly = False,
-    keep: Keep = None,
-    recreate: Recreate = False,
-    from_release: FromRelease = "",
-    pause_gitops: PauseGitops = False,
-    gitops_context: options.GitopsContext = "",
-    yes: options.Yes = False,
-    allow: options.Allow = None,
-    detailed_exitcode: options.DetailedExitcode = False,
+    adoption: AdoptionFlags,
     skip_blocked: Annotated[bool, typer.Option("--skip-blocked", hidden=True)] = False,
+    flags: ConsentFlags,
 ) -> int:
-    from helm_adopt.cli.guarded_deploy import deploy
+    from helm_adopt.cli.deploy_review import DeployReview
+    from helm_adopt.deploy.run import run_deploy
 
     invocation, verb = Invocation.of(context), _verb(context)
     helm_flags: Flags = context.meta[_KEY]
@@ -87,9 +81,7 @@ def install_or_upgrade(
             f"{verb} takes two arguments, and has {len(command.arguments)}",
             f"Use `{program} {verb} RELEASE CHART [FLAGS]`, and check the spelling of each flag that has a value.",
         )
-    policy = Policy.parse(allow or ())
-    how = adoption_options(invocation, keys_only, keep, recreate, from_release, pause_gitops, gitops_context, policy)
-    flags = WriteFlags(
-        dry_run=helm_flags.is_on("--dry-run"), yes=yes, detailed_exitcode=detailed_exitcode, policy=policy
-    )
-    return deploy(invocation, command, how, flags)
+    how = adoption.options(invocation.session.namespace, flags.policy)
+    dry_run = helm_flags.is_on("--dry-run")
+    review = DeployReview(invocation, WriteFlags(**asdict(flags), dry_run=dry_run))
+    return review.exit_code(run_deploy(invocation.session, review, command, how, dry_run=dry_run))

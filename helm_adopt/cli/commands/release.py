@@ -1,5 +1,6 @@
-"""`release show`, `edit`, `backup`, `restore` and `rebuild`."""
+"""`release show`, `edit`, `backup`, `restore`, `rebuild`, `unlock` and `fix-apis`."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -9,10 +10,10 @@ from helm_adopt.cli import options
 from helm_adopt.cli.chart_options import CHART_FLAGS_HELP, ChartCommand, chart_flags
 from helm_adopt.cli.console import Line
 from helm_adopt.cli.invocation import ExitCode, Invocation
-from helm_adopt.cli.options import Format, WriteFlags
+from helm_adopt.cli.options import Format, WriteFlags, with_flag_groups
+from helm_adopt.files import input_name
 from helm_adopt.model.commands import counted
 from helm_adopt.model.errors import AdoptError
-from helm_adopt.model.findings import Policy
 from helm_adopt.model.record_parts import RecordPart
 
 ReleaseName = Annotated[str, typer.Argument(metavar="RELEASE", help="The release's name.")]
@@ -23,6 +24,8 @@ def register(release_app: typer.Typer) -> None:
     for command in (show, edit, backup, restore):
         release_app.command()(command)
     release_app.command(cls=ChartCommand, epilog=CHART_FLAGS_HELP)(rebuild)
+    release_app.command()(unlock)
+    release_app.command("fix-apis")(fix_apis)
 
 
 def show(
@@ -48,18 +51,17 @@ def show(
     return ExitCode.OK
 
 
+@with_flag_groups
 def edit(
     context: typer.Context,
+    *,
     release: ReleaseName,
     revision: Revision = None,
     source: Annotated[
         str | None, typer.Option("--input", metavar="FILE|-", help="Take the new manifest from here, not an editor.")
     ] = None,
-    dry_run: options.DryRun = False,
-    yes: options.Yes = False,
-    allow: options.Allow = None,
-    detailed_exitcode: options.DetailedExitcode = False,
-    output: options.Output = Format.TEXT,
+    gitops_context: options.GitopsContext = "",
+    flags: WriteFlags,
 ) -> ExitCode:
     """Edit the manifest that Helm has stored for a release.
 
@@ -74,13 +76,13 @@ def edit(
 
     invocation = Invocation.of(context)
     session = invocation.session
-    flags = WriteFlags(output, dry_run, yes, detailed_exitcode, Policy.parse(allow or ()))
     history = read_history(session, session.release(release))
     record = readable_record(session, history, revision)
+    plan_of = partial(plan_edit, session, history, record, gitops_context=gitops_context)
     if source is None:
-        return edit_in_editor(invocation, history, record, flags)
+        return edit_in_editor(invocation, record, plan_of, flags)
     text = read_given_input(invocation.console, source)
-    return carry_out(invocation, plan_edit(session, history, record, text, _input_name(source)), flags)
+    return carry_out(invocation, plan_of(text, input_name(source)), flags)
 
 
 def backup(
@@ -111,16 +113,15 @@ def backup(
     return ExitCode.OK
 
 
+@with_flag_groups
 def restore(
     context: typer.Context,
+    *,
     file: Annotated[str, typer.Argument(metavar="FILE", help="A backup, or - for standard input.")],
     release: Annotated[str, typer.Option("--release", metavar="NAME", help="Restore only this release.")] = "",
     revision: Annotated[int | None, typer.Option("--revision", metavar="N", help="Restore only this revision.")] = None,
-    dry_run: options.DryRun = False,
-    yes: options.Yes = False,
-    allow: options.Allow = None,
-    detailed_exitcode: options.DetailedExitcode = False,
-    output: options.Output = Format.TEXT,
+    gitops_context: options.GitopsContext = "",
+    flags: WriteFlags,
 ) -> ExitCode:
     """Put release records back from a backup.
 
@@ -132,20 +133,18 @@ def restore(
     from helm_adopt.release.restore import plan_restore
 
     invocation = Invocation.of(context)
-    flags = WriteFlags(output, dry_run, yes, detailed_exitcode, Policy.parse(allow or ()))
     text = read_given_input(invocation.console, file)
-    return carry_out(invocation, plan_restore(invocation.session, text, file, release, revision), flags)
+    return carry_out(invocation, plan_restore(invocation.session, text, file, release, revision, gitops_context), flags)
 
 
+@with_flag_groups
 def rebuild(
     context: typer.Context,
+    *,
     release: ReleaseName,
     chart: Annotated[str | None, typer.Argument(metavar="[CHART]", help="The chart that was deployed.")] = None,
-    dry_run: options.DryRun = False,
-    yes: options.Yes = False,
-    allow: options.Allow = None,
-    detailed_exitcode: options.DetailedExitcode = False,
-    output: options.Output = Format.TEXT,
+    gitops_context: options.GitopsContext = "",
+    flags: WriteFlags,
 ) -> ExitCode:
     """Write a new record for a release whose records are lost.
 
@@ -157,13 +156,60 @@ def rebuild(
     from helm_adopt.release.rebuild import plan_rebuild
 
     invocation, helm_flags = Invocation.of(context), chart_flags(context)
-    flags = WriteFlags(output, dry_run, yes, detailed_exitcode, Policy.parse(allow or ()))
     if helm_flags.items and not chart:
         raise AdoptError(f"{helm_flags.items[0].name} needs a chart", "Name the chart after the release.")
     session = invocation.session
-    plan = plan_rebuild(session, session.release(release), Chart(chart, helm_flags) if chart else None)
+    plan = plan_rebuild(session, session.release(release), Chart(chart, helm_flags) if chart else None, gitops_context)
     return carry_out(invocation, plan, flags)
 
 
-def _input_name(source: str) -> str:
-    return "standard input" if source == "-" else source
+@with_flag_groups
+def unlock(
+    context: typer.Context,
+    *,
+    release: ReleaseName,
+    delete: Annotated[
+        bool, typer.Option("--delete", help="Delete the stuck revision instead, and any corrupt record.")
+    ] = False,
+    revision: Annotated[
+        int | None, typer.Option("--revision", metavar="N", help="With --delete: this revision only.")
+    ] = None,
+    gitops_context: options.GitopsContext = "",
+    flags: WriteFlags,
+) -> ExitCode:
+    """Free a release that is stuck pending or uninstalling.
+
+    Marks the stuck revision failed, so that a rollback or an uninstall still cleans up after it. It is blocked while
+    Helm may still be at work; if you know that it is not, pass --allow maybe-running.
+    """
+    from helm_adopt.cli.confirm import carry_out
+    from helm_adopt.release.repair import plan_unlock
+
+    if revision is not None and not delete:
+        raise AdoptError("--revision chooses what --delete deletes", "Add --delete, or leave --revision out.")
+    invocation = Invocation.of(context)
+    plan = plan_unlock(invocation.session, release, delete=delete, revision=revision, gitops_context=gitops_context)
+    return carry_out(invocation, plan, flags)
+
+
+@with_flag_groups
+def fix_apis(
+    context: typer.Context,
+    *,
+    release: ReleaseName,
+    kube_version: options.KubeVersion = None,
+    gitops_context: options.GitopsContext = "",
+    flags: WriteFlags,
+) -> ExitCode:
+    """Replace removed APIs in a release's records.
+
+    Converts every revision and its hooks, so that upgrade, rollback and uninstall work again. Kinds without a
+    successor are dropped from the records. No live object is touched.
+    """
+    from helm_adopt.cli.confirm import carry_out
+    from helm_adopt.health.api_checks import parse_kube_version
+    from helm_adopt.release.repair import plan_fix_apis
+
+    invocation = Invocation.of(context)
+    target = None if kube_version is None else parse_kube_version(kube_version)
+    return carry_out(invocation, plan_fix_apis(invocation.session, release, target, gitops_context), flags)

@@ -12,7 +12,7 @@ from helm_adopt.model.plan import Entry, Outcome, Plan
 from helm_adopt.model.refs import Json, Ref
 
 if TYPE_CHECKING:
-    from helm_adopt.engine.execution import Result
+    from helm_adopt.engine.apply import Result
 
 _FAILED = "failed"
 

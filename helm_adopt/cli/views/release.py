@@ -12,6 +12,7 @@ from helm_adopt.go_yaml.load import dump_yaml
 from helm_adopt.model.record_parts import RecordPart
 from helm_adopt.model.refs import Json, Release
 from helm_adopt.model.secrets import MASK
+from helm_adopt.model.times import parse_time
 from helm_adopt.release.select import chosen_record, read_history
 from helm_adopt.release.show import RecordView
 
@@ -39,9 +40,8 @@ def _row(summary: Json) -> tuple[str, ...]:
     if len(description) > _LONGEST_DESCRIPTION:
         description = f"{description[:_LONGEST_DESCRIPTION]}... (-o json has all of it)"
     status = f"corrupt ({summary['status']})" if summary["corrupt"] else summary["status"]
-    moment = summary["updated"]
-    zone = "UTC" if moment.endswith(("Z", "+00:00")) else moment[-6:]
-    updated = f"{moment[:10]} {moment[11:19]} {zone}" if moment else ""
+    moment = parse_time(summary["updated"])
+    updated = f"{moment:%Y-%m-%d %H:%M:%S %Z}" if moment else ""
     return str(summary["revision"]), updated, status, summary["chart"], summary["appVersion"], description
 
 

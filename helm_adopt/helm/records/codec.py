@@ -7,12 +7,12 @@ import binascii
 import json
 import re
 import zlib
-from datetime import date
 from typing import Any, Literal
 
 from helm_adopt.go_yaml.load import finite_float
 from helm_adopt.model.errors import AdoptError
 from helm_adopt.model.refs import Json
+from helm_adopt.model.times import parse_time
 
 RecordKind = Literal["Secret", "ConfigMap"]
 
@@ -24,9 +24,6 @@ _GZIP_WINDOW = 16 + zlib.MAX_WBITS
 _STEP = 2**14  # unpacks to at most 17 MB
 _BASE64_START = re.compile(rb"[A-Za-z0-9+/]*")
 _FIELD_START = re.compile(r'\s*[{,]\s*"(\w+)"\s*:\s*')
-_RFC_3339 = re.compile(
-    r"(\d{4}-\d\d-\d\d)T(?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d(?:\.\d+)?(?:Z|[-+](?:[01]\d|2[0-3]):[0-5]\d)", re.ASCII
-)
 _DECODER = json.JSONDecoder(parse_float=finite_float, parse_constant=finite_float)
 
 # The shapes that Helm's Go types demand. Null passes for any of them, and so do fields that Helm does not know.
@@ -239,15 +236,7 @@ def _has_shape(value: Any, shape: str) -> bool:
     if shape == _BYTES:
         return isinstance(value, str) and _strict_base64(value.encode(errors="replace")) is not None
     if shape in (_TIME, _TIME_OR_EMPTY):
-        return _is_time(value) or (value == "" and shape == _TIME_OR_EMPTY)
+        return parse_time(value) is not None or (value == "" and shape == _TIME_OR_EMPTY)
     if shape == _WHOLE:
         return type(value) is int and -(2**63) <= value < 2**63
     return isinstance(value, bool) if shape == _FLAG else shape == _ANYTHING
-
-
-def _is_time(value: Any) -> bool:
-    match = _RFC_3339.fullmatch(value) if isinstance(value, str) else None
-    try:
-        return match is not None and bool(date.fromisoformat(match[1]))
-    except ValueError:
-        return False

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from helm_adopt.helm.manifests import read_manifest
+from helm_adopt.helm.records.record import chart_label
 from helm_adopt.model.changes import Change
 from helm_adopt.model.diff import diff_objects
 from helm_adopt.model.errors import AdoptError
-from helm_adopt.model.objects import value_at
 from helm_adopt.model.refs import Json, Ref
 from helm_adopt.model.secrets import Redactor
 
@@ -51,10 +51,6 @@ def payload_changes(before: Json, after: Json, secrets: Redactor) -> Iterator[Ch
     for part, key in (("values", "config"), ("hooks", "hooks")):
         if (before.get(key) or None) != (after.get(key) or None):
             yield Change("change", part, reason="they differ; not shown")
-
-
-def chart_label(payload: Json) -> str:
-    return "-".join(filter(None, (value_at(payload, ("chart", "metadata", key)) for key in ("name", "version"))))
 
 
 def _status(payload: Json) -> str:

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import Any
 
-from helm_adopt.helm.manifests import Document, read_manifest, rewrite_manifest
+from helm_adopt.helm.manifests import Document, hooks_of, read_manifest, rewrite_manifest
 from helm_adopt.model.errors import AdoptError
 from helm_adopt.model.objects import FieldPath, value_at
 from helm_adopt.model.refs import Json, Ref
@@ -116,15 +116,10 @@ def hidden(value: Any) -> Any:
     return value if value in (None, "") else MASK
 
 
-def hooks_of(payload: Json) -> list[Json]:
-    hooks = payload.get("hooks")
-    return [hook for hook in hooks if isinstance(hook, dict)] if isinstance(hooks, list) else []
-
-
 def _readable_documents(payload: Json) -> Iterator[Document]:
-    for holder in (payload, *hooks_of(payload)):
+    for manifest in (str(payload.get("manifest") or ""), *(hook.manifest for hook in hooks_of(payload))):
         # One by one, so that a broken document does not keep the others' secrets unknown.
-        for text in re.split(r"^(?=---)", str(holder.get("manifest") or ""), flags=re.MULTILINE):
+        for text in re.split(r"^(?=---)", manifest, flags=re.MULTILINE):
             with suppress(AdoptError):
                 yield from read_manifest(text, bare=True)
 

@@ -4,18 +4,26 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
-from helm_adopt.helm.manifests import Document, read_manifest
+from helm_adopt.helm.manifest_scan import readable_refs
+from helm_adopt.helm.manifests import Document, Hook, hooks_of, read_manifest
 from helm_adopt.helm.records.codec import CorruptRecordError, decode_record
-from helm_adopt.model.objects import LiveObject
+from helm_adopt.kube.discovery import Discovery
+from helm_adopt.model.objects import LiveObject, value_at
 from helm_adopt.model.refs import Json, Ref, Release
 from helm_adopt.model.secrets import RECORD_PREFIX
 
 
 def record_name(release: Release, revision: int) -> str:
     return f"{RECORD_PREFIX}{release.name}.v{revision}"
+
+
+def chart_label(payload: Json) -> str:
+    """Returns NAME-VERSION, as `helm list` shows a chart."""
+    parts = (value_at(payload, ("chart", "metadata", key)) for key in ("name", "version"))
+    return "-".join(part for part in parts if part and isinstance(part, str))
 
 
 def is_same_object(listed: Ref, live: Ref, release_namespace: str) -> bool:
@@ -98,6 +106,19 @@ class Record:
     def documents(self) -> list[Document]:
         return read_manifest(self.manifest, f"the manifest of {self.release.located}, revision {self.revision}")
 
+    @property
+    def hooks(self) -> list[Hook]:
+        return hooks_of(self.payload)
+
+    @cached_property
+    def refs(self) -> list[Ref]:
+        """The objects as the manifest spells them. Empty if it cannot be read, which `doctor` reports."""
+        return readable_refs(self.manifest)
+
+    def live_refs(self, discovery: Discovery) -> list[Ref]:
+        """Returns the objects of this revision as the cluster names them."""
+        return list(discovery.resolve(self.refs, self.target_namespace).found)
+
     @cached_property
     def _refs_by_name(self) -> dict[str, list[Ref]]:
         refs = defaultdict(list)
@@ -126,6 +147,11 @@ class History:
     @cached_property
     def latest(self) -> Record | None:
         return next(self.newest_first(), None)
+
+    @property
+    def target(self) -> Release:
+        """The release as its objects' keys name it. Flux may store the records in another namespace."""
+        return replace(self.release, namespace=self.latest.target_namespace) if self.latest else self.release
 
     @cached_property
     def deployed(self) -> Record | None:

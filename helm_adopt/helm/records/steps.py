@@ -41,6 +41,17 @@ def rewrite_record(record: Record, payload: Json, changes: Sequence[Change]) -> 
     return entry, Patch.of(record.live, edits_to(record.live, wanted))
 
 
+def with_status(payload: Json, status: str, description: str = "") -> tuple[Json, Change]:
+    """Returns the payload with this status, and the change to show. Without a description, the old one stays."""
+    info = {**payload["info"], "status": status, **({"description": description} if description else {})}
+    return {**payload, "info": info}, Change("change", "status", "", payload["info"].get("status") or "unknown", status)
+
+
+def set_status(record: Record, status: str, description: str = "") -> tuple[Entry, Patch]:
+    payload, change = with_status(record.payload, status, description)
+    return rewrite_record(record, payload, [change])
+
+
 def plan_forgetting(records: Iterable[Record], refs: Collection[Ref]) -> Plan:
     """Takes objects out of these revisions' manifests, whose other bytes stay as they are."""
     rewrites = []

@@ -1,21 +1,26 @@
-"""A whole plan: first as the server's dry run, then journalled and for real."""
+"""The one way from a plan to the cluster: server dry run, approval, journal, write."""
 
 from __future__ import annotations
 
 import threading
+from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
+from helm_adopt.engine.journal import Journal
 from helm_adopt.engine.runs import RunWriter, Status
 from helm_adopt.engine.writer import NotWrittenError, Writer
 from helm_adopt.kube.cluster import Cluster
 from helm_adopt.kube.errors import ApiError
+from helm_adopt.kube.pool import both
 from helm_adopt.model.errors import AdoptError
+from helm_adopt.model.findings import Code, warning
 from helm_adopt.model.plan import Plan
 from helm_adopt.model.refs import Ref
 from helm_adopt.model.secrets import Redactor, is_secret_field, values_in
 from helm_adopt.model.steps import Create, Delete, Patch, Step, Wait
 
+NOTHING_CHANGED = "Nothing was changed."
 _LONGEST_MESSAGE = 600
 
 
@@ -32,7 +37,37 @@ class Result:
         return not self.failures and not self.interrupted
 
 
-def rehearse(cluster: Cluster, plan: Plan) -> None:
+def apply(
+    cluster: Cluster,
+    journal: Journal,
+    plan: Plan,
+    approve: Callable[[Plan], bool],
+    *,
+    on_open: Callable[[RunWriter], None] | None = None,
+    success: Status = Status.DONE,
+) -> Result | None:
+    """Tries a plan as a server dry run and, if it is approved and not blocked, journals and writes it.
+
+    `approve` sees every plan, with what the dry run has added to it. `on_open` may lock the run or add to it before the
+    first write. Returns None when nothing was journalled.
+    """
+    try:
+        # The journal will need the cluster's identity.
+        both(lambda: _rehearse(cluster, plan), lambda: plan.writes and cluster.identity)
+    except AdoptError as error:
+        if not plan.is_blocked:
+            raise AdoptError(error.cause, f"{NOTHING_CHANGED} {error.next_step}") from None
+        plan = replace(plan, findings=(*plan.findings, warning(Code.UNVERIFIED, error.cause, error.next_step)))
+    if not approve(plan) or plan.is_blocked:
+        return None
+    run = journal.open_run(plan, cluster.identity, cluster.transport.context)
+    if on_open:
+        on_open(run)
+    journal.written.append(run.id)
+    return _execute(cluster, plan, run, success)
+
+
+def _rehearse(cluster: Cluster, plan: Plan) -> None:
     """Has the server check every write, with its rights and webhooks, and store none."""
     writer = Writer(cluster, dry_run=True)
     deleted = {step.ref for step in plan.steps() if isinstance(step, Delete)}
@@ -51,7 +86,7 @@ def rehearse(cluster: Cluster, plan: Plan) -> None:
     cluster.map(try_out, [step for step in possible if not isinstance(step, Wait)], "server dry run")
 
 
-def execute(cluster: Cluster, plan: Plan, run: RunWriter, *, success: Status = Status.DONE) -> Result:
+def _execute(cluster: Cluster, plan: Plan, run: RunWriter, success: Status) -> Result:
     """Journals the plan, then writes it stage by stage. The first failure or an interrupt starts no further step."""
     part = run.intend(plan)
     writer = Writer(cluster, dry_run=False)

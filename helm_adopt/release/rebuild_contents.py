@@ -2,17 +2,14 @@
 
 from __future__ import annotations
 
-import base64
 import json
 import os
-import re
-from collections import Counter
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
-from helm_adopt.extract.chart_fields import DeployedFields, helms_api_version, helms_part
-from helm_adopt.go_yaml.load import dump_yaml
+from helm_adopt.extract.chart_fields import helms_part
+from helm_adopt.extract.manifest import chart_metadata, manifest_of, read_deployed_fields
+from helm_adopt.forecast.object_checks import replaced_secret_keys
 from helm_adopt.helm.binary import Helm
 from helm_adopt.helm.flags import REUSE_FLAGS, VALUES_FLAGS, Flag, Flags
 from helm_adopt.helm.manifests import read_manifest, rewrite_manifest
@@ -27,10 +24,6 @@ from helm_adopt.model.refs import Json, Ref, Release
 from helm_adopt.release.rebuild_drift import drift
 from helm_adopt.session import Session
 
-# A rollback creates missing objects in the manifest's order, and others depend on these.
-_CREATED_FIRST = ("Namespace", "CustomResourceDefinition", "ServiceAccount", "Secret", "ConfigMap")
-_CHART_LABEL = re.compile(r"(.+?)-(v?\d+\.\d+\.\d+.*)")
-
 
 @dataclass(frozen=True)
 class Contents:
@@ -41,15 +34,8 @@ class Contents:
 
 
 def from_live_objects(session: Session, release: Release, keyed: Sequence[LiveObject]) -> Contents:
-    discovery = session.cluster.discovery
-    as_written = (Ref.of(helms_api_version(live), live.ref.kind, live.ref.namespace, live.ref.name) for live in keyed)
-    refs = [
-        ref if discovery.served(ref.api_version, ref.kind) else live.ref
-        for ref, live in zip(as_written, keyed, strict=True)
-    ]
-    found = session.cluster.get_many(refs).all_readable()
-    objects = sorted(found.values(), key=lambda live: ((*_CREATED_FIRST, live.ref.kind).index(live.ref.kind), live.ref))
-    recovered = [DeployedFields(live, release) for live in objects]
+    recovered = read_deployed_fields(session.cluster, release, keyed)
+    objects = [each.live for each in recovered]
     findings = []
     if doubts := [f"{each.live.ref}: {each.doubt}" for each in recovered if each.doubt]:
         with_chart = session.commands.adopt("release", "rebuild", release.name, "CHART", namespace=release.namespace)
@@ -62,20 +48,8 @@ def from_live_objects(session: Session, release: Release, keyed: Sequence[LiveOb
                 "the fields and keys of theirs that the chart does not render",
             )
         )
-    manifest = "".join(f"---\n# Source: rebuilt/{each.live.ref}\n{dump_yaml(each.body)}" for each in recovered)
-    payload = {"chart": {"metadata": _chart_metadata(release, objects)}, "manifest": manifest}
+    payload = {"chart": {"metadata": chart_metadata(release, objects)}, "manifest": manifest_of(recovered)}
     return Contents(payload, [live.ref for live in objects], findings)
-
-
-def _chart_metadata(release: Release, objects: Sequence[LiveObject]) -> Json:
-    """From the labels that charts set by convention. A subchart has its own, so the commonest is taken."""
-    labels = (live.labels.get("helm.sh/chart") or live.labels.get("chart", "") for live in objects)
-    versions = (live.labels.get("app.kubernetes.io/version", "") for live in objects)
-    for (label, app_version), _ in Counter(zip(labels, versions, strict=True)).most_common():
-        if match := _CHART_LABEL.fullmatch(label):
-            version = match[2].replace("_", "+")  # a label cannot hold a plus
-            return {"apiVersion": "v2", "name": match[1], "version": version, "appVersion": app_version}
-    return {"apiVersion": "v2", "name": release.name, "version": "0.0.0"}
 
 
 def from_chart(session: Session, release: Release, keyed: Sequence[LiveObject], chart: Chart, values: Json) -> Contents:
@@ -88,20 +62,24 @@ def from_chart(session: Session, release: Release, keyed: Sequence[LiveObject], 
         flags = Flags((Flag("--values", helm.hold(json.dumps(values, ensure_ascii=False).encode())), *flags))
     payload = render_record(helm, release, replace(chart, flags=flags))
 
-    def placed(body: Json) -> Ref:
-        return session.cluster.discovery.placed(Ref.of_object(body), release.namespace) or Ref.of_object(body)
-
     manifest = payload.get("manifest") or ""
-    rendered = {placed(each.body): each.body for each in read_manifest(manifest, "the rendered chart", bare=True)}
-    found = session.cluster.get_many(ref for ref in rendered if ref.name).all_readable()
+    resolved = session.cluster.discovery.resolve(
+        read_manifest(manifest, "the rendered chart", bare=True), release.namespace
+    )
+    rendered = {ref: document.body for ref, document in resolved.complete().items()}
+    live_refs = {document.ref: ref for ref, document in resolved.found.items()}
+    found = session.cluster.get_many(rendered).all_readable()
     ours = {ref: live for ref, live in found.items() if has_keys(live, release)}
     foreign = {ref: live for ref, live in found.items() if ref not in ours}
-    replaced = {ref: _live_values_replaced(rendered[ref], live) for ref, live in ours.items()}
+    replaced = {
+        ref: {key: live.at("data", key) for key in replaced_secret_keys(live, rendered[ref])}
+        for ref, live in ours.items()
+    }
     dropped = {ref: _live_values_dropped(rendered[ref], live) for ref, live in ours.items()}
     kept_values = {ref: kept for ref in ours if (kept := replaced[ref] | dropped[ref])}
 
     def as_stored(body: Json) -> Json | None:
-        ref = placed(body)
+        ref = live_refs.get(Ref.of_object(body))
         return None if ref in foreign else _with_values(body, kept_values[ref]) if ref in kept_values else body
 
     payload = {**payload, "manifest": rewrite_manifest(manifest, as_stored)}
@@ -109,7 +87,7 @@ def from_chart(session: Session, release: Release, keyed: Sequence[LiveObject], 
     findings += (_secret_change(ref, keys) for ref, keys in replaced.items() if keys)
     findings += (_secret_loss(ref, keys) for ref, keys in dropped.items() if keys)
     findings += (_not_ours(session, release, live) for live in foreign.values())
-    if absent := [str(ref) for ref in rendered if ref not in found]:
+    if absent := [str(ref) for ref in dict.fromkeys((*rendered, *resolved.unserved)) if ref not in found]:
         findings.append(
             note(
                 Code.PARTIAL_RECORD,
@@ -134,20 +112,6 @@ def takes_earlier_values(flags: Flags) -> bool:
     if flags.is_on("--reset-values"):
         return False
     return flags.is_on(*REUSE_FLAGS) or not flags.only(VALUES_FLAGS).items
-
-
-def _live_values_replaced(body: Json, live: LiveObject) -> dict[str, str]:
-    """Of a Secret, the live values for which the chart renders others."""
-    if not live.ref.is_secret:
-        return {}
-    rendered = {key: str(value or "").encode(errors="replace") for key, value in (body.get("stringData") or {}).items()}
-    for key, value in (body.get("data") or {}).items():
-        with suppress(ValueError):
-            rendered.setdefault(key, base64.b64decode(str(value or "")))
-    stored = live.at("data") or {}
-    return {
-        key: stored[key] for key in rendered if key in stored and base64.b64decode(stored[key] or "") != rendered[key]
-    }
 
 
 def _live_values_dropped(body: Json, live: LiveObject) -> dict[str, str]:

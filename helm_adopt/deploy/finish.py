@@ -1,0 +1,152 @@
+"""Finishes a guarded deploy once Helm has ended: confirms it, or cleans up after it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Protocol
+
+from helm_adopt.deploy.after_helm import (
+    CLEAN_UP,
+    lost_objects,
+    plan_custom_resources,
+    plan_marking_failed,
+    plan_reversal,
+    plan_sparing_adopted,
+    still_deleted,
+)
+from helm_adopt.deploy.endings import Ending, ending_of
+from helm_adopt.deploy.state import DeployState
+from helm_adopt.engine.apply import Result, apply
+from helm_adopt.engine.runs import Run, RunWriter, Status
+from helm_adopt.helm.records.record import Record
+from helm_adopt.helm.records.store import UnsupportedDriverError
+from helm_adopt.model.commands import counted, listed
+from helm_adopt.model.errors import AdoptError
+from helm_adopt.model.plan import Plan
+from helm_adopt.model.refs import Ref
+from helm_adopt.session import Session
+
+
+class DeployUser(Protocol):
+    """What a guarded deploy needs of whoever runs it."""
+
+    def approve(self, plan: Plan) -> bool:
+        """Shows the plan that comes before Helm, and says whether to go ahead."""
+
+    def show_result(self, result: Result) -> None:
+        """Shows how far that plan got."""
+
+    def show_findings(self, plan: Plan) -> None:
+        """Shows the findings of a plan that comes after Helm."""
+
+    def say(self, text: str) -> None: ...
+
+
+def finish_deploy(
+    session: Session, user: DeployUser, run: RunWriter, state: DeployState, helm_code: int | None
+) -> bool:
+    """Returns whether the deploy succeeded. `helm_code` is None when nobody saw Helm end."""
+    try:
+        history = session.store.history(state.release)
+    except UnsupportedDriverError:
+        run.end(Status.DONE if helm_code == 0 else Status.DEPLOY_FAILED)
+        if stale := [str(ref) for ref in state.ignored_by_helm]:
+            user.say(f"Warning: without the release's records, the chart's values were not written to {listed(stale)}.")
+        return helm_code == 0
+    ending, record = ending_of(history, state, helm_code), history.latest
+    finisher = _Finisher(session, user, run, state)
+    if ending is Ending.DEPLOYED and record:
+        finisher.confirm(record)
+    elif ending in {Ending.FAILED, Ending.KILLED} and record:
+        finisher.fail(record, was_killed=ending is Ending.KILLED)
+    elif ending is Ending.NO_REVISION:
+        user.say("Helm wrote no revision, so the adoption is taken back.")
+        finisher.revert()
+    else:
+        # The next run continues one that is interrupted.
+        run.end(
+            {Ending.FOLLOWED: Status.DONE, Ending.NOT_STARTED: Status.INTERRUPTED}.get(ending, Status.DEPLOY_FAILED)
+        )
+        if ending is Ending.RIVAL:
+            user.say("Another operation is under way on the release, so nothing was cleaned up.")
+    return ending in {Ending.DEPLOYED, Ending.FOLLOWED}
+
+
+@dataclass(frozen=True)
+class _Finisher:
+    session: Session
+    user: DeployUser
+    run: RunWriter
+    state: DeployState
+
+    def confirm(self, record: Record) -> None:
+        updates = plan_custom_resources(self.session, record, self.state)
+        self._write(updates)
+        if updates.entries:
+            names = listed([str(entry.ref) for entry in updates.entries])
+            self.user.say(f"Wrote the chart's values to {names}, which client-side Helm had passed over.")
+        lost, unread = lost_objects(self.session, self.state)
+        self.run.end(Status.DONE)
+        self._warn("gone, replaced or without the keys now", lost)
+        self._warn("could not be read after the deploy, so it was not checked", unread)
+        if not (lost or unread) and (adopted := sum(map(bool, self.state.exposed.values()))):
+            self.user.say(
+                f"Revision {record.revision} is deployed with {counted(adopted, 'adopted object')}; no UID changed."
+            )
+
+    def fail(self, record: Record, *, was_killed: bool) -> None:
+        if was_killed:
+            self._write(plan_marking_failed(record))
+        if self.state.is_atomic:
+            self._clean_up()
+            return
+        self.run.end(Status.DEPLOY_FAILED)
+        if self.state.exposed:
+            self.user.say(
+                f"The failed revision {record.revision} lists the adopted objects, so `helm uninstall` or "
+                f"`helm rollback` would delete them. Retry with `{self.session.commands.program} upgrade --install`."
+            )
+        self._warn_of_deleted()
+
+    def revert(self) -> None:
+        history = self.session.store.history(self.state.release)
+        reversal = plan_reversal(self.session, Run.read(self.run.path), history)
+        self._write(reversal)
+        self.run.end(Status.REVERTED)
+        if reverted := list(dict.fromkeys(str(step.ref) for step in reversal.steps())):
+            self.user.say(f"Put back as before the run: {listed(reverted)}.")
+
+    def _clean_up(self) -> None:
+        session, state = self.session, self.state
+        self.user.say("The deploy failed. Cleaning up as the atomic flag would, but sparing the adopted objects.")
+        self._write(plan_sparing_adopted(session, Run.read(self.run.path), session.store.history(state.release), state))
+        if state.clean_up and session.run_helm(state.clean_up, quiet_stdout=True) != 0:
+            self.run.end(Status.DEPLOY_FAILED)
+            doctor = session.commands.adopt("doctor", state.release.name, namespace=state.release.namespace)
+            self.user.say(
+                f"Helm's {state.clean_up[0]} failed too. The adopted objects are safe from it. Next: {doctor}"
+            )
+            self._warn_of_deleted()
+            return
+        self.revert()
+        self.user.say(f"Cleaned up; {counted(len(state.saved), 'adopted object')} kept, as before the run.")
+
+    def _warn_of_deleted(self) -> None:
+        missing, unread = still_deleted(self.session, Run.read(self.run.path))
+        self._warn("deleted for this deploy, and down until one passes", missing)
+        self._warn("deleted for this deploy, and could not be read to see whether it is back", unread)
+
+    def _warn(self, what: str, refs: Sequence[Ref]) -> None:
+        if refs:
+            self.user.say(f"Warning: {what}: {listed([ref.located for ref in refs])}.")
+
+    def _write(self, plan: Plan) -> None:
+        """Writes a plan without asking, since the user has asked for the deploy and its clean-up."""
+        self.user.show_findings(plan)
+        plan = replace(plan, release=self.state.release, undoes=self.run.id if plan.action == CLEAN_UP else "")
+        result = apply(self.session.cluster, self.session.journal, plan, lambda plan: plan.writes)
+        for ref, failure in result.failures.items() if result else ():
+            raise AdoptError(f"{ref.located}: {failure.cause}")
+        if result and result.interrupted:
+            raise KeyboardInterrupt

@@ -1,0 +1,89 @@
+"""Runs a guarded deploy from start to end: a plan, then Helm, then what follows from how Helm ended."""
+
+from __future__ import annotations
+
+import time
+from dataclasses import replace
+
+from helm_adopt.adopt.options import AdoptionOptions
+from helm_adopt.deploy.finish import DeployUser, finish_deploy
+from helm_adopt.deploy.plan import plan_deploy
+from helm_adopt.deploy.state import DeployState
+from helm_adopt.engine.apply import NOTHING_CHANGED, apply
+from helm_adopt.engine.runs import Run, RunWriter, Status
+from helm_adopt.helm.deploy_command import DeployCommand
+from helm_adopt.model.errors import AdoptError
+from helm_adopt.model.objects import digest
+from helm_adopt.model.refs import Release
+from helm_adopt.session import Session
+
+_LONGEST_DEPLOY_SECONDS = 16 * 60
+
+
+def run_deploy(
+    session: Session, user: DeployUser, command: DeployCommand, options: AdoptionOptions, *, dry_run: bool
+) -> int | None:
+    """Returns Helm's exit code, or None when the deploy stopped before Helm."""
+    release = session.release(command.arguments[0])
+    command = replace(command, flags=session.helm.with_pipes_held(command.flags))
+    finished = _pick_up(session, user, release, dry_run=dry_run)
+    if finished and command.verb == "install" and finished.command == digest(command.words()):
+        user.say(f"That run has installed {release.located}, so there is nothing left to do.")
+        return 0
+    plan, state = plan_deploy(session, release, command, options)
+    plan = plan.under(options.policy)
+    if state is None and not plan.is_blocked and not dry_run:
+        return session.run_helm(command.words())
+    opened: list[tuple[RunWriter, DeployState]] = []
+
+    def begin(run: RunWriter) -> None:
+        assert state
+        lock = run.lock()
+        if lock is None:
+            raise AdoptError(f"run {run.id} is deploying {release.located} right now", "Wait for it to end.")
+        session.helm.share(lock)
+        started = replace(state, started=time.time())
+        run.note_deploy(started.to_json())
+        opened.append((run, started))
+
+    result = apply(session.cluster, session.journal, plan, user.approve, on_open=begin, success=Status.DEPLOYING)
+    if result:
+        user.show_result(result)
+    if not (result and result.is_complete):
+        return None
+    code = session.run_helm(command.without_atomic().words())
+    try:
+        finish_deploy(session, user, *opened[0], code)
+    except AdoptError as error:
+        advice = "No adopted object was deleted. Run the same command again, which picks up from here."
+        next_step = error.next_step.removeprefix(NOTHING_CHANGED)
+        raise AdoptError(f"after Helm: {error.cause}", f"{next_step} {advice}".strip()) from None
+    for text in plan.next_steps if code == 0 else ():
+        user.say(text)
+    return code
+
+
+def _pick_up(session: Session, user: DeployUser, release: Release, *, dry_run: bool) -> DeployState | None:
+    """Finishes a guarded deploy of this release that was cut off, and returns it if it turns out to have succeeded."""
+    runs = session.journal.read_all()[0]
+    waiting = (run for run in runs if run.release == release and run.status is Status.DEPLOYING)
+    earlier = next((run for run in waiting if run.cluster.is_same(session.cluster.identity) is not False), None)
+    if earlier is None:
+        return None
+    if dry_run:
+        user.say(f"Run {earlier.id} did not finish. Without --dry-run, this command finishes it first.")
+        return None
+    run = RunWriter(earlier.path)
+    lock = run.lock()
+    if lock is None:
+        user.say(f"The Helm of run {run.id} is still at work on {release.located}. Waiting for it to end ...")
+        lock = run.lock(wait_seconds=_LONGEST_DEPLOY_SECONDS)
+    if lock is None:
+        raise AdoptError(f"the Helm of run {run.id} is still running", "Wait for it to end, or stop it.")
+    with lock:
+        if Run.read(run.path).status is not Status.DEPLOYING:
+            return None
+        user.say(f"Run {run.id} was cut off while Helm ran. Picking up from there.")
+        session.helm.share(lock)
+        state = DeployState.from_json(earlier.deploy_notes()[-1])
+        return state if finish_deploy(session, user, run, state, None) else None
