@@ -9,7 +9,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO
+from typing import IO, BinaryIO
 
 from helm_adopt.model.errors import AdoptError
 
@@ -73,3 +73,14 @@ def write_private_file(path: Path, content: bytes) -> None:
             draft.flush()
             os.fsync(draft.fileno())
         Path(draft.name).replace(target)
+
+
+def nameless_file(content: bytes) -> IO[bytes]:
+    """Returns an open file with this content, which is gone once it is closed. On Linux it never reaches a disk."""
+    with writing_to(TEMPORARY_FOLDER):
+        # A container's root file system is often read-only.
+        in_memory = hasattr(os, "memfd_create")
+        file = os.fdopen(os.memfd_create("helm-adopt"), "w+b") if in_memory else tempfile.TemporaryFile()  # noqa: SIM115
+        file.write(content)
+        file.seek(0)
+    return file

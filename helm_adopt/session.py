@@ -1,4 +1,4 @@
-"""What every action works with."""
+"""What every workflow works with: the cluster, Helm, the release records and the journal."""
 
 from __future__ import annotations
 
@@ -12,9 +12,9 @@ from helm_adopt.engine.journal import Journal, state_folder
 from helm_adopt.helm.binary import Helm
 from helm_adopt.helm.records.store import ReleaseStore
 from helm_adopt.kube.cluster import Cluster
-from helm_adopt.kube.connect import connect
 from helm_adopt.kube.pool import Progress
 from helm_adopt.kube.settings import ConnectionSettings
+from helm_adopt.kube.transport import Transport
 from helm_adopt.model.commands import Commands
 from helm_adopt.model.errors import AdoptError
 from helm_adopt.model.refs import Release
@@ -32,7 +32,7 @@ class Session:
 
     @cached_property
     def cluster(self) -> Cluster:
-        return Cluster(connect(self.settings, self.environ, self.debug), self.progress)
+        return Cluster(Transport(self.settings, self.environ, self.debug), self.progress)
 
     @cached_property
     def store(self) -> ReleaseStore:
@@ -51,7 +51,7 @@ class Session:
         return self.cluster.transport.namespace
 
     def release(self, name: str) -> Release:
-        """A release that the user named, in the namespace of this command."""
+        """Returns a release that the user named, in the namespace of this command."""
         return replace(Release.checked(name, ""), namespace=self.namespace)
 
     def run_helm(self, words: Sequence[str], *, quiet_stdout: bool = False) -> int:

@@ -27,7 +27,7 @@ _DEPLOY_SHAPING = frozenset({"--no-hooks", "--skip-crds", "--server-side", "--fo
 def select_conflicts(
     session: Session, release: Release | None, chart: str | None, flags: Flags, text: str, text_name: str
 ) -> list[Selection]:
-    """One selection for each release concerned."""
+    """Picks the source of --all-conflicts, and returns one selection for each release concerned."""
     if chart is None and not text.strip() and Path("Chart.yaml").is_file():
         return [_from_chart(session, release, Chart(".", flags), "the chart in the working folder")]
     if chart is not None:

@@ -1,4 +1,4 @@
-"""Looks at each existing object that a deploy will touch, and decides what is to happen to it."""
+"""Decides how to treat each existing object that a deploy will touch."""
 
 from __future__ import annotations
 
@@ -42,7 +42,10 @@ class Decided:
 def decide(
     session: Session, selection: Selection, deploy: NextDeploy, options: AdoptionOptions, *, guarded_command: str
 ) -> Decided:
-    """`guarded_command` is the deploy to suggest. It is empty when this run is that deploy."""
+    """Predicts the deploy for each existing object, and decides how to treat it.
+
+    `guarded_command` is the deploy to suggest. It is empty when this run is that deploy.
+    """
     cluster, target = session.cluster, selection.target
     # For most objects of a healthy release, the metadata shows that there is nothing to check.
     brief = cluster.get_many([*filter(target.lists, deploy.objects), *deploy.hooks], metadata_only=True)

@@ -74,7 +74,10 @@ def _no_conflict_in(session: Session, errors: list[HelmError], text_name: str) -
 
 
 def _object_of(session: Session, error: _Refusal) -> LiveObject:
-    """Most wordings name no API group, so the object is looked for in each group that has the kind."""
+    """Finds the live object that an error names.
+
+    Most wordings name no API group, so the object is looked for in each group that has the kind.
+    """
     refs = [
         resource.ref(error.namespace or session.namespace, error.name)
         for resource in session.cluster.discovery.preferred_resources()

@@ -57,11 +57,11 @@ class Takeover:
         return False
 
     def edits(self, ref: Ref) -> tuple[Edit, ...]:
-        """Labels and annotations that ride on the patch with the keys."""
+        """Returns the labels and annotations to write along with the keys."""
         return tuple(self._gitops.edits(self._objects[ref]))
 
     def preparation(self, refs: Sequence[Ref]) -> Plan:
-        """What comes before the keys, for the objects that go ahead: the pause, then the old release's records."""
+        """Plans what comes before the keys: the pause, then the old release's records."""
         pause = self._gitops.plan([self._objects[ref] for ref in refs if ref in self._objects])
         if self._move is None:
             return pause
@@ -79,7 +79,7 @@ class Takeover:
 def crd_owner_findings(
     session: Session, release: Release, objects: Sequence[LiveObject]
 ) -> Mapping[Ref, tuple[Finding, ...]]:
-    """For existing CRDs that Helm 4 would apply over from a chart's crds/ folder."""
+    """Blocks the existing CRDs of other releases that Helm 4 would overwrite from a chart's crds/ folder."""
     return {
         ref: tuple(
             blocker(

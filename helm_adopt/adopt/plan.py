@@ -35,7 +35,10 @@ class Adoption:
 def plan_adoption(
     session: Session, selection: Selection, options: AdoptionOptions, given: Flags, *, is_guarded: bool = False
 ) -> Adoption:
-    """`given` holds the chart's flags as the user typed them."""
+    """Plans the adoption of a selection.
+
+    `given` holds the chart's flags as the user typed them.
+    """
     deploy, target = selection.deploy, selection.target
     if options.recreate and deploy is None and not selection.is_by_hand:
         raise AdoptError("--recreate needs the chart, or objects that you name", "Pass the chart, or name the objects.")
@@ -76,7 +79,7 @@ def plan_adoption(
 
 
 def combined(plans: Sequence[Plan]) -> Plan:
-    """The plans of several releases as one, which then names none."""
+    """Merges the plans of several releases into one, which then names none."""
     relevant = [plan for plan in plans if plan.entries or plan.findings] or plans[:1]
     plan = reduce(lambda first, second: second.after(first), relevant)
     return replace(
@@ -107,7 +110,7 @@ def _unchecked_decision(session: Session, selection: Selection, live: LiveObject
 
 
 def _raise_if_unreadable(selection: Selection, seen: Decided, is_guarded: bool) -> None:
-    """Helm refuses a new object that it cannot read, and a plan that could read nothing says nothing."""
+    """Raises for a new object that cannot be read, if Helm is about to refuse it or nothing else could be read."""
     for ref, error in seen.unreadable.items():
         is_new = selection.deploy and ref in selection.deploy.objects and not selection.target.lists(ref)
         if is_new and (is_guarded or not seen.decisions):

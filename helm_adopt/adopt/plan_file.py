@@ -1,4 +1,4 @@
-"""A saved plan as its file holds it: intents and digests. This is a stored format: fields may only be added."""
+"""A saved plan as its file holds it: decisions and digests. This is a stored format: fields may only be added."""
 
 from __future__ import annotations
 

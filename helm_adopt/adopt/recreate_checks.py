@@ -43,7 +43,7 @@ def downtime(live: LiveObject) -> str:
 def stranded_pods(
     live: LiveObject, rendered: Json, pods: Iterable[LiveObject], commands: Commands
 ) -> Iterator[Finding]:
-    """The pods that a StatefulSet leaves behind hold the names that its successor needs, so it must select them."""
+    """Blocks a new StatefulSet that would not select the old one's pods, which hold the names that it needs."""
     wanted = value_at(rendered, ("spec", "selector", "matchLabels")) or {}
     if stranded := [str(pod.ref) for pod in pods if not wanted.items() <= pod.labels.items()]:
         labels = (f"{key}={value}" for key, value in wanted.items())

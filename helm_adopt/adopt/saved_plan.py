@@ -72,7 +72,10 @@ def _records_digest(target: TargetRelease) -> str:
 
 
 def _state_digest(live: LiveObject) -> str:
-    """A Secret has no status to leave out, and a digest of its data would let a weak password be guessed."""
+    """Returns a digest of the object as reviewed.
+
+    A Secret's leaves out its data, or a weak password could be guessed.
+    """
     if live.ref.is_secret:
         return digest([live.uid, live.resource_version])
     managers = sorted(

@@ -1,4 +1,4 @@
-"""From what is to happen to each object, to the checks of its owners and the writes."""
+"""Turns the decision on each object into the checks of its owners and the writes."""
 
 from __future__ import annotations
 
@@ -160,7 +160,7 @@ class _Planner:
         return decision.treatment is Treatment.ADOPT and self.takeover.is_former_manager(decision.live.ref, manager)
 
     def _standing_conflicts(self, decision: Decision, patch: Patch | None) -> list[Conflict]:
-        """Those that the patch does not end. An object without managers conflicts with `before-first-apply`."""
+        """Returns the conflicts that the patch does not end. Without managers, that is `before-first-apply`'s."""
         if patch is None or patch.managers_after is None:
             return list(decision.conflicts)
         staying = {

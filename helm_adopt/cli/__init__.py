@@ -1,1 +1,1 @@
-"""Flags in, text out: the only code that prints, asks or exits."""
+"""Parses flags, shows results and asks. It holds no workflow, and is the only code that prints or exits."""

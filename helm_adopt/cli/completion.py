@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import os
+import subprocess
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from typing import Any
 
 import typer
@@ -16,6 +16,7 @@ from helm_adopt.cli.connection_flags import flag_names
 from helm_adopt.cli.console import Line
 from helm_adopt.cli.invocation import ExitCode, Invocation
 from helm_adopt.cli.options import Format
+from helm_adopt.helm.binary import Helm
 from helm_adopt.helm.flags import CHART_FLAGS, CHART_SWITCHES, DEPLOY_FLAGS, DEPLOY_SWITCHES
 from helm_adopt.model.errors import AdoptError
 from helm_adopt.model.findings import NEVER_ALLOWED, Code
@@ -38,12 +39,11 @@ _TAKE_A_RELEASE = {
 
 
 def complete(argv: Sequence[str], invocation_of: Callable[[Sequence[str]], Invocation]) -> int:
-    """The last word is the one being typed. Helm 4 takes stderr for candidates, so no error is shown."""
+    """Prints the candidates for the last word. Helm 4 takes stderr for candidates, so no error is shown."""
     *before, partial = argv or [""]
     os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
     with suppress(AdoptError):
         invocation = invocation_of(before)
-        invocation = replace(invocation, settings=replace(invocation.settings, request_timeout=_PATIENCE_SECONDS))
         candidates = _candidates(invocation, partial)
         matching = sorted({each for each in candidates or () if each.startswith(partial)})
         invocation.console.out(map(Line, [*matching, _FILES_TOO if candidates is None else _NO_FILES]))
@@ -51,7 +51,7 @@ def complete(argv: Sequence[str], invocation_of: Callable[[Sequence[str]], Invoc
 
 
 def _candidates(invocation: Invocation, partial: str) -> Iterable[str] | None:
-    """None leaves it to the shell, which offers files."""
+    """Returns the candidates, or None to have the shell offer files."""
     program, words = invocation.commands.program, list(invocation.words)
     root = typer.main.get_group(build_app(program, as_kubectl=program == "kubectl adopt"))
     command: Any = root
@@ -82,7 +82,7 @@ def _candidates(invocation: Invocation, partial: str) -> Iterable[str] | None:
 
 
 def _flags_of(command: Any) -> dict[str, bool]:
-    """Each flag, and whether it takes a value."""
+    """Returns each flag, and whether it takes a value."""
     flags = {"--help": False}
     if isinstance(command, ChartCommand) or command.name in _DEPLOYS:
         flags |= dict.fromkeys([*CHART_FLAGS, "-f"], True) | dict.fromkeys(CHART_SWITCHES, False)
@@ -103,8 +103,10 @@ def _values(invocation: Invocation, flag: str, partial: str) -> Iterable[str] | 
 
 
 def _releases(invocation: Invocation) -> list[str]:
-    session = invocation.session
+    """Asks Helm's own completion, which answers sooner than the Kubernetes client could load."""
+    helm = Helm(invocation.settings, invocation.environ, invocation.console.debug)
     try:
-        return [record.release.name for record in session.store.records(session.namespace, metadata_only=True)]
-    except AdoptError:
+        lines = helm.ask(["__complete", "status", ""], timeout=_PATIENCE_SECONDS).stdout.splitlines()
+    except (AdoptError, subprocess.TimeoutExpired):
         return []
+    return [line.partition("\t")[0] for line in lines if not line.startswith(":")]

@@ -138,5 +138,5 @@ class Review:
             self._sink(data_lines(output, document(self._invocation, self.plan.release, self._facts(view))))
 
     def _facts(self, view: PlanView) -> Json:
-        """What the JSON and YAML formats say. A subclass may add to it."""
+        """Returns what the JSON and YAML formats say. A subclass may add to it."""
         return view.to_json()

@@ -73,7 +73,7 @@ _LONGEST_TIMEOUT = 365 * 24 * 3600.0
 def split_connection_flags(
     argv: Sequence[str], environ: Mapping[str, str], *, as_kubectl: bool
 ) -> tuple[ConnectionSettings, list[str]]:
-    """The settings, and the words that are left. A flag beats a variable, and the last flag wins."""
+    """Returns the settings, and the words that are left. A flag beats a variable, and the last flag wins."""
     flags = _HELM_FLAGS | _KUBECTL_FLAGS if as_kubectl else _HELM_FLAGS
     given, rest = _take(argv, flags)
     if as_kubectl and next((word for word in rest if not word.startswith("-")), "") not in ("install", "upgrade"):
@@ -85,7 +85,7 @@ def split_connection_flags(
 
 
 def connection_words(settings: ConnectionSettings, *, as_kubectl: bool) -> list[str]:
-    """Unquoted flags that take another command to the same cluster and identity. No token and no namespace."""
+    """Returns unquoted flags that take another command to the same cluster and identity, less token and namespace."""
     flags = _HELM_FLAGS | _KUBECTL_FLAGS if as_kubectl else _HELM_FLAGS
     spellings = {field: flag for flag, field in flags.items()}
     words: list[str] = []
@@ -102,7 +102,7 @@ def connection_words(settings: ConnectionSettings, *, as_kubectl: bool) -> list[
 
 
 def flag_names(as_kubectl: bool) -> dict[str, bool]:
-    """Each flag, and whether it takes a value."""
+    """Returns each flag, and whether it takes a value."""
     flags = _HELM_FLAGS | _KUBECTL_FLAGS if as_kubectl else _HELM_FLAGS
     return {flag: field not in _SWITCHES for flag, field in flags.items()}
 
@@ -193,7 +193,10 @@ def _from_helm(environ: Mapping[str, str]) -> dict[str, Any]:
 
 
 def _refuse_misread_namespace(argv: Sequence[str], namespace: str) -> None:
-    """Helm looks for -n inside short flags that it does not know: `-lapp=nginx` sets the namespace to "ginx"."""
+    """Raises where Helm has misread a short flag as -n.
+
+    Helm looks for -n inside short flags that it does not know: `-lapp=nginx` sets the namespace to "ginx".
+    """
     for word, following in zip(argv, [*argv[1:], ""], strict=False):
         if match := re.fullmatch(r"(-[flo])([^n]*n=?(.*))", word, re.DOTALL):
             taken = match[3] or following
@@ -205,7 +208,10 @@ def _refuse_misread_namespace(argv: Sequence[str], namespace: str) -> None:
 
 
 def _helm_was_given(kubeconfig: str) -> bool:
-    """Helm turns --kubeconfig into $KUBECONFIG, so only its own command line tells the two apart."""
+    """Whether Helm was started with this --kubeconfig.
+
+    Helm turns --kubeconfig into $KUBECONFIG, so only its own command line tells the two apart.
+    """
     command = _parent_command() + " "
     return any(f" --kubeconfig{joint}{kubeconfig} " in command for joint in " =")
 

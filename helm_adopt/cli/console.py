@@ -39,13 +39,13 @@ def printable(text: str) -> str:
 
 
 def paragraph(text: str, indent: str = "", style: Style = Style.PLAIN) -> list[Line]:
-    """Text that may hold line breaks. Later lines are indented further, so that none can pass for one of ours."""
+    """Splits text into lines. Later ones are indented further, so that none can pass for one of ours."""
     first, *rest = text.split("\n")
     return [Line(indent + first, style), *(Line(f"{indent}  {line}", style) for line in rest)]
 
 
 def table(rows: list[tuple[str, ...]]) -> list[Line]:
-    """Aligned columns under a heading row."""
+    """Aligns columns under a heading row."""
     cells = [[printable(cell) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     texts = ("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip() for row in cells)
@@ -70,7 +70,7 @@ class Console:
         self._write(sys.stdout, lines)
 
     def out_text(self, text: str) -> None:
-        """The contents of a file, whose tabs and line breaks stay what they are."""
+        """Prints the contents of a file, with its tabs and line breaks as they are."""
         safe = "".join(part if part in ("\t", "\n") else printable(part) for part in re.split("([\t\n])", text))
         self._send(sys.stdout, safe if safe.endswith("\n") or not safe else f"{safe}\n")
 

@@ -16,7 +16,7 @@ from helm_adopt.model.refs import Json
 
 
 class FixReview(Review):
-    """Its one JSON document holds the plan, and under `state` the diagnosis."""
+    """Reviews `doctor --fix`. Its one JSON document holds the plan, and under `state` the diagnosis."""
 
     _state: Report
 

@@ -75,7 +75,7 @@ def _edited_plan(invocation: Invocation, plan_of: _Planner, editor: str, draft: 
 
 
 def _run_editor(invocation: Invocation, editor: str, draft: Path) -> None:
-    """Through the shell, as git does, so that EDITOR may hold arguments. Our stdout is kept for the result."""
+    """Runs the editor through the shell, as git does, so that EDITOR may hold arguments."""
     invocation.console.clear_progress()
     program = shlex.quote(editor) if Path(editor).is_file() else editor
     command = ["sh", "-c", f'{program} "$1"', "sh", str(draft)]

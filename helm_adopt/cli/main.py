@@ -140,7 +140,7 @@ def _explained(error: Exception, invocation: Invocation | None, program: str) ->
 
 
 def _unexpected(error: Exception, program: str) -> AdoptError:
-    """Names the place and not the message, which may quote a secret."""
+    """Describes a bug by its place and not its message, which may quote a secret."""
     frames = traceback.extract_tb(error.__traceback__)[-3:]
     place = " < ".join(f"{Path(frame.filename).name}:{frame.lineno}" for frame in reversed(frames))
     return AdoptError(

@@ -64,7 +64,7 @@ class WriteFlags(ConsentFlags):
 
 @dataclass
 class SkippingFlags(WriteFlags):
-    """For a command whose plan still makes sense without its blocked parts."""
+    """The write flags with --skip-blocked, for a plan that still makes sense without its blocked parts."""
 
     skip_blocked: Annotated[
         bool, typer.Option("--skip-blocked", help="Leave out what is blocked, and go on with the rest.")

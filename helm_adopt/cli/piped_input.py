@@ -29,7 +29,7 @@ def read_given_input(console: Console, name: str) -> str:
 
 
 def read_piped_input(console: Console) -> str | None:
-    """None when standard input is a terminal, a device or closed."""
+    """Returns what is piped in, or None when standard input is a terminal, a device or closed."""
     try:
         mode = os.fstat(0).st_mode
     except OSError:

@@ -51,7 +51,7 @@ def plan_sparing_adopted(session: Session, run: Run, history: History, state: De
 
 
 def _recreated_by_helm(session: Session, run: Run) -> list[LiveObject]:
-    """What Helm created for an object whose pods and claims we spared. Helm's own delete would take those along."""
+    """Returns what Helm created for a StatefulSet whose pods and claims we spared. Helm's delete would take those."""
     spared = {
         step.ref: step.saved.uid for stage in run.stages() for step in stage if isinstance(step, Delete) and step.orphan
     }
@@ -89,7 +89,7 @@ def _restore(session: Session, saved: LiveObject, live: LiveObject | None) -> tu
 
 
 def _accepted(session: Session, live: LiveObject, edits: list[Edit]) -> list[Edit] | None:
-    """The edits that take effect when sent together, or None when the server refuses them."""
+    """Returns the edits that take effect when sent together, or None when the server refuses them."""
     if not edits:
         return []
     try:
@@ -102,7 +102,7 @@ def _accepted(session: Session, live: LiveObject, edits: list[Edit]) -> list[Edi
 
 
 def plan_reversal(session: Session, run: Run, history: History) -> Plan:
-    """The rest of what came before Helm: a pause, a move out of another release, a deletion."""
+    """Plans the reversal of the rest that came before Helm: a pause, a move out of another release, a deletion."""
     good = history.last_good
 
     def stays(ref: Ref) -> bool:

@@ -42,7 +42,7 @@ def ending_of(history: History, state: DeployState, helm_code: int | None) -> En
 
 
 def our_revision(history: History, state: DeployState) -> Record | None:
-    """The revision that this deploy wrote, while it is the latest."""
+    """Returns the revision that this deploy wrote, while it is the latest."""
     latest = history.latest
     return latest if latest and latest.revision == state.revision and latest.write_id not in state.write_ids else None
 

@@ -1,4 +1,4 @@
-"""The plan that comes before Helm in `install` and `upgrade`, and what has to be remembered while Helm runs."""
+"""The plan that comes before Helm in `install` and `upgrade`."""
 
 from __future__ import annotations
 
@@ -16,8 +16,8 @@ from helm_adopt.health.deploy_blockers import deploy_blockers
 from helm_adopt.health.revision_checks import DeployVerb
 from helm_adopt.helm.deploy_command import DeployCommand
 from helm_adopt.helm.flags import Flag
-from helm_adopt.helm.render import Chart, check_flags, render
-from helm_adopt.kube.pool import both
+from helm_adopt.helm.render import Chart, check_flags, render, render_ahead
+from helm_adopt.kube.pool import both, in_background
 from helm_adopt.model.changes import Change
 from helm_adopt.model.errors import AdoptError
 from helm_adopt.model.keys import RESOURCE_POLICY, keys_for
@@ -33,12 +33,17 @@ _NO_VALIDATION = (Flag("--disable-openapi-validation"),)
 def plan_deploy(
     session: Session, release: Release, command: DeployCommand, options: AdoptionOptions
 ) -> tuple[Plan, DeployState | None]:
-    """No guard when the plan is blocked, or when Helm can be left to itself."""
+    """Plans what comes before Helm. There is no state when the plan is blocked, or Helm can be left to itself."""
     cluster = session.cluster
-    target, _ = both(
-        lambda: TargetRelease.read(session, release),
-        lambda: both(lambda: cluster.discovery, lambda: session.helm.version),
+    chart = Chart(command.arguments[1], command.flags)
+    # Most upgrades have nothing to adopt, and then Helm's own validation comes soon enough.
+    unvalidated = replace(chart, flags=chart.flags + _NO_VALIDATION)
+    is_install = command.verb == "install"
+    rendering = in_background(
+        lambda: render_ahead(session.helm, release, chart if is_install else unvalidated, installs=is_install)
     )
+    target, _ = both(lambda: TargetRelease.read(session, release), lambda: cluster.discovery)
+    rendering.result()
     history = target.history
     if not target.unreadable:
         verb: DeployVerb = "upgrade --install" if command.verb == "upgrade" and command.may_install else command.verb
@@ -46,9 +51,7 @@ def plan_deploy(
         if options.policy.blocks(blockers):
             return Plan(command.verb, release, findings=blockers), None
     installs = command.verb == "install" or (command.may_install and not history.exists and not target.unreadable)
-    chart = Chart(command.arguments[1], command.flags)
-    # Most upgrades have nothing to adopt, and then Helm's own validation comes soon enough.
-    unvalidated = replace(chart, flags=chart.flags + _NO_VALIDATION) if history.exists else chart
+    unvalidated = unvalidated if history.exists else chart
     deploy = deploy_of_chart(session, history, unvalidated, installs=installs)
     selection = Selection(target, None, deploy, (f"Source: the chart {chart}.",))
     adoption = plan_adoption(session, selection, options, command.flags, is_guarded=True)
@@ -88,7 +91,10 @@ def plan_deploy(
 
 
 def _plan_own_namespace(session: Session, adoption: Adoption, options: AdoptionOptions) -> Plan:
-    """Helm needs the namespace for its record before it creates anything, and then finds that it lacks the keys."""
+    """Plans the creation of the release's namespace with the keys, where the chart renders it.
+
+    Helm needs the namespace for its record before it creates anything, and then finds that it lacks the keys.
+    """
     release, deploy = adoption.selection.target.release, adoption.selection.deploy
     ref = Ref("", "Namespace", "", release.namespace)
     if deploy is None or ref not in deploy.objects or any(each.live.ref == ref for each in adoption.decided.decisions):

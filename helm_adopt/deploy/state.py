@@ -10,7 +10,7 @@ from helm_adopt.model.refs import Json, Ref, Release
 
 @dataclass(frozen=True, repr=False)
 class DeployState:
-    """What the aftermath of a deploy needs. The journal stores it, so that a later run can pick up."""
+    """What the steps after Helm need to know. The journal stores it, so that a later run can pick up."""
 
     release: Release
     command: str  # a digest of Helm's command line

@@ -223,7 +223,7 @@ class _Doctor:
         return keyed
 
     def _members(self, diagnoses: Iterable[Diagnosis], keyed: Mapping[Release, list[LiveObject]]) -> Lookup:
-        """The search for keys has found most of them. The rest have lost their label, or are gone."""
+        """Reads the objects that the search for keys did not find, since they lost their label or are gone."""
         cluster = self._session.cluster
         found = {live.ref: live for objects in keyed.values() for live in objects}
         unfound = defaultdict(set)

@@ -54,7 +54,7 @@ def explaining_codes(errors: Iterable[HelmError], log: str) -> frozenset[Code]:
 
 
 def advice_for(error: HelmError, release: Release, commands: Commands) -> ErrorAdvice:
-    """The release's name may be the placeholder RELEASE."""
+    """Returns the advice for one of Helm's errors. The release's name may be the placeholder RELEASE."""
     if isinstance(error, OwnershipError):
         adopt = commands.adopt(release.name, "CHART", "--all-conflicts", namespace=release.namespace)
         message = f"{error.kind} {error.name} exists and is not this release's. Helm names only the first such object"

@@ -52,7 +52,7 @@ def fix(session: Session, request: DoctorRequest, policy: Policy, approve: Calla
 def plan_repairs(
     session: Session, releases: Sequence[Release], target: KubeVersion | None, gitops_context: str, policy: Policy
 ) -> Plan:
-    """Both repairs for each of these releases. Under --skip-blocked a blocked release is left out whole."""
+    """Plans both repairs for each release. Under --skip-blocked a blocked release is left out whole."""
     apis, whole = Apis(session.cluster.discovery, target), Plan("doctor --fix", all_named=False)
     for release in releases:
         repair = Repair(session, session.store.history(release))

@@ -13,7 +13,7 @@ from helm_adopt.model.refs import Ref, Release
 
 
 def check_members(release: Release, objects: Iterable[LiveObject], commands: Commands) -> list[Finding]:
-    """Warnings: Helm does not look at the keys of an object that it has deployed already."""
+    """Warns of listed objects whose keys are gone or name another release. Helm does not check those that it lists."""
     lost: list[str] = []
     taken: dict[tuple[Release, str], list[Ref]] = defaultdict(list)
     for live in objects:

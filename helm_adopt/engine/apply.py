@@ -17,7 +17,7 @@ from helm_adopt.model.errors import AdoptError
 from helm_adopt.model.findings import Code, warning
 from helm_adopt.model.plan import Plan
 from helm_adopt.model.refs import Ref
-from helm_adopt.model.secrets import Redactor, is_secret_field, values_in
+from helm_adopt.model.secrets import Redactor, holds_secret_data, is_secret_field, values_in
 from helm_adopt.model.steps import Create, Delete, Patch, Step, Wait
 
 NOTHING_CHANGED = "Nothing was changed."
@@ -125,12 +125,12 @@ def _execute(cluster: Cluster, plan: Plan, run: RunWriter, success: Status) -> R
 
 
 def _without_secrets(error: AdoptError, step: Step) -> AdoptError:
-    """A server or a webhook may quote the request in its refusal."""
+    """Returns the error without secret values, since a server or a webhook may quote the request in its refusal."""
     values: list[object] = []
     if isinstance(step, Patch):
         secret = (edit for edit in step.edits if is_secret_field(step.ref, edit.path, edit.before, edit.after))
         values = [[edit.before, edit.after] for edit in secret]
-    elif isinstance(step, Create | Delete) and step.ref.is_secret:
+    elif isinstance(step, Create | Delete) and holds_secret_data(step.ref):
         values = list(values_in(step.body if isinstance(step, Create) else step.saved.body))
     next_step = error.next_step
     if isinstance(error, ApiError) and not next_step:

@@ -24,7 +24,7 @@ _BY_HAND = "Look at the object as it is now, and change it by hand if it needs t
 
 
 def invert(stages: Sequence[Stage], objects: Mapping[Ref, LiveObject]) -> Plan:
-    """Steps that were never written, or are reverted already, need no inverse, so this also suits a run cut off."""
+    """Plans the steps that take these back. One that was never written, or is reverted already, needs none."""
     inverter = _Inverter(objects)
     inverse: list[Stage] = []
     for stage in reversed(stages):
@@ -132,7 +132,7 @@ def _without_job_identity(metadata: Json) -> Json:
 
 
 def plan_inverse(cluster: Cluster, stages: Sequence[Stage]) -> tuple[Plan, dict[Ref, LiveObject]]:
-    """The inverse of these steps, and the objects that it was derived from."""
+    """Returns the inverse of these steps, and the objects that it was derived from."""
     steps = [step for stage in stages for step in stage]
     whole = {step.ref for step in steps if not (isinstance(step, Patch) and step.metadata_only)}
     objects: dict[Ref, LiveObject] = {}

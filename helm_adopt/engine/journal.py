@@ -41,7 +41,7 @@ def state_folder(environ: Mapping[str, str]) -> Path:
 
 
 def undone_runs(runs: Sequence[Run]) -> set[str]:
-    """The ids of the runs whose work is no longer in place. Undoing an undo brings a run back."""
+    """Returns the ids of the runs whose work is no longer in place. Undoing an undo brings a run back."""
     undone = {run.id for run in runs if run.status is Status.REVERTED}
     for run in sorted(runs, key=lambda run: run.last_write, reverse=True):
         if run.undoes and run.status is Status.DONE and run.id not in undone:
@@ -69,13 +69,13 @@ class Journal:
         return [run for run in self.read_all()[0] if run.cluster.is_same(cluster) is not False]
 
     def find(self, run_id: str) -> Run | None:
-        """By its id, or by a start or end of it that fits no other."""
+        """Finds a run by its id, or by a start or end of it that fits no other."""
         paths = [path for path in self.folder.glob(f"*{_SUFFIX}") if run_id]
         fitting = [path for path in paths if path.stem.startswith(run_id) or path.stem.endswith(run_id)]
         return Run.read(fitting[0]) if len(fitting) == 1 else None
 
     def open_run(self, plan: Plan, cluster: ClusterIdentity, context: str) -> RunWriter:
-        """A new run, or the one that this plan finishes, so that one undo reverts the whole job."""
+        """Opens a new run, or the one that this plan finishes, so that one undo reverts the whole job."""
         with writing(self.folder), self._locked() as folder_descriptor:
             if earlier := self._run_to_continue(plan, cluster):
                 return RunWriter(earlier.path)

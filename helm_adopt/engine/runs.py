@@ -80,7 +80,7 @@ class Run:
             )
 
     def stages(self) -> list[Stage]:
-        """Every step that was or may have been written, in order."""
+        """Returns every step that was or may have been written, in order."""
         with _reading(self.path):
             events = list(_lines(self.path))[1:]
             untouched = {event["part"]: set(event["untouched"]) for event in events if event["event"] == "end"}
@@ -99,7 +99,7 @@ class Run:
 
 
 class RunWriter:
-    """Each method returns once its lines are on disk."""
+    """Appends to one run's file. Each method returns once its lines are on disk."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -133,7 +133,7 @@ class RunWriter:
         self._append({"event": "deploy", **facts})
 
     def lock(self, *, wait_seconds: float = 0) -> IO[bytes] | None:
-        """The file, open and locked until the last process that holds it ends. None while another holds it."""
+        """Locks the run until the last process that holds the returned file ends. None while another holds it."""
         with writing(self.path):
             file = self.path.open("rb")
         deadline = time.monotonic() + wait_seconds
@@ -148,7 +148,10 @@ class RunWriter:
                 time.sleep(0.2)
 
     def end(self, status: Status, part: str = "", untouched: Iterable[int] = ()) -> None:
-        """`untouched` counts the part's steps from 0, and holds those that are known not to have been written."""
+        """Records how the run has ended.
+
+        `untouched` counts the part's steps from 0, and holds those that are known not to have been written.
+        """
         at = time.time()
         self._append({"event": "end", "part": part, "status": status.value, "at": at, "untouched": sorted(untouched)})
 

@@ -25,7 +25,7 @@ def encode_step(step: Step) -> Json:
 
 
 def decode_step(stored: Json) -> Step | None:
-    """None for a wait, which leaves nothing to undo."""
+    """Reads a stored step. A wait gives None, since it leaves nothing to undo."""
     ref = Ref.from_json(stored["object"])
     if stored["do"] == "patch":
         edits = tuple(Edit(tuple(edit["path"]), edit["before"], edit["after"]) for edit in stored["edits"])

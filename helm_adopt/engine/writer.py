@@ -70,7 +70,7 @@ class Writer:
     def _send(
         self, step: Patch, edits: Sequence[Edit], resource_version: str, managers: Sequence[Json] | None
     ) -> LiveObject | None:
-        """None when the resourceVersion is no longer the object's."""
+        """Sends one patch. Returns None when the resourceVersion is no longer the object's."""
         body = merge_patch(edits)
         metadata = body.setdefault("metadata", {})
         metadata["resourceVersion"] = resource_version
@@ -88,7 +88,7 @@ class Writer:
             return None
 
     def _set_managers(self, live: LiveObject, wanted: Sequence[Json]) -> LiveObject:
-        """The server credits a changed value to the writer, whatever the request says. A second patch corrects that."""
+        """Sets managedFields in a second patch, since the server credits a changed value to the writer in any case."""
         credited = live.managed_fields
         for _ in range(_ATTEMPTS):
             target = rebased(credited, wanted, live.managed_fields)

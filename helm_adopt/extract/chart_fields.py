@@ -33,7 +33,7 @@ def helm_entries(live: LiveObject) -> list[Json]:
 
 
 def helms_part(live: LiveObject, body: Json) -> Json:
-    """What a body has in the fields of `live` that are credited to Helm."""
+    """Returns what a body has in the fields of `live` that are credited to Helm."""
     tree = field_set(helm_entries(live))
     owned: Json = within(body, tree, field_set(live.managed_fields)) if tree else {}
     return owned
@@ -44,7 +44,7 @@ def is_applied_by_helm(live: LiveObject) -> bool:
 
 
 def helms_api_version(live: LiveObject) -> str:
-    """The version in which Helm last wrote the object, and in which its fields are named."""
+    """Returns the version in which Helm last wrote the object, and in which its fields are named."""
     newest = max(helm_entries(live), key=lambda entry: str(entry.get("time", "")), default={})
     return str(newest.get("apiVersion") or live.ref.api_version)
 
@@ -61,7 +61,7 @@ class DeployedFields:
 
     @property
     def body(self) -> Json:
-        """In doubt, it is too much rather than too little: a rollback erases what the manifest lacks."""
+        """The object for a manifest. In doubt it has too much, since a rollback erases what the manifest lacks."""
         ref = self.live.ref
         metadata = {"name": ref.name, **({"namespace": ref.namespace} if ref.namespace else {})}
         contents = self._presumed() if self.doubt else self._helms
@@ -100,7 +100,10 @@ class DeployedFields:
             yield "none of its data is credited to Helm"
 
     def _shows_creation(self) -> bool:
-        """Client-side, Helm is credited with a map itself only where it has brought that map into being."""
+        """Whether managedFields show that Helm created the object.
+
+        Client-side, Helm is credited with a map itself only where it has brought that map into being.
+        """
         marks = (value_at(self._tree, ("f:metadata", f"f:{name}")) or {} for name in ("labels", "annotations"))
         others = [entry for entry in self.live.managed_fields if entry not in helm_entries(self.live)]
         is_anothers = not _contents(self._helms) and any(
@@ -120,7 +123,7 @@ class DeployedFields:
         return is_applied_by_helm(self.live) or any(f"f:{key}" in self._tree for key in _DATA)
 
     def _presumed(self) -> Json:
-        """The object less what no chart can have rendered."""
+        """Returns the object less what no chart can have rendered."""
         live = self.live
         writers = _writers(live.managed_fields)
         body = outside(live.body, field_set(entry for entry in live.managed_fields if entry not in writers))
@@ -139,7 +142,7 @@ def _manager(entry: Json) -> str:
 
 
 def _writers(entries: list[Json]) -> list[Json]:
-    """The entries that may hold what a chart renders: not those of a status, a scaler, a restart or Kubernetes."""
+    """Returns the entries that may hold what a chart renders: none of a status, a scaler, a restart or Kubernetes."""
     bystanders = {*KUBERNETES_MANAGERS, OUR_MANAGER, _RESTARTER}
     return [entry for entry in entries if not entry.get("subresource") and _manager(entry) not in bystanders]
 
@@ -153,7 +156,7 @@ def _content_leaves(tree: Json) -> list[FieldPath]:
 
 
 def _present(removals: Json, body: Any, helms: Any) -> Json:
-    """The part of a merge patch of removals that meets something in the body, and nothing of Helm's."""
+    """Returns the part of a merge patch of removals that meets something in the body, and nothing of Helm's."""
     patch: Json = {}
     for key, removal in removals.items():
         value, owned = value_at(body, (key,)), value_at(helms, (key,))

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from helm_adopt.extract.chart_fields import DeployedFields, helms_api_version
-from helm_adopt.go_yaml.load import dump_yaml
+from helm_adopt.go_yaml.dump import dump_yaml
 from helm_adopt.kube.cluster import Cluster
 from helm_adopt.model.objects import LiveObject
 from helm_adopt.model.refs import Json, Ref, Release
@@ -20,7 +20,7 @@ _CHART_LABEL = re.compile(r"(.+?)-(v?\d+\.\d+\.\d+.*)")
 
 
 def chart_metadata(release: Release, objects: Sequence[LiveObject]) -> Json:
-    """From the labels that charts set by convention. A subchart has its own, so the commonest is taken."""
+    """Reads a chart's name and version from the conventional labels. A subchart has its own, so the commonest wins."""
     labels = (live.labels.get("helm.sh/chart") or live.labels.get("chart", "") for live in objects)
     versions = (live.labels.get("app.kubernetes.io/version", "") for live in objects)
     for (label, app_version), _ in Counter(zip(labels, versions, strict=True)).most_common():

@@ -113,7 +113,7 @@ def rejection_findings(forecast: Forecast, secrets: Redactor) -> Iterator[Findin
 
 
 def _differing_fields(forecast: Forecast, causes: Sequence[Cause], secrets: Redactor) -> list[str]:
-    """The server often names no more than `spec`. These are the fields below that, each with its live value."""
+    """Names the fields that differ, each with its live value. The server often names no more than `spec`."""
     live, found = forecast.live, []
     wanted = [
         change
@@ -142,7 +142,7 @@ def recreate_remedy(ref: Ref) -> str:
 
 
 def _reasons(causes: Sequence[Cause], secrets: Redactor) -> str:
-    """The server repeats whole structures in its reasons, which only hide the point."""
+    """Joins the server's reasons, less the whole structures that it repeats in them."""
     texts = (
         (cause.field, _VALUE_IN_MESSAGE.sub("", secrets.redact(cause.message)).partition("\n")[0]) for cause in causes
     )
@@ -152,7 +152,10 @@ def _reasons(causes: Sequence[Cause], secrets: Redactor) -> str:
 
 
 def merge_findings(forecast: Forecast, *, guarded_command: str) -> Iterator[Finding]:
-    """`guarded_command` is empty in a guarded deploy, which writes a custom resource's values itself."""
+    """Reports what the deploy leaves of the live object, or does not update.
+
+    `guarded_command` is empty in a guarded deploy, which writes a custom resource's values itself.
+    """
     live, result = forecast.live, forecast.result
     if result is None:
         return
@@ -204,7 +207,7 @@ def conflict_finding(conflicts: Sequence[Conflict], *, is_crd_file: bool = False
 
 
 def hook_finding(live: LiveObject, hook: Document, events: frozenset[str]) -> Finding | None:
-    """`events` are those of this deploy. A hook of another event strikes later."""
+    """Reports a hook that would replace a live object. It blocks if it runs at one of this deploy's `events`."""
     if HOOK in live.annotations:
         return None
     now = hook.hook_events & events

@@ -46,14 +46,14 @@ class PauseEdits:
         self.notes: list[str] = []
 
     def as_planned(self, live: LiveObject) -> LiveObject:
-        """The object's annotations as the edits so far will leave them."""
+        """Returns the object's annotations as the edits so far will leave them."""
         wanted = self._rows[live.ref].wanted if live.ref in self._rows else {}
         changed = {path[2]: value for path, value in wanted.items() if path[:2] == ("metadata", "annotations")}
         annotations = {key: value for key, value in {**live.annotations, **changed}.items() if value is not None}
         return replace(live, body={**live.body, "metadata": {**live.metadata, "annotations": annotations}})
 
     def kept_mark(self, lookup: OwnerLookup, live: LiveObject, switch: Switch) -> tuple[LiveObject, PauseMark | None]:
-        """The object that keeps the mark of this pause, or would, and the mark if there is one."""
+        """Returns the object that keeps the mark of this pause, or would, and the mark if there is one."""
         keeper = live
         for claim in lookup.claims(live) if switch is Switch.AUTO_SYNC else ():
             if claim.rule is APPLICATION_SET and not mark_for(live, live.ref, switch):
@@ -61,7 +61,7 @@ class PauseEdits:
         return keeper, mark_for(self.as_planned(keeper), live.ref, switch)
 
     def write(self, lookup: OwnerLookup, live: LiveObject, wanted: dict[FieldPath, Any], *, last: bool = False) -> None:
-        """With `last`, the object is written after all those that the board knows so far."""
+        """Adds edits to an object. With `last`, it is written after all those that have edits so far."""
         self._row(lookup, live).wanted.update(wanted)
         if last:
             self._rows[live.ref] = self._rows.pop(live.ref)
@@ -105,7 +105,7 @@ def _brief(change: Change) -> Change:
 
 
 def _stages(rows: list[_Row]) -> Iterator[Stage]:
-    """Owners go one by one, in order. The plain objects, which depend on none of them, go together."""
+    """Orders the writes: owners one by one, then all plain objects together."""
     plain: list[Step] = []
     for row in rows:
         patches = (Patch.of(row.live, edits),) if (edits := row.edits) else ()

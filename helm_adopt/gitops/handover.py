@@ -66,7 +66,7 @@ class GitopsHandover:
         return [claim for claim in claims if claim.rule in PAUSABLE and claim.counts and self.is_stopped(claim)]
 
     def _standing_findings(self, live: LiveObject, claim: Claim) -> Iterator[Finding]:
-        """For a pause that was there before this run."""
+        """Checks a pause that was there before this run."""
         yield from doubt_findings(claim)
         yield from parent_findings(self._lookup, live, claim)
 

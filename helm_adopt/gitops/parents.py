@@ -26,7 +26,7 @@ from helm_adopt.owners.table import APPLICATION_SET, ARGO_CD, FLUX_KUSTOMIZATION
 
 
 def parent_findings(lookup: OwnerLookup, live: LiveObject, claim: Claim) -> list[Finding]:
-    """For a claim to `live` that counts as paused. A blocker where a parent evidently undoes that, else a warning."""
+    """Checks that no parent undoes a paused claim. It blocks where one evidently does, and else warns."""
     if not (claim.counts and claim.paused and claim.source) or _holds_by_itself(live, claim):
         return []
     return list(parent_unpause_findings(lookup.above(claim), claim.source))
@@ -47,7 +47,7 @@ def parent_unpause_findings(lookup: OwnerLookup, live: LiveObject, below: tuple[
 
 
 def leaves_alone(claim: Claim, child: LiveObject) -> bool:
-    """An app-of-apps that is the child itself, or that ignores the child's auto-sync setting."""
+    """Whether an app-of-apps is the child itself, or ignores the child's auto-sync setting."""
     if claim.rule is not ARGO_CD or claim.source is None:
         return False
     ignores = GitopsApp(child).is_argo and parent_ignores_policy(claim.source, child.ref)

@@ -74,7 +74,7 @@ def _pause_for(pauser: Pauser, lookup: OwnerLookup, live: LiveObject) -> Iterato
 
 
 def opt_out_edits(live: LiveObject) -> list[Edit]:
-    """What keeps a Flux Kustomization away from one object."""
+    """Returns the edits that keep a Flux Kustomization away from one object."""
     if is_opted_out(live):
         return []
     mark = PauseMark(live.ref, Switch.OPT_OUT, live.at(*Switch.OPT_OUT.path))
@@ -82,7 +82,7 @@ def opt_out_edits(live: LiveObject) -> list[Edit]:
 
 
 class Pauser:
-    """Each method puts its edits on the board, and returns the reasons why the pause may not hold."""
+    """Plans a pause. Each method adds its edits, and returns the reasons why the pause may not hold."""
 
     def __init__(self, timeout: float = SYNC_TIMEOUT) -> None:
         self.edits = PauseEdits()

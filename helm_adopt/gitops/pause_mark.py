@@ -45,7 +45,10 @@ class PauseMark:
     children: tuple[Ref, ...] = ()  # those whose own pause it would undo
 
     def path_on(self, keeper: Ref) -> FieldPath:
-        """An ApplicationSet keeps the marks of its Applications, since it would wipe them from those."""
+        """Returns the annotation that holds this mark.
+
+        An ApplicationSet keeps the marks of its Applications, since it would wipe them from those.
+        """
         suffix = "" if keeper == self.paused else f".{digest(self.paused.name)[:12]}"
         return annotation_path(f"{_PREFIX}{self.switch.word}{suffix}")
 
@@ -61,7 +64,7 @@ class PauseMark:
 
 
 def marks_on(keeper: LiveObject) -> Iterator[PauseMark]:
-    """Less those that a controller has copied from another object."""
+    """Yields the pause marks on an object, less those that a controller has copied from another."""
     for key, text in keeper.annotations.items():
         for switch in Switch if key.startswith(_PREFIX) else ():
             if key.partition(".")[0] == f"{_PREFIX}{switch.word}":

@@ -1,4 +1,4 @@
-"""What a GitOps tool would do to Helm's objects once its pause ends, by `resume` or by `undo`."""
+"""Warns of what Argo CD or Flux would do to Helm's objects once `resume` or `undo` ends a pause."""
 
 from __future__ import annotations
 
@@ -60,7 +60,7 @@ class ResumeChecks:
 
 
 def with_resume_warnings(session: Session, undo: Plan, objects: Mapping[Ref, LiveObject]) -> Plan:
-    """An undo that ends a pause gets the warnings of `resume`."""
+    """Adds the warnings of `resume` to an undo that ends a pause."""
     blocked = {entry.ref for entry in undo.entries if entry.is_blocked}
     patches = [step for step in undo.steps() if isinstance(step, Patch) and step.ref in objects]
     resumed: set[Ref] = set()

@@ -18,7 +18,7 @@ _LONGEST_CHAIN = 8
 
 
 def owner_lookup_for(session: Session, words: Sequence[str], gitops_context: str) -> OwnerLookup:
-    """An Application, Kustomization or HelmRelease that is named itself is looked for on the hub, if there is one."""
+    """Returns the look-up for these words: on the hub, where they name an Application, Kustomization or HelmRelease."""
     if gitops_context:
         hub = session.hub(gitops_context)
         try:
@@ -31,13 +31,13 @@ def owner_lookup_for(session: Session, words: Sequence[str], gitops_context: str
 
 
 def deployed_objects(lookup: OwnerLookup, objects: Sequence[LiveObject]) -> list[LiveObject]:
-    """For a Pod, the Deployment that the tool deploys. A deployer is read whole, for its settings."""
+    """Returns the objects that the tool deploys, such as a Pod's Deployment. An Application is read whole."""
     lookup.examine_chains(objects)
     return list({top.ref: top for top in (_top(lookup, live) for live in objects)}.values())
 
 
 def words_by_namespace(refs: Iterable[Ref]) -> dict[str, list[str]]:
-    """The other way: the arguments that name these objects, for one command a namespace."""
+    """Returns the arguments that name these objects, by namespace."""
     words: dict[str, list[str]] = {}
     for ref in refs:
         words.setdefault(ref.namespace, []).append(str(ref))

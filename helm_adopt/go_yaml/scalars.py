@@ -1,4 +1,4 @@
-"""What a YAML scalar means to Helm, and how to spell one so that every reader agrees."""
+"""What a YAML scalar means to Helm."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ import base64
 import math
 import re
 import struct
+from contextlib import suppress
 from typing import Any
 
 _WORDS: dict[str, bool | None] = {
@@ -27,20 +28,13 @@ _TAGGED_TYPES = {
     f"{_TAG}null": (type(None),),
 }
 
-_SAFE_PLAIN = re.compile(r"(?:[A-Za-z_/]|--?[A-Za-z])[A-Za-z0-9_./@=+,()*': -]*(?<![: ])")
-_UNPRINTABLE = "\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufeff\ufffe\uffff"
-_ESCAPED = re.compile(f'["\\\\\t\n{_UNPRINTABLE}]')
-_SHORT_ESCAPES = {'"': '\\"', "\\": "\\\\", "\n": "\\n", "\t": "\\t", "\r": "\\r"}
-# Helm trims the white space around a document, which would change a block that starts or ends with some.
-_UNFIT_FOR_BLOCK = re.compile(rf"[{_UNPRINTABLE}]|\A\s|\s\n\Z|[^\S\n]\Z")
-
 
 class ScalarError(Exception):
     """A scalar that Helm refuses. The message does not quote it."""
 
 
 def plain_value(text: str) -> Any:
-    """The value of an unquoted scalar, by the rules of the Go library that Helm and kubectl use."""
+    """Returns the value of an unquoted scalar, by the rules of the Go library that Helm and kubectl use."""
     if text in _WORDS:
         return _WORDS[text]
     if text[0] not in _NUMBER_STARTS:
@@ -73,7 +67,7 @@ def tagged_value(text: str, tag: str) -> Any:
 
 
 def key_text(key: Any) -> str:
-    """The JSON key that Helm makes of a YAML key that is no string."""
+    """Returns the JSON key that Helm makes of a YAML key that is no string."""
     if isinstance(key, bool):
         return "true" if key else "false"
     if isinstance(key, int):
@@ -88,31 +82,20 @@ def key_text(key: Any) -> str:
         return repr(key)
 
 
-def spell(value: Any) -> str:
-    """A scalar on one line."""
-    if isinstance(value, str):
-        if _SAFE_PLAIN.fullmatch(value) and ": " not in value and value.lower() not in _WORDS:
-            return str.__str__(value)
-        return f'"{_ESCAPED.sub(_escape, value)}"'
-    if value is None:
-        return "null"
-    if isinstance(value, bool):
-        return "true" if value else "false"
-    if isinstance(value, int):
-        return str(int(value))
-    if isinstance(value, float) and math.isfinite(value):
-        text = repr(value)
-        return text if "." in text else text.replace("e", ".0e")  # YAML 1.1 needs the point
-    raise TypeError(f"a {type(value).__name__} of this kind has no place in JSON")
+class _Unquoted(str):
+    """An unquoted scalar that has been kept as text."""
 
 
-def fits_block(text: str) -> bool:
-    """Whether the text has several lines and survives as a literal block."""
-    return "\n" in text and not _UNFIT_FOR_BLOCK.search(text)
+def as_text(text: str) -> str | None:
+    return None if _WORDS.get(text, "") is None else _Unquoted(text)
 
 
-def _escape(match: re.Match[str]) -> str:
-    character = match[0]
-    if "\ud800" <= character <= "\udfff":
-        character = "\ufffd"
-    return _SHORT_ESCAPES.get(character) or f"\\u{ord(character):04x}"
+def typed(value: Any) -> Any:
+    """Returns a value that was loaded with `keep_text` as it would be without."""
+    if isinstance(value, dict):
+        return {key: typed(child) for key, child in value.items()}
+    if isinstance(value, list):
+        return [typed(child) for child in value]
+    with suppress(ScalarError):
+        return plain_value(str(value)) if isinstance(value, _Unquoted) else value
+    return str(value)

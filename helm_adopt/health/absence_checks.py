@@ -72,7 +72,7 @@ def _without_record(release: Release, keyed: Sequence[LiveObject], commands: Com
 
 
 def _letting_go(release: Release, keyed: Sequence[LiveObject], commands: Commands) -> Iterator[str]:
-    """A command names objects of one namespace. None is given for deleting, since these may be all of a live app."""
+    """Yields a `disown` command for each namespace. None is given for deleting, since these may be a live app."""
     by_namespace: dict[str, list[str]] = {}
     for live in keyed:
         by_namespace.setdefault(live.ref.namespace or release.namespace, []).append(str(live.ref))

@@ -21,7 +21,7 @@ PATIENCE = timedelta(minutes=3 * 5 + 1)
 def check_activity(
     record: Record, objects: Iterable[LiveObject], hooks: Iterable[LiveObject], now: datetime, override: str
 ) -> list[Finding]:
-    """`override` is the command that goes ahead all the same."""
+    """Blocks where Helm wrote recently or a hook still runs. `override` is the way to go ahead all the same."""
     signs, waits = [], []
     moment, what = max(_writes(record, objects), default=(None, ""))
     if moment and now - moment < PATIENCE:

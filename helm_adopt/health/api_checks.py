@@ -91,7 +91,7 @@ class ApiUse:
 
 
 def uses_in(record: Record, apis: Apis, *, hooks: bool = True) -> Iterator[ApiUse]:
-    """Raises AdoptError for a manifest that cannot be read."""
+    """Yields a revision's objects whose API is not safely served. Raises for a manifest that cannot be read."""
     texts: list[tuple[str, frozenset[str] | None]] = [(record.manifest, None)]
     if hooks:
         texts += [(hook.manifest, hook.events) for hook in record.hooks]
@@ -102,7 +102,7 @@ def uses_in(record: Record, apis: Apis, *, hooks: bool = True) -> Iterator[ApiUs
 
 
 def check_apis(history: History, apis: Apis, commands: Commands) -> list[Finding]:
-    """For `doctor`: every revision, hooks included."""
+    """Checks the APIs of every revision, hooks included, for `doctor`."""
     release = history.release
     uses: list[ApiUse] = []
     findings = []
@@ -121,7 +121,7 @@ def check_apis(history: History, apis: Apis, commands: Commands) -> list[Finding
 
 
 def check_base_apis(base: Record, apis: Apis, commands: Commands) -> list[Finding]:
-    """For a deploy, which reads one manifest and none of the stored hooks."""
+    """Checks the APIs of the one manifest that an upgrade reads."""
     try:
         gone = [use for use in uses_in(base, apis, hooks=False) if use.support.status is ApiStatus.GONE]
     except AdoptError:
@@ -155,7 +155,7 @@ def down_warnings(uses: Iterable[ApiUse], commands: Commands) -> list[Finding]:
 
 
 def described(uses: list[ApiUse]) -> str:
-    """`batch/v1beta1 CronJob, policy/v1beta1 PodSecurityPolicy (revisions 1, 2)`"""
+    """Describes them, as in `batch/v1beta1 CronJob (revisions 1, 2)`."""
     types = sorted({f"{use.ref.api_version} {use.ref.kind}" for use in uses})
     revisions = [str(number) for number in sorted({use.revision for use in uses})]
     return f"{listed(types, 8)} (revision{'s' * (len(revisions) > 1)} {listed(revisions, 10)})"

@@ -19,7 +19,7 @@ _REINSTALLS_SINCE = (3, 15)  # before, `upgrade --install` refuses a release uni
 def deploy_blockers(
     session: Session, history: History, *, verb: DeployVerb, replace: bool = False
 ) -> tuple[Finding, ...]:
-    """Blockers only. `replace` is the flag of `helm install`. A healthy release costs no request but discovery."""
+    """Returns what would make Helm refuse this command. `replace` is the flag of `helm install`."""
     commands, release = session.commands, history.release
     if history.records:
         findings = check_deploy(history, verb, commands, replace=replace)

@@ -20,7 +20,7 @@ T = TypeVar("T")
 
 
 class ReleaseSearch:
-    """`gaps` says which places could not be searched."""
+    """Looks for a release that Helm cannot find. `gaps` says which places could not be searched."""
 
     def __init__(self, session: Session, gitops_context: str = "") -> None:
         self._session = session

@@ -15,7 +15,7 @@ _SETTLED = frozenset({"deployed", "failed", "superseded", "uninstalled"})
 
 
 def stuck_revisions(history: History) -> list[Record]:
-    """Newest first. A rollback ignores the lock, so several can lie on top of each other."""
+    """Returns the stuck revisions, newest first. A rollback ignores the lock, so there can be several."""
     return list(takewhile(lambda record: record.status not in _SETTLED, history.newest_first()))
 
 
@@ -24,7 +24,7 @@ def check_corruption(history: History, commands: Commands) -> list[Finding]:
 
 
 def check_lock(history: History, commands: Commands, *, must_wait: bool = False) -> list[Finding]:
-    """`must_wait` where the user has just been told that Helm may be running, and how long to wait."""
+    """Reports a stuck revision. `must_wait` is for a user who has just been told how long to wait for Helm."""
     if not (stuck := stuck_revisions(history)):
         return []
     release, top = history.release, stuck[0]
@@ -62,7 +62,10 @@ def check_deployed(history: History, commands: Commands) -> list[Finding]:
 
 
 def check_deploy(history: History, verb: DeployVerb, commands: Commands, *, replace: bool = False) -> list[Finding]:
-    """What makes Helm refuse this command, for a release that has records. `replace` is the flag of `install`."""
+    """Returns what makes Helm refuse this command, for a release that has records.
+
+    `replace` is the flag of `install`.
+    """
     latest = history.latest
     next_revision = latest.revision + 1 if latest else 1
     # Helm cannot see a corrupt record, and trips over its name. Where it can see none at all, upgrade gives up.

@@ -9,18 +9,19 @@ import shutil
 import stat
 import subprocess
 import sys
-import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import IO
 
-from helm_adopt.files import TEMPORARY_FOLDER, writing_to
+from helm_adopt.files import nameless_file
 from helm_adopt.helm.environment import helm_environment
 from helm_adopt.helm.flags import Flag, Flags
 from helm_adopt.helm.signals import forwarding
+from helm_adopt.kube.pool import in_background
 from helm_adopt.kube.settings import ConnectionSettings
 from helm_adopt.model.errors import AdoptError
 
@@ -39,6 +40,7 @@ class Helm:
         self._environ = environ
         self._debug = debug
         self._held: list[IO[bytes]] = []
+        self._asked_ahead: dict[tuple[str, ...], Future[HelmOutput]] = {}
         self.has_run = False  # a command that writes
 
     @cached_property
@@ -56,12 +58,22 @@ class Helm:
         """Reads Helm's help, for a flag that is newer than this tool."""
         return bool(re.search(rf" {re.escape(name)} [\w.]+  ", self.ask([verb, "--help"]).stdout))
 
-    def ask(self, words: Sequence[str]) -> HelmOutput:
+    def ask(self, words: Sequence[str], timeout: float | None = None) -> HelmOutput:
         """Runs Helm with its output captured."""
+        for asked in self._asked_ahead.values():
+            asked.exception()  # two at once could both update the chart's dependencies
+        asked_ahead = self._asked_ahead.pop(tuple(words), None)
+        return asked_ahead.result() if asked_ahead else self._capture(words, timeout)
+
+    def ask_ahead(self, words: Sequence[str]) -> None:
+        """Starts a command that writes nothing, whose output a later `ask` with the same words gets."""
+        self._asked_ahead[tuple(words)] = in_background(lambda: self._capture(words, None))
+
+    def _capture(self, words: Sequence[str], timeout: float | None) -> HelmOutput:
         self._debug(f"helm {words[0]}")
         with self._started(words, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
             try:
-                streams = process.communicate()
+                streams = process.communicate(timeout=timeout)
             except BaseException:
                 process.kill()
                 raise
@@ -82,16 +94,13 @@ class Helm:
         self._held.append(file)
 
     def hold(self, content: bytes) -> str:
-        """A path from which Helm can read this any number of times. It has no name on disk, so nothing stays behind."""
-        with writing_to(TEMPORARY_FOLDER):
-            file = tempfile.TemporaryFile()  # noqa: SIM115 - lives as long as the process
-            file.write(content)
-            file.flush()
+        """Returns a path from which Helm can read this any number of times. Nothing stays behind on disk."""
+        file = nameless_file(content)
         self.share(file)
         return f"/dev/fd/{file.fileno()}"
 
     def with_pipes_held(self, flags: Flags) -> Flags:
-        """The flags, with values from standard input or a pipe made readable more than once."""
+        """Returns the flags, with values from standard input or a pipe made readable more than once."""
 
         def held(flag: Flag) -> Flag:
             if flag.name == "--values":

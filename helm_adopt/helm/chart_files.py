@@ -32,7 +32,7 @@ def chart_name(helm: Helm, chart: Chart) -> str:
 
 
 def templates_with_lookup(helm: Helm, chart: Chart) -> frozenset[str]:
-    """The file names of the templates that call `lookup`, those of subcharts too."""
+    """Returns the file names of the templates that call `lookup`, those of subcharts too."""
     if Path(chart.reference).exists():
         return _with_lookup(Path(chart.reference))
     with writing_to(TEMPORARY_FOLDER), tempfile.TemporaryDirectory() as folder:

@@ -25,7 +25,7 @@ _ROLLBACK_INHERITS = _UNINSTALL_INHERITS | {
 def split_deploy_flags(
     verb: Verb, words: Sequence[str], ours: dict[str, bool], ask_helm: Callable[[str], bool]
 ) -> tuple[Flags, list[str]]:
-    """Helm's flags, and the rest. `ours` and `ask_helm` say whether a flag takes a value."""
+    """Returns Helm's flags, and the rest. `ours` and `ask_helm` say whether a flag takes a value."""
 
     def takes_value(name: str) -> bool:
         if name in ours:
@@ -64,7 +64,7 @@ class DeployCommand:
         return DeployCommand(self.verb, self.arguments, Flags((*self.flags.without({*_ATOMIC, "--wait"}), self._wait)))
 
     def clean_up(self, last_good: int | None, *, installs: bool, is_helm4: bool) -> list[str]:
-        """What the atomic flag would have Helm do after a failure. Nothing, when there is no good revision."""
+        """Returns what the atomic flag would have Helm do after a failure. Nothing, when there is no good revision."""
         release = self.arguments[0]
         if installs:
             waits = [self._wait.word] if is_helm4 else []

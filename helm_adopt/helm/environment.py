@@ -28,7 +28,7 @@ _KUBECTL_ONLY = ("cluster", "user", "as_uid", "client_certificate", "client_key"
 
 
 def helm_environment(settings: ConnectionSettings, environ: Mapping[str, str]) -> dict[str, str]:
-    """The environment in which a child Helm reaches our cluster, as our identity, in our namespace.
+    """Returns the environment in which a child Helm reaches our cluster, as our identity, in our namespace.
 
     HELM_DEBUG is left out, since it makes Helm print values and Secrets. A caller that wants it passes --debug.
     """

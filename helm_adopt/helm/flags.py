@@ -84,7 +84,7 @@ class Flags:
 
     @property
     def pasteable_words(self) -> list[str]:
-        """As people write them, and without those that may hold a secret."""
+        """The flags as people write them, less those that may hold a secret."""
         return [
             word
             for flag in self

@@ -17,7 +17,7 @@ _NOT_TEXT = frozenset({"null", "true", "false", "yes", "no", "on", "off", "y", "
 
 
 def listed_refs(manifest: str) -> list[Ref]:
-    """What `read_manifest` would give, and its errors too, except that a flaw deep in a body may go unnoticed."""
+    """Returns the refs that `read_manifest` would, and its errors, though a flaw deep in a body may go unnoticed."""
     return [ref for document in f"\n{manifest}".split("\n---") for ref in _refs_in(document)]
 
 
@@ -39,7 +39,7 @@ def _refs_in(document: str) -> tuple[Ref, ...]:
 
 
 def _plainly_written(document: str) -> Ref | None:
-    """None for anything but the usual layout, which leaves that to the parser."""
+    """Reads the ref of a document in the usual layout. Returns None for any other, which is left to the parser."""
     top = _TOP_LEVEL.findall(document)
     metadata = _METADATA.search(document)
     if (

@@ -9,7 +9,9 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from helm_adopt.go_yaml.load import Loader, Path, dump_yaml, find_spans, load_documents
+from helm_adopt.go_yaml.dump import dump_yaml
+from helm_adopt.go_yaml.load import Loader, load_documents
+from helm_adopt.go_yaml.spans import ValuePath, find_spans
 from helm_adopt.model.errors import AdoptError
 from helm_adopt.model.refs import Json, Ref
 
@@ -52,7 +54,7 @@ class Document:
 
     @property
     def hook_events(self) -> frozenset[str]:
-        """Events that Helm does not know count too: it leaves such an object out of the release."""
+        """The events at which it runs as a hook. Unknown ones count, since Helm leaves such an object out too."""
         annotations = (self.body.get("metadata") or {}).get("annotations")
         if not isinstance(annotations, dict) or "helm.sh/hook" not in annotations or self.is_crd_file:
             return frozenset()
@@ -87,7 +89,7 @@ def _texts(value: Any) -> Iterator[str]:
 
 
 def read_manifest(text: str, name: str = "the manifest", *, bare: bool = False) -> list[Document]:
-    """The objects in a manifest or in Helm's output. With `bare`, nothing may surround them, as in a record."""
+    """Returns the objects in a manifest or in Helm's output. With `bare`, nothing may surround them, as in a record."""
     loader = Loader(name)
     documents: list[Document] = []
     source = ""
@@ -102,7 +104,7 @@ def read_manifest(text: str, name: str = "the manifest", *, bare: bool = False) 
 
 
 def rewrite_manifest(text: str, change: Rewrite, name: str = "the manifest") -> str:
-    """Replace each object with what `change` returns, or drop it for None. The rest keeps its bytes."""
+    """Replaces each object with what `change` returns, or drops it for None. The rest keeps its bytes."""
     loader = Loader(name)
     pieces = []
     for part in _split(text, [(0, len(text))]):
@@ -118,7 +120,7 @@ def rewrite_manifest(text: str, change: Rewrite, name: str = "the manifest") -> 
 
 
 def manifest_spans(text: str) -> list[tuple[int, int]]:
-    """Where the documents are, without what Helm prints around them."""
+    """Returns where the documents are, without what Helm prints around them."""
     if _REPORT.search(text):
         headings = list(_REPORT_HEADING.finditer(text))
         ends = [heading.start() for heading in headings[1:]] + [len(text)]
@@ -198,7 +200,7 @@ def _is_list(value: Any) -> bool:
     return isinstance(value.get("items"), list) or (value.get("items") is None and (kind == "List" or "items" in value))
 
 
-def _objects(value: Any, path: Path, place: str) -> Iterator[tuple[Path, Json]]:
+def _objects(value: Any, path: ValuePath, place: str) -> Iterator[tuple[ValuePath, Json]]:
     if isinstance(value, list) and not path:
         for index, item in enumerate(value):
             yield from _objects(item, (index,), f"item {index + 1} of {place}")
@@ -236,13 +238,13 @@ def _same(left: Any, right: Any) -> bool:
     return json.dumps(left, sort_keys=True) == json.dumps(right, sort_keys=True)  # to ==, true is 1
 
 
-def _edits(value: Any, change: Rewrite, place: str) -> dict[Path, Json | None]:
+def _edits(value: Any, change: Rewrite, place: str) -> dict[ValuePath, Json | None]:
     results = ((path, body, change(copy.deepcopy(body))) for path, body in _objects(value, (), place))
     return {path: result for path, body, result in results if not _same(body, result)}
 
 
-def _edited(value: Any, path: Path, edits: dict[Path, Json | None]) -> Any:
-    """The value after its edits; None once nothing is left of it."""
+def _edited(value: Any, path: ValuePath, edits: dict[ValuePath, Json | None]) -> Any:
+    """Returns the value after its edits; None once nothing is left of it."""
     if path in edits:
         return edits[path]
     if isinstance(value, list):
@@ -254,7 +256,7 @@ def _edited(value: Any, path: Path, edits: dict[Path, Json | None]) -> Any:
     return value
 
 
-def _respell(part: _Part, old: Any, edits: dict[Path, Json | None], wanted: list[Any]) -> str:
+def _respell(part: _Part, old: Any, edits: dict[ValuePath, Json | None], wanted: list[Any]) -> str:
     newline = "\r\n" if "\r\n" in part.text else "\n"
     comments = part.comments
     try:
@@ -268,8 +270,8 @@ def _respell(part: _Part, old: Any, edits: dict[Path, Json | None], wanted: list
     return head + "---\n".join(map(dump_yaml, wanted)).replace("\n", newline)
 
 
-def _patch(text: str, old: Any, edits: dict[Path, Json | None], newline: str) -> str | None:
-    """The text with only the edited values replaced; None where its layout does not allow that."""
+def _patch(text: str, old: Any, edits: dict[ValuePath, Json | None], newline: str) -> str | None:
+    """Returns the text with only the edited values replaced; None where its layout does not allow that."""
     spans = find_spans(text)
     pieces = []
     done = 0
@@ -288,7 +290,7 @@ def _patch(text: str, old: Any, edits: dict[Path, Json | None], newline: str) ->
             end = text.find("\n", item_end - 1) + 1 or len(text)
             if not (lead := _ITEM_LEAD.fullmatch(text, start, item_start)):
                 return None
-            lines = dump_yaml([new]).split("\n")[:-1] if new else []
+            lines = [line[2:] for line in dump_yaml([new]).split("\n")[:-1]] if new else []  # it indents a list
             replacement = "".join(lead[1] + line + newline for line in lines)
         else:
             return None

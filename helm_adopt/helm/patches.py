@@ -42,13 +42,13 @@ class Method(Enum):
 
 
 def as_sent(rendered: Json, ref: Ref, release: Release | None) -> Json:
-    """The rendered object in its namespace and, given a release, with the keys."""
+    """Returns the rendered object in its namespace and, given a release, with the keys."""
     keys = merge_patch(Edit(path, None, value) for path, value in keys_for(release).items()) if release else {}
     return dict(merged(rendered, merged(keys, {"metadata": {"namespace": ref.namespace}})))
 
 
 def strategic_patch(previous: Json, wanted: Json, kind: str, name: str = "") -> Json:
-    """Helm's three-way patch: all that is wanted, and the removal of what only the previous revision had."""
+    """Returns Helm's three-way patch: all that is wanted, and the removal of what only the previous revision had."""
     patch: Json = dict.fromkeys(previous.keys() - wanted.keys())
     for key, value in wanted.items():
         patch[key] = _patch_value(previous.get(key), value, kind, key)

@@ -67,12 +67,10 @@ class Rendering:
 
 
 def render(helm: Helm, cluster: Cluster, history: History, chart: Chart, *, installs: bool) -> Rendering:
-    """Values from a pipe must be held first: see `Helm.with_pipes_held`. `installs` is false for an upgrade."""
-    target = ["--namespace", history.release.namespace, "--", history.release.name, chart.reference]
-    flags = chart.flags.without(_OUR_CHOICE | (_UPGRADE_ONLY if installs else frozenset()))
+    """Renders a chart for an install or an upgrade. Values from a pipe must be held first: `Helm.with_pipes_held`."""
+    target, flags = _target(history.release, chart), _rendering_flags(chart, installs)
     if helm.version >= _HAS_TAKE_OWNERSHIP:
-        verb = "install" if installs else "upgrade"
-        answer = helm.ask([verb, "--dry-run=server", "--take-ownership", "--output=json", *flags.words, *target])
+        answer = helm.ask(_dry_run(history.release, chart, installs))
         if answer.ok:
             rendering = _from_release_json(answer.stdout)
             applies_crds = installs and helm.version >= (4, 0) and not flags.is_on("--skip-crds")
@@ -96,8 +94,30 @@ def render(helm: Helm, cluster: Cluster, history: History, chart: Chart, *, inst
     raise _refusal(chart, answer)
 
 
+def render_ahead(helm: Helm, release: Release, chart: Chart, *, installs: bool) -> None:
+    """Starts the dry run that `render` will ask for, so that it overlaps with reading the release's records."""
+    if helm.version >= _HAS_TAKE_OWNERSHIP:
+        helm.ask_ahead(_dry_run(release, chart, installs))
+
+
+def _dry_run(release: Release, chart: Chart, installs: bool) -> list[str]:
+    form = ["install" if installs else "upgrade", "--dry-run=server", "--take-ownership", "--output=json"]
+    return [*form, *_rendering_flags(chart, installs).words, *_target(release, chart)]
+
+
+def _rendering_flags(chart: Chart, installs: bool) -> Flags:
+    return chart.flags.without(_OUR_CHOICE | (_UPGRADE_ONLY if installs else frozenset()))
+
+
+def _target(release: Release, chart: Chart) -> list[str]:
+    return ["--namespace", release.namespace, "--", release.name, chart.reference]
+
+
 def render_record(helm: Helm, release: Release, chart: Chart) -> Json:
-    """The release that an install would store. Before Helm 3.17, its objects must carry its keys or be absent."""
+    """Returns the release that an install would store.
+
+    Before Helm 3.17, its objects must carry its keys or be absent.
+    """
     form = ["--dry-run=server" if helm.version >= _HAS_SERVER_DRY_RUN else "--dry-run", "--output=json"]
     form += ["--take-ownership"] if helm.version >= _HAS_TAKE_OWNERSHIP else []
     flags = chart.flags.without(_OUR_CHOICE | _UPGRADE_ONLY).words
@@ -115,7 +135,7 @@ def check_flags(helm: Helm, verb: str, chart: Chart) -> None:
 
 
 def _template_forms(helm: Helm, cluster: Cluster, installs: bool) -> Iterator[tuple[list[str], bool]]:
-    """Flags for `helm template`, best first, and whether `lookup` works with them."""
+    """Yields flags for `helm template`, best first, and whether `lookup` works with them."""
     is_helm3 = helm.version < (4, 0)
     on_server = ["--dry-run=server"] if helm.version >= _HAS_SERVER_DRY_RUN else []
     # Either flag turns the ownership check off; only the first leaves .Release.IsInstall true.
@@ -132,7 +152,7 @@ def _template_forms(helm: Helm, cluster: Cluster, installs: bool) -> Iterator[tu
 
 
 def _stored_values(helm: Helm, history: History, flags: Flags) -> list[str]:
-    """What `helm upgrade` would take over from the release, which `helm template` knows nothing of."""
+    """Returns what `helm upgrade` would take over from the release, which `helm template` knows nothing of."""
     if history.base is None or flags.is_on("--reset-values"):
         return []
     payload = history.base.payload
@@ -177,7 +197,7 @@ def _refusal(chart: Chart, answer: HelmOutput) -> AdoptError:
 
 
 def _given_values(chart: Chart) -> Iterator[object]:
-    """Helm quotes values in its errors, and any of them may be a password."""
+    """Yields the values that the user gave, since Helm quotes them in its errors and any may be a password."""
     for flag in chart.flags:
         yield from _values_of(flag)
 

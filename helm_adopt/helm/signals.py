@@ -1,4 +1,4 @@
-"""Ctrl-C, SIGTERM, and the death of the Helm that started us, which forwards no signal itself."""
+"""Handles Ctrl-C, SIGTERM, and the death of the Helm that started us, which forwards no signal itself."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ interrupted = threading.Event()
 
 
 def raise_on_interrupt(*, watch_parent: bool) -> None:
-    """From now on each of them is a KeyboardInterrupt."""
+    """Makes SIGINT, SIGTERM and SIGHUP raise KeyboardInterrupt."""
     _handle_with(_raise)
     if watch_parent:
         threading.Thread(target=_watch, args=(os.getppid(),), daemon=True).start()

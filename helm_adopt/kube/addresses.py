@@ -1,24 +1,33 @@
 """Host names and URLs as users write them."""
 
-import re
+from __future__ import annotations
 
-_HOST = re.compile(r"([\w-]{1,63}\.)*[\w-]{1,63}\.?|[0-9a-fA-F:.]*:[0-9a-fA-F:.]*(%\w+)?")
+import re
+from collections.abc import Collection
+from urllib.parse import SplitResult, urlsplit
+
+
+def parse_url(text: str, schemes: Collection[str]) -> SplitResult | None:
+    """Returns the parts of a URL with one of these schemes, a valid host and a valid port. No scheme means http."""
+    try:
+        parts = urlsplit(text if "://" in text else f"http://{text}")
+        return parts if parts.scheme in schemes and is_host(parts.hostname or "") and parts.port != 0 else None
+    except ValueError:
+        return None
 
 
 def is_host(name: str) -> bool:
-    """A DNS name or an IP address, without brackets."""
     try:
-        return bool(_HOST.fullmatch(name) and name.encode("ascii" if name.isascii() else "idna"))
+        return name.isprintable() and " " not in name and "/" not in name and bool(name.encode("idna"))
     except UnicodeError:
         return False
 
 
 def without_userinfo(url: str) -> str:
-    """The URL without a `user:password@`, fit to be shown. Works on malformed URLs too."""
-    scheme, separator, rest = url.partition("://")
-    if not separator:
-        scheme, rest = "", url
-    authority, slash, path = rest.partition("/")
-    if ":" in authority and "@" in path and not authority.rpartition(":")[2].isdigit():
-        return scheme + separator + rest.rpartition("@")[2]  # a password with an unquoted slash
-    return scheme + separator + authority.rpartition("@")[2] + slash + path
+    """Returns the URL without a `user:password@`, fit to be shown."""
+    try:
+        parts = urlsplit(url if "://" in url else f"//{url}")
+        _ = parts.port
+    except ValueError:  # such as a password with a slash that is not quoted
+        return re.sub(r"^(\w+://)?.*@", r"\1", url, flags=re.DOTALL)
+    return url.replace(parts.netloc, parts.netloc.rpartition("@")[2], 1)

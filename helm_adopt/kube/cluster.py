@@ -43,7 +43,7 @@ class ClusterIdentity:
     ca_fingerprint: str = ""
 
     def is_same(self, other: ClusterIdentity) -> bool | None:
-        """None when the two have no part in common to compare."""
+        """Whether both are one cluster. None when they have no part in common to compare."""
         if self.uid and other.uid:
             return self.uid == other.uid
         if self.ca_fingerprint and other.ca_fingerprint:
@@ -69,14 +69,14 @@ class Lookup:
         return ref not in self.found and ref not in self.unreadable
 
     def all_readable(self) -> dict[Ref, LiveObject]:
-        """What was found, for a caller that cannot go on without an answer for every ref."""
+        """Returns what was found, for a caller that cannot go on without an answer for every ref."""
         for error in self.unreadable.values():
             raise error
         return self.found
 
 
 class Cluster:
-    """Only the engine calls the methods that write, unless with `dry_run`."""
+    """Reads and writes objects. Only the engine calls the methods that write, unless with `dry_run`."""
 
     def __init__(self, transport: Transport, progress: Progress = no_progress) -> None:
         self.transport = transport
@@ -106,7 +106,7 @@ class Cluster:
         return run_all(work, items, self.transport.concurrency, activity, self.progress)
 
     def get(self, ref: Ref, *, metadata_only: bool = False) -> LiveObject | None:
-        """None when the object, its namespace or its kind does not exist."""
+        """Returns the object, or None when it, its namespace or its kind does not exist."""
         if self.discovery.resource_of(ref) is None:
             return None
         try:
@@ -125,7 +125,7 @@ class Cluster:
         metadata_only: bool = False,
         page: int = 500,
     ) -> Iterator[LiveObject]:
-        """Page by page, each object once. No namespace means all of them."""
+        """Lists objects page by page, each once. No namespace means all of them."""
         query = {"limit": str(page), **({"labelSelector": selector} if selector else {})}
         path, accept = _collection_path(resource, namespace), _METADATA_LIST if metadata_only else _WHOLE
         seen: set[Ref] = set()
@@ -203,7 +203,7 @@ class Cluster:
         return self._send("PUT", ref, _write_query(manager, dry_run), body)
 
     def create(self, ref: Ref, body: Json, *, manager: str, dry_run: bool, strict: bool = False) -> LiveObject:
-        """`strict` has the server refuse unknown fields, which it does since Kubernetes 1.25."""
+        """Creates an object. `strict` has the server refuse unknown fields, which it does since Kubernetes 1.25."""
         query = {**_write_query(manager, dry_run), **({"fieldValidation": "Strict"} if strict else {})}
         return self._send("POST", ref, query, body)
 
@@ -257,7 +257,7 @@ def _collection_path(resource: Resource, namespace: str) -> str:
 
 
 def _live(resource: Resource, body: Json) -> LiveObject:
-    """List items and metadata-only replies do not carry their real kind."""
+    """Makes a LiveObject, with the real kind that list items and metadata-only replies lack."""
     metadata = body.get("metadata") or {}
     ref = resource.ref(metadata.get("namespace", ""), metadata.get("name", ""))
     return LiveObject(ref, {**body, "apiVersion": resource.api_version, "kind": resource.kind})

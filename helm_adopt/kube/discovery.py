@@ -58,7 +58,7 @@ class Resource:
 
     @property
     def qualified(self) -> str:
-        """`deployments.apps`, as RBAC messages and kubectl spell it."""
+        """The name as RBAC messages and kubectl spell it: `deployments.apps`."""
         return f"{self.plural}.{self.group}" if self.group else self.plural
 
     def ref(self, namespace: str, name: str) -> Ref:
@@ -86,7 +86,7 @@ class Resolved(Generic[Listed]):
 
 class Discovery:
     def __init__(self, resources: Iterable[Resource], down: Iterable[str] = ()) -> None:
-        """Within a group, the resources come in the server's order of preference."""
+        """Takes the resources of each group in the server's order of preference."""
         self.resources = tuple(resources)
         self.down = frozenset(down)  # API versions, such as metrics.k8s.io/v1beta1
         self._exact = {(each.api_version, each.kind): each for each in self.resources}
@@ -95,7 +95,7 @@ class Discovery:
             self._preferred.setdefault((each.group, each.kind), each)
 
     def served(self, api_version: str, kind: str) -> Resource | None:
-        """The kind in exactly this version. Raises rather than call a kind absent whose API is only down."""
+        """Returns the kind in exactly this version. Raises rather than call a kind absent whose API is only down."""
         found = self._exact.get((api_version, kind))
         if found is None and api_version in self.down:
             raise GroupDownError(api_version)
@@ -108,7 +108,7 @@ class Discovery:
         return list(self._preferred.values())
 
     def resource_of(self, ref: Ref) -> Resource | None:
-        """The ref's own version where it is served, else the one that the server prefers."""
+        """Returns the ref's own version where it is served, else the one that the server prefers."""
         return self.served(ref.api_version, ref.kind) or self.preferred(ref.group, ref.kind)
 
     def resolve(self, entries: Iterable[Listed], default_namespace: str) -> Resolved[Listed]:
@@ -143,7 +143,7 @@ def discover(transport: Transport) -> Discovery:
             for version in group.get("versions") or []:
                 if version.get("freshness") == "Stale":
                     down.append(f"{name}/{version['version']}")
-                resources.extend(_from_aggregated(name, version))
+                resources.extend(_resources_in(f"{name}/{version['version']}", version))
         one_by_one.extend(answer.get("versions") or [])
         one_by_one.extend(each["groupVersion"] for group in answer.get("groups") or [] for each in group["versions"])
 
@@ -151,7 +151,7 @@ def discover(transport: Transport) -> Discovery:
         if "/" not in api_version:
             return transport.request("GET", f"/api/{api_version}")
         try:
-            return transport.request("GET", f"/apis/{api_version}", retry=False)
+            return transport.request("GET", f"/apis/{api_version}")
         except (ApiError, UnreachableError):
             return None
 
@@ -159,39 +159,25 @@ def discover(transport: Transport) -> Discovery:
         if listing is None:
             down.append(api_version)
         else:
-            resources.extend(_from_listing(api_version, listing))
+            resources.extend(_resources_in(api_version, listing))
     if not resources:
         raise AdoptError(f"{transport.server} does not answer like a Kubernetes API server", "Check the kubeconfig.")
     return Discovery(resources, down)
 
 
-def _from_aggregated(group: str, version: Json) -> Iterator[Resource]:
-    for each in version.get("resources") or []:
-        if kind := (each.get("responseKind") or {}).get("kind"):
-            yield Resource(
-                group,
-                version["version"],
-                kind,
-                each["resource"],
-                each.get("scope") == "Namespaced",
-                each.get("singularResource") or "",
-                tuple(each.get("shortNames") or ()),
-                frozenset(each.get("verbs") or ()),
-                tuple(each.get("categories") or ()),
-            )
-
-
-def _from_listing(api_version: str, listing: Json) -> Iterator[Resource]:
+def _resources_in(api_version: str, listing: Json) -> Iterator[Resource]:
+    """Reads the kinds of one API version, from aggregated discovery or from the older form."""
     group, _, version = api_version.rpartition("/")
     for each in listing.get("resources") or []:
-        if "/" not in each["name"]:
+        plural, kind = each.get("resource") or each["name"], (each.get("responseKind") or each).get("kind")
+        if kind and "/" not in plural:
             yield Resource(
                 group,
                 version,
-                each["kind"],
-                each["name"],
-                bool(each.get("namespaced")),
-                each.get("singularName") or "",
+                kind,
+                plural,
+                each.get("scope") == "Namespaced" or bool(each.get("namespaced")),
+                each.get("singularResource") or each.get("singularName") or "",
                 tuple(each.get("shortNames") or ()),
                 frozenset(each.get("verbs") or ()),
                 tuple(each.get("categories") or ()),

@@ -6,6 +6,9 @@ from dataclasses import dataclass
 
 from helm_adopt.model.errors import AdoptError
 
+LOG_IN = "Log in again or renew the credentials, until `kubectl auth whoami` works."
+CHECK_ADDRESS = "Check that the context names the right API server."
+
 
 @dataclass(frozen=True)
 class Cause:
@@ -29,7 +32,7 @@ class ApiError(AdoptError):
 
     @property
     def lacks_right(self) -> bool:
-        """Authorization said no. Admission webhooks and quotas answer 403 too."""
+        """Whether authorization said no. Admission webhooks and quotas answer 403 too."""
         return self.status == 403 and " cannot " in self.cause and "User " in self.cause
 
 

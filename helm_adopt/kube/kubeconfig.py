@@ -1,21 +1,23 @@
-"""Finds, reads and merges kubeconfig files by client-go's rules. They are never written."""
+"""Finds, reads and merges kubeconfig files by client-go's rules. They are never written.
+
+The official client lets the last file choose the context where Helm takes the first, so it could reach another cluster.
+"""
 
 from __future__ import annotations
 
 import base64
-import codecs
-import json
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from helm_adopt.files import decode_text
+from helm_adopt.go_yaml.load import Loader
 from helm_adopt.model.errors import AdoptError
 from helm_adopt.model.refs import Json
 
 _TRUE = frozenset({"true", "yes", "y", "on"})
-_DEEPEST = 200
 _REPAIR = "Correct the file; `kubectl config view` must be able to read it."
 
 
@@ -37,7 +39,7 @@ class ConfigEntry:
         return self.text(key).lower() in _TRUE
 
     def path(self, key: str) -> str:
-        """A relative path starts at the file that holds the entry."""
+        """Returns a path. A relative one starts at the file that holds the entry."""
         value = self.text(key)
         return os.path.normpath(self.folder / value) if value else ""
 
@@ -51,7 +53,7 @@ class ConfigEntry:
         return [self._entry(key, item) for item in self._list(key)]
 
     def content(self, key: str, override: str = "") -> bytes:
-        """The bytes of the file `override`, else of the file that KEY names or of KEY-data."""
+        """Returns the bytes of the file `override`, else of the file that KEY names or of KEY-data."""
         path, data = self.path(key), self.text(f"{key}-data")
         if path and data and not override:
             raise self.invalid(f"it has both {key} and {key}-data")
@@ -108,7 +110,7 @@ class Kubeconfig:
 
 
 def load_kubeconfig(explicit: str, environ: Mapping[str, str]) -> Kubeconfig:
-    """The first file to name an entry, or a current context, wins. Missing files of a list are skipped."""
+    """Merges the files. The first to name an entry, or a current context, wins, and missing ones are skipped."""
     config = Kubeconfig()
     for path in [str(explicit)] if explicit else _search_path(environ):
         if not explicit and not _exists(path):
@@ -131,11 +133,6 @@ def read_bytes(path: str | Path, what: str) -> bytes:
         shown = "that is named" if len(str(path)) > 250 or "-----BEGIN" in str(path) else path
         reason = getattr(error, "strerror", None) or "not a path"
         raise AdoptError(f"cannot read the {what} file {shown}: {reason}", "Check the path and its rights.") from None
-
-
-def decode_text(raw: bytes) -> str:
-    is_utf16 = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    return raw.decode("utf-16" if is_utf16 else "utf-8-sig", errors="replace")
 
 
 def _exists(path: str) -> bool:
@@ -163,65 +160,8 @@ def _entries(document: ConfigEntry, kind: str, path: str) -> dict[str, ConfigEnt
 
 
 def _parse(raw: bytes, path: str) -> Json:
-    text = decode_text(raw)
-    try:
-        try:
-            document = json.loads(text)
-        except ValueError:
-            document = _parse_yaml(text, path)
-    except RecursionError:
-        raise AdoptError(f"the kubeconfig {path} is nested too deeply", _REPAIR) from None
-    if not isinstance(document, dict | None):
+    # Scalars stay text, so that `123` and `on` are names.
+    document: object = next(iter(Loader(f"the kubeconfig {path}", keep_text=True).load(decode_text(raw))), {})
+    if not isinstance(document, dict):
         raise AdoptError(f"{path} is not a kubeconfig", "Point --kubeconfig or KUBECONFIG at one.")
-    return document or {}
-
-
-def _parse_yaml(text: str, path: str) -> object:
-    from ruamel.yaml import YAML
-    from ruamel.yaml.error import YAMLError
-    from ruamel.yaml.events import CollectionEndEvent, CollectionStartEvent
-
-    try:
-        depth = 0
-        for event in YAML(typ="safe").parse(text):  # the C composer would overflow its stack instead
-            depth += isinstance(event, CollectionStartEvent) - isinstance(event, CollectionEndEvent)
-            if depth > _DEEPEST:
-                raise RecursionError
-        root = next(YAML(typ="safe").compose_all(text), None)
-    except YAMLError as error:
-        # The parser's own message quotes the line, which may hold a token.
-        mark = getattr(error, "problem_mark", None)
-        where = f" (line {mark.line + 1})" if mark else ""
-        raise AdoptError(f"the kubeconfig {path} is not valid YAML{where}", _REPAIR) from None
-    return None if root is None else _build(root, {}, typed=False)
-
-
-def _build(node: Any, built: dict[int, object], *, typed: bool) -> object:
-    """Scalars stay text, so that `123` and `on` are names. Only an extension, which plugins read, is typed."""
-    if node.id == "scalar":
-        kind = str(node.tag).rpartition(":")[2]
-        if typed and kind in ("bool", "int", "float"):
-            try:
-                return json.loads(node.value.lower())
-            except ValueError:
-                pass
-        return None if kind == "null" else node.value
-    if id(node) not in built:
-        if node.id == "sequence":
-            built[id(node)] = [_build(item, built, typed=typed) for item in node.value]
-        else:
-            built[id(node)] = _build_mapping(node, built, typed=typed)
-    return built[id(node)]
-
-
-def _build_mapping(node: Any, built: dict[int, object], *, typed: bool) -> Json:
-    mapping: Json = {}
-    for key, value_node in node.value:
-        name = key.value if key.id == "scalar" else ""
-        value = _build(value_node, built, typed=typed or name == "extension")
-        if name != "<<":
-            mapping[name] = value
-            continue
-        for merged in reversed(value) if isinstance(value, list) else [value]:
-            mapping.update(merged if isinstance(merged, dict) else {})
-    return mapping
+    return document

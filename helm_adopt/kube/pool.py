@@ -20,7 +20,7 @@ def no_progress(activity: str, done: int, total: int) -> None:
 def run_all(
     work: Callable[[T], R], items: Iterable[T], threads: int, activity: str = "", progress: Progress = no_progress
 ) -> list[R]:
-    """Raises the first error in input order, or an interrupt, and then starts no further item."""
+    """Runs `work` on each item in parallel. After the first error or an interrupt, it starts no further item."""
     pending = list(items)
     if len(pending) <= 1:
         return [work(item) for item in pending]

@@ -1,32 +1,22 @@
-"""Chooses the proxy for a server by Go's rules, which differ from Python's."""
+"""Chooses the proxy for a server by Go's rules.
+
+The official client would proxy loopback, and let NO_PROXY overrule the kubeconfig's proxy-url.
+"""
 
 from __future__ import annotations
 
 import ipaddress
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from urllib.parse import unquote, urlsplit
+from urllib.parse import urlsplit
 
-from helm_adopt.kube.addresses import is_host, without_userinfo
+from helm_adopt.kube.addresses import parse_url, without_userinfo
 from helm_adopt.model.errors import AdoptError
 
 _PORTS = {"http": 80, "https": 443, "socks5": 1080, "socks5h": 1080}
 
 
-@dataclass(frozen=True)
-class Proxy:
-    scheme: str
-    host: str
-    port: int
-    username: str = field(default="", repr=False)
-    password: str = field(default="", repr=False)
-
-    def __str__(self) -> str:
-        return f"{self.scheme}://{f'[{self.host}]' if ':' in self.host else self.host}:{self.port}"
-
-
-def choose_proxy(server: str, proxy_url: str, environ: Mapping[str, str]) -> Proxy | None:
-    """The kubeconfig's proxy-url always holds. The environment's never holds for loopback or NO_PROXY."""
+def choose_proxy(server: str, proxy_url: str, environ: Mapping[str, str]) -> str | None:
+    """Returns the proxy's URL. The kubeconfig's always holds, and the environment's not for loopback or NO_PROXY."""
     if proxy_url:
         return _parse(proxy_url, "proxy-url in the kubeconfig")
     parts = urlsplit(server)
@@ -34,21 +24,16 @@ def choose_proxy(server: str, proxy_url: str, environ: Mapping[str, str]) -> Pro
     address = _variable(environ, name)
     if not address or _is_exempt(parts.hostname or "", parts.port or _PORTS[parts.scheme], environ):
         return None
-    return _parse(address if "://" in address else f"http://{address}", name)
+    return _parse(address, name)
 
 
 def _variable(environ: Mapping[str, str], name: str) -> str:
     return environ.get(name) or environ.get(name.lower(), "")
 
 
-def _parse(address: str, origin: str) -> Proxy:
-    try:
-        parts = urlsplit(address)
-        if parts.scheme in _PORTS and parts.hostname and is_host(parts.hostname):
-            username, password = unquote(parts.username or ""), unquote(parts.password or "")
-            return Proxy(parts.scheme, parts.hostname, parts.port or _PORTS[parts.scheme], username, password)
-    except ValueError:
-        pass
+def _parse(address: str, origin: str) -> str:
+    if parts := parse_url(address, _PORTS):
+        return f"{parts.scheme}://{parts.netloc}"
     raise AdoptError(
         f'{origin} is not the address of a proxy: "{without_userinfo(address)}"',
         "Write it as http://, https:// or socks5://HOST:PORT, with any password percent-encoded.",

@@ -19,7 +19,7 @@ _NAMES_TO_SUGGEST_FROM = 2000
 
 
 def split_references(words: Sequence[str]) -> list[tuple[str, str]]:
-    """Pairs of kind and name."""
+    """Returns pairs of kind and name."""
     if words and "/" not in words[0]:
         if len(words) == 1:
             raise AdoptError(f'"{words[0]}" names no object', _FORMS)
@@ -87,7 +87,7 @@ def resolve_references(discovery: Discovery, words: Sequence[str], namespace: st
 def find_objects(
     cluster: Cluster, words: Sequence[str], namespace: str, selector: str | None = None, *, metadata_only: bool = False
 ) -> list[LiveObject]:
-    """The objects that a command line names. One that is missing or unreadable is an error."""
+    """Returns the objects that a command line names. One that is missing or unreadable is an error."""
     if selector is None:
         return read_all(cluster, resolve_references(cluster.discovery, words, namespace), metadata_only=metadata_only)
     if not selector.strip():
@@ -109,7 +109,7 @@ def find_objects(
 
 
 def _kinds_of(discovery: Discovery, word: str) -> list[Resource]:
-    """A category, such as `all`, or one kind."""
+    """Returns the kinds of a category, such as `all`, or the one kind that the word names."""
     return [each for each in discovery.preferred_resources() if word in each.categories] or [
         resolve_kind(discovery, word)
     ]

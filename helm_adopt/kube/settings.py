@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 @dataclass(frozen=True)
 class ConnectionSettings:
-    """An empty value was not given."""
+    """The connection flags and variables. An empty value was not given."""
 
     kubeconfig: str = ""  # one file, which must exist; without it $KUBECONFIG counts
     context: str = ""

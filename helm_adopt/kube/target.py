@@ -1,13 +1,16 @@
-"""Decides which server, namespace and user a kubeconfig and the flags amount to, as client-go does."""
+"""Decides which server, namespace and user a kubeconfig and the flags amount to, as client-go does.
+
+That includes impersonation, which the official client ignores.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from urllib.parse import quote, urlsplit
+from urllib.parse import quote
 
-from helm_adopt.kube.addresses import is_host, without_userinfo
+from helm_adopt.kube.addresses import is_host, parse_url, without_userinfo
 from helm_adopt.kube.kubeconfig import ConfigEntry, Kubeconfig, load_kubeconfig, read_bytes
 from helm_adopt.kube.settings import ConnectionSettings
 from helm_adopt.model.errors import AdoptError
@@ -112,12 +115,8 @@ def _endpoint(server: str, settings: ConnectionSettings, cluster: ConfigEntry) -
 
 def _server_url(server: str) -> str:
     shown = without_userinfo(server.strip())
-    try:
-        parts = urlsplit(shown if "://" in shown else f"http://{shown}")
-        if parts.scheme in ("http", "https") and is_host(parts.hostname or "") and parts.port != 0:
-            return f"{parts.scheme}://{parts.netloc}{parts.path.rstrip('/')}"
-    except ValueError:
-        pass
+    if parts := parse_url(shown, ("http", "https")):
+        return f"{parts.scheme}://{parts.netloc}{parts.path.rstrip('/')}"
     raise AdoptError(f'"{shown}" is not the address of an API server', "Write it as https://HOST:PORT.")
 
 

@@ -54,7 +54,7 @@ _MARKS: dict[FieldPath, str] = {("metadata", "labels"): "label", ("metadata", "a
 
 
 def dotted(path: FieldPath) -> str:
-    """`spec.containers[name=web].image`, from parts that are keys or bracketed list items."""
+    """Joins a path of keys and bracketed list items, as in `spec.containers[name=web].image`."""
     return "".join(part if part.startswith("[") else f".{part}" for part in path).removeprefix(".")
 
 

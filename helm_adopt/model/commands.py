@@ -45,7 +45,7 @@ class Commands:
 
 
 def object_words(ref: Ref, release: Release) -> tuple[str, ...]:
-    """The arguments that name an object in a command about this release."""
+    """Returns the arguments that name an object in a command about this release."""
     elsewhere = ref.namespace not in {"", release.namespace}
     return (str(ref), "--object-namespace", ref.namespace) if elsewhere else (str(ref),)
 
@@ -55,5 +55,5 @@ def counted(number: int, noun: str) -> str:
 
 
 def listed(names: list[str], most: int = 5) -> str:
-    """Names for a sentence, cut short when there are many."""
+    """Joins names for a sentence, cut short when there are many."""
     return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")

@@ -22,7 +22,10 @@ def diff_objects(ref: Ref, before: Json, after: Json, secrets: Redactor | None =
 
 
 def differences(before: Any, after: Any, path: FieldPath = ()) -> Iterator[tuple[FieldPath, Any, Any]]:
-    """Each path at which two values differ, with both values. List items are matched by name, not by position."""
+    """Yields each path at which two values differ, with both values.
+
+    List items are matched by name, not by position.
+    """
     if before == after:
         return
     is_list_item = bool(path) and path[-1].startswith("[")
@@ -37,7 +40,7 @@ def differences(before: Any, after: Any, path: FieldPath = ()) -> Iterator[tuple
 
 
 def _as_maps(before: Any, after: Any) -> tuple[Json, Json]:
-    """Both values by their parts, or two empty maps when they can only be compared whole."""
+    """Returns both values by their parts, or two empty maps when they can only be compared whole."""
     present = [value for value in (before, after) if value is not None]
     if all(isinstance(value, dict) for value in present):
         return before or {}, after or {}

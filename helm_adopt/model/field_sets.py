@@ -17,7 +17,7 @@ def owns(entry: Json, path: FieldPath) -> bool:
 
 
 def field_set(entries: Iterable[Json]) -> Json:
-    """One FieldsV1 tree for all that these entries own."""
+    """Returns one FieldsV1 tree for all that these entries own."""
     tree: Json = {}
     for entry in entries:
         tree = _united(tree, entry.get("fieldsV1") or {})
@@ -39,7 +39,7 @@ def leaves(tree: Json, path: FieldPath = ()) -> Iterator[FieldPath]:
 
 
 def within(value: Any, tree: Json, everyones: Json) -> Any:
-    """The part of a value that a tree names, with the keys of its list items.
+    """Returns the part of a value that a tree names, with the keys of its list items.
 
     A leaf stands for a whole value, unless `everyones` shows that the value's parts have owners of their own.
     """
@@ -57,7 +57,7 @@ def within(value: Any, tree: Json, everyones: Json) -> Any:
 
 
 def outside(value: Any, tree: Json) -> Any:
-    """A value less the leaves of a tree."""
+    """Returns a value less the leaves of a tree."""
     if isinstance(value, dict):
         subtrees = ((key, tree.get(f"f:{key}")) for key in value)
         return {key: outside(value[key], sub) if sub else value[key] for key, sub in subtrees if sub != {}}
@@ -72,7 +72,7 @@ def outside(value: Any, tree: Json) -> Any:
 
 
 def _member(tree: Json, index: int, item: Any) -> str:
-    """The name under which a tree knows a list item: by its keys, its value or its index."""
+    """Returns the name under which a tree knows a list item: by its keys, its value or its index."""
     for name in tree:
         if name.startswith("k:"):
             if isinstance(item, dict) and all(item.get(key, wanted) == wanted for key, wanted in _keys(name).items()):

@@ -31,7 +31,7 @@ def keys_for(release: Release) -> dict[FieldPath, str]:
 
 
 def has_keys(live: LiveObject, release: Release) -> bool:
-    """Helm's own ownership check."""
+    """Whether the object passes Helm's own ownership check."""
     return all(value_at(live.body, path) == value for path, value in keys_for(release).items())
 
 

@@ -16,12 +16,12 @@ KUBERNETES_MANAGERS = frozenset({"kube-controller-manager", "k3s"})
 
 
 def is_one_off_deployer(manager: str) -> bool:
-    """A client that wrote once, for a person or a script, and does not watch the object."""
+    """Whether a manager wrote once, for a person or a script, and does not watch the object."""
     return manager in {"kubectl", "before-first-apply", "k9s"} or manager.startswith("kubectl-")
 
 
 def handed_over(entries: Sequence[Json], is_former: Callable[[Json], bool], api_version: str) -> list[Json]:
-    """The entries less those of former deployers, whose fields keep their values and lose their owner."""
+    """Returns the entries less those of former deployers, whose fields keep their values and lose their owner."""
     kept = [entry for entry in entries if entry.get("subresource") == "status" or not is_former(entry)]
     # Given an empty list, the server credits every field to `before-first-apply`, and Helm 4 conflicts with that.
     placeholder = {"manager": OUR_MANAGER, "operation": "Update", "apiVersion": api_version, "fieldsType": "FieldsV1"}
@@ -29,13 +29,13 @@ def handed_over(entries: Sequence[Json], is_former: Callable[[Json], bool], api_
 
 
 def names_lost(before: Sequence[Json], after: Sequence[Json]) -> list[str]:
-    """The managers, other than ours, with an entry in the first list that the second lacks."""
+    """Returns the managers, other than ours, with an entry in the first list that the second lacks."""
     remaining = _by_key(after)
     return sorted({_name(entry) for entry in before if _key(entry) not in remaining} - {OUR_MANAGER})
 
 
 def rebased(before: Sequence[Json], after: Sequence[Json], current: Sequence[Json]) -> list[Json]:
-    """The change from `before` to `after`, made to a list that has moved on meanwhile."""
+    """Returns the change from `before` to `after`, made to a list that has moved on meanwhile."""
     old, new = _by_key(before), _by_key(after)
     untouched = {key: entry for key, entry in _by_key(current).items() if old.get(key) == new.get(key)}
     return list({**untouched, **{key: entry for key, entry in new.items() if old.get(key) != entry}}.values())
@@ -55,7 +55,7 @@ def shows_our_write(before: Sequence[Json], after: Sequence[Json], current: Sequ
 def given_back(
     before: Sequence[Json], after: Sequence[Json], current: Sequence[Json], reverted: Iterable[FieldPath]
 ) -> list[Json]:
-    """The list as it was before our write, except for the fields that others have written since."""
+    """Returns the list as it was before our write, except for the fields that others have written since."""
     old, written, now = _by_key(before), _by_key(after), _by_key(current)
     ours = [_as_member(path) for path in reverted]
     claimed_since = {
@@ -85,7 +85,7 @@ def given_back(
 
 
 def written_by_others(before: Sequence[Json], current: Sequence[Json]) -> list[Json]:
-    """The entries, other than Helm's and ours, whose managers have written since the list was `before`."""
+    """Returns the entries, other than Helm's and ours, whose managers have written since the list was `before`."""
     old = _by_key(before)
     return [
         entry
@@ -122,7 +122,7 @@ def _overlaps(path: FieldPath, others: Sequence[FieldPath]) -> bool:
 
 
 def _members(entry: Json | None) -> set[FieldPath]:
-    """The set of paths that an entry's FieldsV1 tree stands for."""
+    """Returns the set of paths that an entry's FieldsV1 tree stands for."""
     members: set[FieldPath] = set()
     pending: list[tuple[FieldPath, Json]] = [((), (entry or {}).get("fieldsV1") or {})]
     while pending:
@@ -148,5 +148,5 @@ _PLACEHOLDER_FIELD = _as_member(annotation_path(RELEASE_NAME))
 
 
 def is_helm(manager: str) -> bool:
-    """Helm writes under the name of its program: helm, helm3, helm-controller, terraform-provider-helm ..."""
+    """Whether a manager is Helm, which writes under its program's name: helm, helm3, helm-controller and so on."""
     return manager != OUR_MANAGER and ("helm" in manager.lower() or manager == "Go-http-client")

@@ -34,7 +34,7 @@ def annotation_path(key: str) -> FieldPath:
 
 
 def value_at(body: Any, path: FieldPath) -> Any:
-    """The value at a path, or None when any part of it is absent."""
+    """Returns the value at a path, or None when any part of it is absent."""
     for key in path:
         if not isinstance(body, dict):
             return None
@@ -43,7 +43,7 @@ def value_at(body: Any, path: FieldPath) -> Any:
 
 
 def merged(target: Any, patch: Any) -> Any:
-    """A JSON merge patch (RFC 7386) applied to a value, which is left as it is."""
+    """Applies a JSON merge patch (RFC 7386) to a copy of a value."""
     if not isinstance(patch, dict):
         return patch
     result = dict(target) if isinstance(target, dict) else {}
@@ -56,7 +56,7 @@ def merged(target: Any, patch: Any) -> Any:
 
 
 def contents_of(body: Json) -> Json:
-    """What a client can set: the body less its status and the server's own metadata."""
+    """Returns what a client can set: the body less its status and the server's own metadata."""
     metadata = {key: value for key, value in (body.get("metadata") or {}).items() if key not in _SERVER_METADATA}
     return {**{key: value for key, value in body.items() if key != "status"}, "metadata": metadata}
 
@@ -76,7 +76,7 @@ def digest(value: Any) -> str:
 
 @dataclass(frozen=True, slots=True, repr=False)
 class LiveObject:
-    """The body holds only `metadata` where no more was asked for. Even that may hold secret values."""
+    """An object from the cluster. Its body may hold only `metadata`, and even that may hold secret values."""
 
     ref: Ref
     body: Json

@@ -125,7 +125,7 @@ class Plan:
         )
 
     def under(self, policy: Policy) -> Plan:
-        """The plan with allowed findings marked, and without the steps of objects that stay blocked."""
+        """Returns the plan with allowed findings marked, and without the steps of objects that stay blocked."""
         stopped = Outcome.SKIPPED if policy.skip_blocked else Outcome.BLOCKED
         judged = (
             replace(each, findings=policy.judge(each.findings)) if each.findings else each for each in self.entries
@@ -136,7 +136,7 @@ class Plan:
         return replace(self, entries=entries, findings=policy.judge(self.findings), stages=tuple(filter(None, stages)))
 
     def after(self, first: Plan) -> Plan:
-        """One plan that carries out `first` and then this one, under this one's name."""
+        """Returns one plan that carries out `first` and then this one, under this one's name."""
         entries = {entry.ref: entry for entry in first.entries}
         for entry in self.entries:
             earlier = entries.pop(entry.ref, None)

@@ -31,7 +31,7 @@ class Ref:
 
     @classmethod
     def of_object(cls, body: Json) -> Ref:
-        """The ref as the body spells it. A rendered manifest may lack the namespace, or have one too many."""
+        """Returns the ref as the body spells it. A rendered manifest may lack the namespace, or have one too many."""
         metadata = body.get("metadata") or {}
         namespace, name = str(metadata.get("namespace") or ""), str(metadata.get("name") or "")
         return cls.of(body["apiVersion"], body["kind"], namespace, name)
@@ -54,7 +54,7 @@ class Ref:
         return self.group_kind == ("", "Secret")
 
     def __str__(self) -> str:
-        """KIND/NAME, as this tool and kubectl take it."""
+        """Returns KIND/NAME, as this tool and kubectl take it."""
         kind = f"{self.kind}.{self.group}" if self.is_custom else self.kind
         return f"{kind.lower()}/{self.name}"
 
@@ -77,7 +77,7 @@ class Release:
 
     @classmethod
     def checked(cls, name: str, namespace: str) -> Release:
-        """A release from user input, refused if Helm would refuse its name."""
+        """Makes a release from user input, and raises if Helm would refuse its name."""
         if len(name) > _RELEASE_NAME_LIMIT or not _RELEASE_NAME.fullmatch(name):
             raise AdoptError(
                 f'"{name}" is not a valid release name',

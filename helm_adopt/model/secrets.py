@@ -30,8 +30,13 @@ _CREDENTIAL_NAME = re.compile(r"passw(or)?d|passphrase|token|secret(?!.?(name|re
 _SHORTEST_SEARCHED = 6  # a shorter value would match ordinary words and numbers
 
 
+def holds_secret_data(ref: Ref) -> bool:
+    """Whether this is a Secret, or a release record under either storage driver."""
+    return ref.is_secret or ref.name.startswith(RECORD_PREFIX)
+
+
 def is_secret_field(ref: Ref, path: FieldPath, *values: Any) -> bool:
-    if path[0] in {"data", "stringData"} and (ref.is_secret or ref.name.startswith(RECORD_PREFIX)):
+    if path[0] in {"data", "stringData"} and holds_secret_data(ref):
         return True
     return any(_holds_credential(path, value) for value in values)
 
@@ -48,7 +53,7 @@ def _holds_credential(path: FieldPath, value: Any) -> bool:
 
 
 def values_in(secret: Json) -> Iterator[str]:
-    """The values of a Secret's body, both as stored and as plain text."""
+    """Yields the values of a Secret's body, both as stored and as plain text."""
     for value in _strings(secret.get("stringData")):
         yield value
         yield base64.b64encode(value.encode(errors="replace")).decode()

@@ -74,7 +74,7 @@ class Delete:
 
 @dataclass(frozen=True, slots=True)
 class Wait:
-    """Until the object with this UID is gone or, given `until`, until each of its paths has that value."""
+    """Waits until the object with this UID is gone or, given `until`, until each of its paths has that value."""
 
     ref: Ref
     uid: str
@@ -93,13 +93,13 @@ Stage = tuple[Step, ...]
 
 
 def edits_to(live: LiveObject, wanted: dict[FieldPath, Any], reason: str = "") -> list[Edit]:
-    """The edits that give these paths these values, less those that have them already."""
+    """Returns the edits that give these paths these values, less those that have them already."""
     edits = (Edit(path, value_at(live.body, path), value, reason) for path, value in wanted.items())
     return [edit for edit in edits if edit.before != edit.after]
 
 
 def edits_between(before: Any, after: Any, path: FieldPath = ()) -> Iterator[Edit]:
-    """The edits that turn one body into another. Lists are replaced whole, as a merge patch does."""
+    """Yields the edits that turn one body into another. Lists are replaced whole, as a merge patch does."""
     if path in {("metadata", "labels"), ("metadata", "annotations")}:
         before, after = before or {}, after or {}
     if isinstance(before, dict) and isinstance(after, dict):
@@ -122,7 +122,7 @@ def merge_patch(edits: Iterable[Edit]) -> Json:
 
 
 def edited(live: LiveObject, patch: Patch) -> LiveObject:
-    """The object as the patch will leave it, for planning a later step on the same object."""
+    """Returns the object as the patch will leave it, for planning a later step on the same object."""
     body = merge_patch(patch.edits)
     if patch.managers_after is not None:
         body.setdefault("metadata", {})["managedFields"] = list(patch.managers_after) or None

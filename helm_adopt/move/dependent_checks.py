@@ -60,13 +60,13 @@ class RemainingObjects:
         self._containers = [part for part in self.staying if part.ref.kind in {"Namespace", "CustomResourceDefinition"}]
 
     def listing(self) -> str:
-        """Claims first, then the rest that holds data: those are what an uninstall would lose."""
+        """Lists what stays: claims first, then the rest that holds data, since an uninstall would lose those."""
         refs = [part.ref for part in self.staying]
         refs.sort(key=lambda ref: (ref.kind != "PersistentVolumeClaim", not holds_data(ref)))
         return listed([str(ref) for ref in refs], max(15, sum(map(holds_data, refs))))
 
     def accounts_served_by(self, ref: Ref) -> list[Account]:
-        """The accounts of staying workloads that get rights from this binding or role."""
+        """Returns the accounts of staying workloads that get rights from this binding or role."""
         if ref.group != _RBAC:
             return []
         if ref.kind in _BINDINGS:
@@ -103,7 +103,7 @@ class RemainingObjects:
             yield warning(Code.OLD_RELEASE_BREAKS, message, retire, own_copy)
 
     def exposure(self, ref: Ref) -> Iterator[Finding]:
-        """An object goes down with its namespace or its CRD, whoever owns it."""
+        """Blocks an object whose namespace or CRD stays, since deleting that deletes it too."""
         for part in self._containers:
             defined = (value_at(part.body, ("spec", "group")), value_at(part.body, ("spec", "names", "kind")))
             holds = part.ref.name == ref.namespace if part.ref.kind == "Namespace" else defined == ref.group_kind

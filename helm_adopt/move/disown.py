@@ -94,7 +94,7 @@ def _everything(session: Session, stored: StoredRelease) -> tuple[list[Ref], dic
 
 
 def _named(session: Session, stored: StoredRelease, request: DisownRequest) -> tuple[list[Ref], dict[Ref, LiveObject]]:
-    """An object that is gone can still be forgotten."""
+    """Returns the named refs, and the objects that exist. One that is gone can still be forgotten."""
     cluster, namespace = session.cluster, request.object_namespace or stored.release.namespace
     if request.selector is not None:
         objects = find_objects(cluster, request.words, namespace, request.selector, metadata_only=True)
@@ -138,7 +138,10 @@ def _entry(
 
 
 def _with_retirement(session: Session, stored: StoredRelease, keys: Plan, gitops_context: str) -> Plan:
-    """Marked uninstalled, the release deletes nothing more, and its records still tell a second run what is left."""
+    """Adds the deletion of the release's records to a plan.
+
+    Marked uninstalled, the release deletes nothing more, and its records still tell a second run what is left.
+    """
     latest = stored.history.latest
     records = {record.live.ref: record.live for record in stored.history.records}
     marking: Stage = ()

@@ -48,7 +48,10 @@ def remaining_objects(session: Session, stored: StoredRelease, leaving: Collecti
 def plan_forget(
     session: Session, stored: StoredRelease, refs: Collection[Ref], gitops_context: str, *, is_pausing: bool = False
 ) -> Plan:
-    """Newest first: a rollback deletes what the latest revision lists and its target does not."""
+    """Plans taking objects out of every revision of a release.
+
+    Newest first: a rollback deletes what the latest revision lists and its target does not.
+    """
     first = {record.revision for record in stored.current}
     rest = [record for record in reversed(stored.readable) if record.revision not in first]
     plan = Plan("forget", known_records={stored.history.release: stored.history.write_ids})

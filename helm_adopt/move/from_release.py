@@ -103,7 +103,7 @@ class Move:
 
     @cached_property
     def _pods(self) -> list[LiveObject]:
-        """Those that may lose rights. The warning names their workloads in any case."""
+        """The running pods that may lose rights. The warning names their workloads in any case."""
         accounts = (account for ref in self._held for account in self._remaining.accounts_served_by(ref))
         pods: list[LiveObject] = []
         for namespace in {namespace for namespace, _ in accounts}:

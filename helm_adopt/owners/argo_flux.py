@@ -28,7 +28,7 @@ _LONGEST_RELEASE_NAME = 53
 
 
 def rule_of(ref: Ref) -> Rule | None:
-    """The rule whose owner an object is, if it is an Application, a Kustomization or a HelmRelease."""
+    """Returns the rule whose owner an object is, if it is an Application, a Kustomization or a HelmRelease."""
     return next((rule for rule in PAUSABLE if rule.source == ref.group_kind), None)
 
 
@@ -72,7 +72,7 @@ class GitopsApp:
         return {*refs, *(replace(ref, namespace="") for ref in refs)}
 
     def has_let_go(self, live: LiveObject) -> bool:
-        """An Application goes on listing an object that has left Git, when it may not delete it."""
+        """Whether an object has left Git. An Application goes on listing one that it may not delete."""
         return live.ref in self._out_of_git and is_guarded(live, ARGO_CD)
 
     def deploys_to(self, server: str, *, runs_there: bool) -> bool | None:
@@ -139,7 +139,7 @@ def _argo_member(entry: Json) -> Ref:
 
 
 def _flux_member(entry: Json) -> Ref:
-    """From NAMESPACE_NAME_GROUP_KIND, where the colons of an RBAC name are spelt `__`."""
+    """Parses NAMESPACE_NAME_GROUP_KIND, where the colons of an RBAC name are spelt `__`."""
     namespace, _, rest = str(entry.get("id") or "").partition("_")
     rest, _, kind = rest.rpartition("_")
     name, _, group = rest.rpartition("_")
@@ -147,7 +147,7 @@ def _flux_member(entry: Json) -> Ref:
 
 
 def tracked_instance(live: LiveObject) -> str:
-    """The Application in the tracking-id, unless that was copied from another object."""
+    """Returns the Application in the tracking-id, unless that was copied from another object."""
     instance, _, rest = live.annotations.get(TRACKING_ID, "").partition(":")
     group_kind, _, place = rest.partition(":")
     namespace, _, name = place.partition("/")
@@ -161,7 +161,7 @@ def is_opted_out(live: LiveObject) -> bool:
 
 
 def deletion_guards(live: LiveObject, rule: Rule) -> list[Edit]:
-    """The edits after which this tool no longer deletes the object."""
+    """Returns the edits after which this tool no longer deletes the object."""
     if rule is FLUX_KUSTOMIZATION:
         return edits_to(live, {annotation_path(FLUX_PRUNE): "disabled"}, "Flux will not delete it")
     if rule is not ARGO_CD:

@@ -25,7 +25,7 @@ class Found:
 
 
 class OwnerObjects:
-    """Safe to use from several threads."""
+    """Reads and caches the objects of owners. It is safe to share between threads."""
 
     def __init__(self, session: Session) -> None:
         self.session = session
@@ -57,7 +57,7 @@ class OwnerObjects:
         return self._once(("names", kind), index)
 
     def listing(self, kind: GroupKind, ref: Ref) -> list[GitopsApp]:
-        """The deployers of this kind that have the object on their list."""
+        """Returns the Applications, Kustomizations or HelmReleases that list the object."""
 
         def index() -> dict[str, list[GitopsApp]]:
             by_member: dict[str, list[GitopsApp]] = {}

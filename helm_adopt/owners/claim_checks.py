@@ -66,7 +66,7 @@ def _patterns_for(place: Place, key: str) -> tuple[tuple[Rule, Pattern], ...]:
 
 
 def claims_from(evidence: Iterable[Evidence]) -> list[Claim]:
-    """In the table's order, and not yet checked against any owner's list."""
+    """Returns the claims that the evidence makes, in the table's order, unchecked against any owner's list."""
     seen: dict[Rule, list[tuple[Pattern, Evidence]]] = {}
     for item in evidence:
         for rule, pattern in _patterns_for(item.place, item.key):
@@ -85,7 +85,7 @@ def claims_from(evidence: Iterable[Evidence]) -> list[Claim]:
 
 
 def claim_findings(claim: Claim) -> Iterator[Finding]:
-    """What a claim means for adoption, where nothing pauses its owner."""
+    """Yields what a claim means for adoption, where nothing pauses its owner."""
     rule = claim.rule
     if rule.code is None or claim.status is ClaimStatus.DISMISSED:
         return

@@ -33,7 +33,7 @@ class GitopsLookup:
         self._places = [place for place in (hub, here) if place]
 
     def confirm(self, live: LiveObject, rule: Rule, marked: Claim | None) -> Claim | None:
-        """`marked` is what the object's marks alone say for this rule."""
+        """Checks a rule's claim against the owner's own object. `marked` is what the object's marks alone say."""
         claim = self._argo(live, marked) if rule is ARGO_CD else self._flux(live, rule, marked)
         if claim and rule is FLUX_KUSTOMIZATION and is_opted_out(live):
             return replace(claim, paused="the object has reconcile: disabled")
@@ -109,7 +109,7 @@ class GitopsLookup:
         return found
 
     def _by_list(self, live: LiveObject, rule: Rule, marked: Claim | None) -> Claim | None:
-        """For an object whose marks name no owner: a field manager proves a past write, and no more."""
+        """Searches the owners' lists for an object whose marks name none. A field manager proves only a past write."""
         kind = _kind_of(rule)
         claim = replace(marked, name="") if marked else Claim(rule, "", ())
         listers = [
@@ -178,7 +178,10 @@ def _held(claim: Claim, candidate: _Candidate) -> Claim:
 
 
 def _by_sole_lister(claim: Claim, listers: Sequence[_Candidate], *, has_mark: bool) -> Claim:
-    """A list has no cluster in it, and an owner may deploy the same names elsewhere."""
+    """Gives the claim to the owner that lists the object, as a doubt if that may deploy to another cluster.
+
+    A list has no cluster in it, and an owner may deploy the same names elsewhere.
+    """
     best = max(listers, key=lambda each: each.deploys_here is True)
     found = replace(_held(claim, best), evidence=(*claim.evidence, _listed(best.app)))
     if best.deploys_here or (has_mark and len(listers) == 1):

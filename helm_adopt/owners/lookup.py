@@ -85,11 +85,11 @@ class OwnerLookup:
         return {claim.name: claim for claim in map(self._gitops.helm_release, samples.values())}
 
     def above(self, claim: Claim) -> OwnerLookup:
-        """The survey of the cluster that holds this owner's own object."""
+        """Returns the look-up for the cluster that holds this owner's own object."""
         return self._hub_lookup if claim.on_hub else self
 
     def source_of(self, live: LiveObject, claim: Claim) -> Found:
-        """The owner's own object, which for an ownerReference is only read now."""
+        """Returns the owner's own object, which for an ownerReference is only read now."""
         if claim.source:
             return Found((claim.source,))
         for reference in live.owner_references:
@@ -100,11 +100,11 @@ class OwnerLookup:
         return Found()
 
     def owners(self, live: LiveObject) -> tuple[Owner, ...]:
-        """The strongest first, and without their parents."""
+        """Returns the owners, the strongest first and without their parents."""
         return tuple(owner for owner, _ in self._ranked(live))
 
     def chains(self, live: LiveObject, below: tuple[Ref, ...] = ()) -> Iterator[Owner]:
-        """The owners, each with the owner of its own object as its parent, and so on up."""
+        """Yields the owners, each with the owner of its own object as its parent, and so on up."""
         for owner, claim in self._ranked(live):
             found = self.source_of(live, claim) if claim and len(below) < _LONGEST_CHAIN else Found()
             if found.problem:
@@ -115,7 +115,7 @@ class OwnerLookup:
                 yield owner
 
     def examine_chains(self, objects: Sequence[LiveObject]) -> None:
-        """`examine` for what `chains` will need, level by level."""
+        """Looks up what `chains` will need, level by level."""
         for _ in range(_LONGEST_CHAIN):
             self.examine(objects)
             links = {
@@ -167,7 +167,7 @@ class OwnerLookup:
         return sorted(claims, key=lambda claim: RULES.index(claim.rule))
 
     def _with_source(self, live: LiveObject, claim: Claim) -> Claim:
-        """For a controller that names its own object in a mark, and works in the same namespace."""
+        """Adds the controller's own object, where a mark names one in the same namespace."""
         if not (claim.rule.source and claim.name):
             return claim
         found = self.objects.get(claim.rule.source, live.ref.namespace, claim.name)
@@ -181,7 +181,7 @@ class OwnerLookup:
         )
 
     def _with_release(self, live: LiveObject, claim: Claim) -> Claim:
-        """Before Flux kept an inventory of a HelmRelease, the release's manifest was its only list."""
+        """Checks a HelmRelease's claim against its release's manifest, which was its only list before inventories."""
         if not (claim.source and claim.counts and claim.source.at("status", "inventory") is None):
             return claim
         own, named = GitopsApp(claim.source).release, self.releases.named_by(live)
@@ -196,7 +196,7 @@ class OwnerLookup:
 
 
 def _leads(live: LiveObject, claims: list[Claim]) -> tuple[str, ...]:
-    """The same for objects that lead to the same look-ups."""
+    """Returns a key that is the same for objects that lead to the same look-ups."""
     names = (claim.name.partition(":")[0] for claim in claims if claim.rule.source)
     return live.ref.namespace, live.labels.get(INSTANCE_LABEL, ""), *names
 

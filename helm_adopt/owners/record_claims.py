@@ -1,4 +1,4 @@
-"""A record that lists an object lets its release overwrite and delete it, whoever's keys the object carries."""
+"""Checks that a record lists no object of another release, which it would let this one overwrite and delete."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ class ListedObjects:
 
 
 def check_listed_objects(session: Session, release: Release, refs: Iterable[Ref]) -> ListedObjects:
-    """For refs as a manifest of this release spells them."""
+    """Reads the objects that a manifest lists, and blocks those that belong to another release."""
     resolved = session.cluster.discovery.resolve(refs, release.namespace)
     lookup = session.cluster.get_many(resolved.found, metadata_only=True)
     findings, releases = [], ReleaseLookup(session, release)

@@ -36,7 +36,7 @@ class StoredRelease:
 
     @cached_property
     def flaws(self) -> dict[int, str]:
-        """By revision, why it cannot be read."""
+        """Why each revision that cannot be read cannot."""
         return {record.revision: flaw for record in self.history.records if (flaw := _flaw(record))}
 
     @cached_property
@@ -113,7 +113,7 @@ class ReleaseClaim:
 
 
 def stale_findings(claim: ReleaseClaim) -> Iterator[Finding]:
-    """For keys that name a release which does not hold the object."""
+    """Reports keys that name a release which does not hold the object."""
     stored, remedies = claim.stored, []
     if not stored.history.records:
         why = "has no record: it is gone, or has yet to be deployed"

@@ -34,7 +34,7 @@ class KeyedObjects:
     namespace_only: tuple[str, ...] = ()  # kinds that could be listed only in the fallback namespace
 
     def gaps(self) -> list[Finding]:
-        """What the search may have missed."""
+        """Returns what the search may have missed."""
         remedy = "Objects of these kinds may be missing. Use a login that can list them across the cluster."
         gaps = {"could not list": self.unlisted, "could not look in other namespaces for": self.namespace_only}
         return [

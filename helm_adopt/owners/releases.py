@@ -27,7 +27,10 @@ _IN_FORCE = "status notin (superseded,uninstalled)"
 
 class ReleaseLookup:
     def __init__(self, session: Session, own: Release | None = None, *, thorough: bool = False) -> None:
-        """The `own` release is no rival. `thorough` also looks for a second release, as --take-ownership leaves one."""
+        """Takes the `own` release, which is no rival.
+
+        `thorough` also finds a second one, as --take-ownership leaves.
+        """
         self._thorough = thorough
         self._session = session
         self._own = own
@@ -83,7 +86,7 @@ class ReleaseLookup:
         return StoredRelease(release, history, unsearched=unsearched, namesakes=tuple(namesakes))
 
     def _listers(self, objects: Sequence[LiveObject]) -> list[tuple[Ref, Release]]:
-        """Releases that list objects whose keys are gone or wrong, where something on the object hints at one."""
+        """Finds releases that list objects whose keys are gone or wrong, where something on the object hints at one."""
         by_namespace = defaultdict(list)
         for live in objects:
             if self._hinted_names(live) or self._is_helms_work(live):

@@ -1,4 +1,4 @@
-"""The signs of an owner that an object bears, and the rules that read them."""
+"""The evidence of an owner that an object bears, and the rules that read it."""
 
 from __future__ import annotations
 
@@ -33,7 +33,7 @@ class Evidence(NamedTuple):
 
 @dataclass(frozen=True)
 class Pattern:
-    """A pattern for signs, with `*` for any text."""
+    """A pattern for evidence, with `*` for any text."""
 
     place: Place
     key: str
@@ -88,6 +88,6 @@ def evidence_on(live: LiveObject) -> Iterator[Evidence]:
 
 
 def writers_of(live: LiveObject) -> list[str]:
-    """Field managers, less those that only report a status."""
+    """Returns the field managers, less those that only report a status."""
     entries = (entry for entry in live.managed_fields if entry.get("subresource") != "status")
     return list(dict.fromkeys(str(entry.get("manager", "")) for entry in entries))

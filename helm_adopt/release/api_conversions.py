@@ -27,14 +27,14 @@ class NoEquivalentError(AdoptError):
 
 
 def _at(value: Any, *keys: str) -> Any:
-    """The mapping at this path, or an empty one that belongs to nothing."""
+    """Returns the mapping at this path, or an empty one that belongs to nothing."""
     for key in keys:
         value = value.get(key) or {}
     return value
 
 
 def _default(mapping: Json, key: str, value: Any) -> Any:
-    """Like setdefault, but templates often leave a key null or empty, and Kubernetes takes that as unset."""
+    """Sets a default like setdefault, but also over null or empty, which Kubernetes takes as unset."""
     if mapping.get(key) in (None, ""):
         mapping[key] = value
     return mapping[key]
@@ -46,7 +46,7 @@ def _rename(mapping: Json, old: str, new: str) -> None:
 
 
 def _take(mapping: Json, **old_names: str) -> Json:
-    """Remove these fields, and return those that are set under their new names."""
+    """Removes these fields, and returns those that are set under their new names."""
     taken = {new: mapping.pop(old, None) for new, old in old_names.items()}
     return {key: value for key, value in taken.items() if value is not None}
 
@@ -209,7 +209,7 @@ CONVERSIONS: dict[str, Callable[[Json, str], None]] = {
 
 
 def convert(body: Json, target_api_version: str) -> Json:
-    """A copy that means the same in the new version: fields are moved, and defaults that changed are written out.
+    """Returns a copy that means the same in the new version: fields are moved, and changed defaults written out.
 
     A kind that is not in the table, such as a custom resource, only gets the new apiVersion.
     """

@@ -32,7 +32,7 @@ _Convert = Callable[[str, Json], Json | None]
 
 
 class ApiRepair:
-    """`rewrites` has the new payload and its diff for each record that changes."""
+    """Converts a release's records. `rewrites` has the new payload and its diff for each that changes."""
 
     def __init__(self, history: History, apis: Apis, commands: Commands) -> None:
         self._release, self._apis, self._commands = history.release, apis, commands

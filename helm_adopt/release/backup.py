@@ -14,7 +14,7 @@ from helm_adopt.session import Session
 
 
 def back_up(session: Session, release: Release, path: Path, *, overwrite: bool) -> tuple[list[int], list[Finding]]:
-    """The revisions that were saved, and what is wrong with them."""
+    """Writes the backup. Returns the revisions that were saved, and what is wrong with them."""
     if str(path) == "-":
         raise AdoptError("a backup holds Secret data, and is never printed", "Pass the name of a file.")
     history = read_history(session, release)

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from helm_adopt.go_yaml.load import dump_yaml, load_documents
+from helm_adopt.go_yaml.dump import dump_yaml
+from helm_adopt.go_yaml.load import load_documents
 from helm_adopt.helm.records.record import History, Record
 from helm_adopt.model.errors import AdoptError
 from helm_adopt.model.objects import LiveObject, contents_of, value_at
@@ -27,7 +28,7 @@ class Backup:
 
 
 def write_backup(history: History) -> str:
-    """The same records always give the same text."""
+    """Returns the backup's text, which is always the same for the same records."""
     names = [record.live.ref.name for record in history.records]
     header = {"format": FORMAT, "release": history.release.to_json(), "records": names}
     items = [

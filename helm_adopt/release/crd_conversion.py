@@ -61,7 +61,10 @@ def _structural_root(schema: Json) -> Json:
 
 
 def _structural(schema: Any) -> Json:
-    """The schema with a type or an opt-out at each node. Rules that v1 cannot express are dropped, never tightened."""
+    """Returns the schema with a type or an opt-out at each node.
+
+    Rules that v1 cannot express are dropped, never tightened.
+    """
     node: Json = {key: value for key, value in schema.items() if value is not None} if isinstance(schema, dict) else {}
     if "properties" in node:
         node["properties"] = {key: _structural(child) for key, child in node["properties"].items()}

@@ -25,7 +25,7 @@ from helm_adopt.session import Session
 
 
 def plan_edit(session: Session, history: History, record: Record, text: str, name: str, gitops_context: str) -> Plan:
-    """Raises InvalidEditError where the text is at fault."""
+    """Plans storing an edited manifest. Raises InvalidEditError where the text is at fault."""
     release, namespace = history.release, record.target_namespace
     notes = [f"The manifest of revision {record.revision} ({record.status}). The live objects are not touched."]
     if history.base and history.base is not record:

@@ -8,7 +8,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from helm_adopt.go_yaml.load import dump_yaml, load_documents
+from helm_adopt.go_yaml.dump import dump_yaml
+from helm_adopt.go_yaml.load import load_documents
 from helm_adopt.helm.manifests import Document, read_manifest
 from helm_adopt.model.errors import AdoptError
 from helm_adopt.model.objects import value_at
@@ -27,7 +28,7 @@ class InvalidEditError(AdoptError):
 
 
 def checked_manifest(text: str, stored: str, namespace: str, name: str) -> str:
-    """The text to store for an edit of `stored`, which is `stored` itself where only its line ends differ."""
+    """Returns the text to store for an edit of `stored`, which is `stored` itself where only its line ends differ."""
     if text.strip() == stored.replace("\r\n", "\n").strip():
         return stored
     if text.count(MASK) > stored.count(MASK):
@@ -56,14 +57,14 @@ def checked_manifest(text: str, stored: str, namespace: str, name: str) -> str:
 
 
 def new_unknown_fields(refusal: str, before: Json, after: Json) -> list[str]:
-    """Of the fields that the server's strict validation names, those that the edit has brought in."""
+    """Returns the fields that the server's strict validation names and that the edit has brought in."""
     old = Counter(_field_names(before) if before.get("apiVersion") == after.get("apiVersion") else ())
     added = Counter(_field_names(after)) - old
     return [name for name in _UNKNOWN_FIELD.findall(refusal) if _INDEX.sub("", name) in added]
 
 
 def _field_names(value: Any, prefix: str = "") -> Iterator[str]:
-    """Without the places in lists, which an edit may shift."""
+    """Yields the paths of all fields, without the places in lists, which an edit may shift."""
     if isinstance(value, list):
         for item in value:
             yield from _field_names(item, prefix)

@@ -93,7 +93,10 @@ def _nothing_to_go_by(session: Session, release: Release, found: KeyedObjects) -
 
 
 def _last_with_values(history: History, earlier_try: Record | None) -> Record | None:
-    """The newest revision that tells its values, if it has any. An upgrade without flags would have reused them."""
+    """Returns the newest revision that tells its values, if it has any.
+
+    An upgrade without flags would have reused them.
+    """
     for record in reversed(history.records):
         values = record.partial_payload.get("config")
         if isinstance(values, dict) and values:

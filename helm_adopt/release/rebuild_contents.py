@@ -53,7 +53,10 @@ def from_live_objects(session: Session, release: Release, keyed: Sequence[LiveOb
 
 
 def from_chart(session: Session, release: Release, keyed: Sequence[LiveObject], chart: Chart, values: Json) -> Contents:
-    """`values` are those of an earlier revision. As in an upgrade, they count unless the flags give others."""
+    """Builds a record's contents from a chart, and compares them with what runs.
+
+    `values` are those of an earlier revision. As in an upgrade, they count unless the flags give others.
+    """
     # With no storage, Helm neither trips over a corrupt record nor finds the name in use.
     no_storage = {"HELM_DRIVER": "memory", "HELM_MEMORY_DRIVER_DATA": os.devnull}
     helm = Helm(session.settings, {**session.environ, **no_storage}, session.debug)
@@ -115,7 +118,7 @@ def takes_earlier_values(flags: Flags) -> bool:
 
 
 def _live_values_dropped(body: Json, live: LiveObject) -> dict[str, str]:
-    """Of a Secret, the live values that Helm has set and the chart does not render."""
+    """Returns the live values of a Secret that Helm has set and the chart does not render."""
     if not live.ref.is_secret:
         return {}
     rendered = {**(body.get("data") or {}), **(body.get("stringData") or {})}
@@ -157,7 +160,10 @@ def _wrong_chart(release: Release) -> Finding:
 
 
 def _not_ours(session: Session, release: Release, live: LiveObject) -> Finding:
-    """Listed in the record, it would escape Helm's ownership check, and an uninstall would delete it."""
+    """Warns of a rendered object that is left out of the record for lack of the release's keys.
+
+    Listed in the record, it would escape Helm's ownership check, and an uninstall would delete it.
+    """
     other = named_release(live, release.namespace)
     why = f"its keys name {other.located}" if other and other != release else "it lacks the release's keys"
     adopt = session.commands.adopt(release.name, *object_words(live.ref, release), namespace=release.namespace)

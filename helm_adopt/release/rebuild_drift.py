@@ -75,7 +75,7 @@ def _verdict(lost: list[str]) -> Finding:
 
 
 def _without_empty_maps(value: Any) -> Any:
-    """To remove a map in which Helm has nothing would take others' fields with it."""
+    """Drops empty maps, since removing a map in which Helm has nothing would take others' fields with it."""
     if isinstance(value, list):
         return [_without_empty_maps(item) for item in value]
     if isinstance(value, dict):

@@ -99,7 +99,7 @@ class Repair:
             self.findings.append(warning(Code.MISSING_RECORD, message))
 
     def plan(self, action: str, words: Sequence[str], gitops_context: str) -> Plan:
-        """`words` are the command, for the remedy of a blocker."""
+        """Returns the repair's plan. `words` are the command, for the remedy of a blocker."""
         history, release = self.history, self.history.release
         entries: list[Entry] = []
         steps: list[Step] = []
@@ -126,7 +126,7 @@ class Repair:
 
 
 def _deletable(session: Session, history: History, revision: int | None) -> list[Record]:
-    """Newest first."""
+    """Returns the stuck and corrupt records that --delete deletes, newest first."""
     stuck = stuck_revisions(history)
     records = [each for each in reversed(history.records) if each.corruption or each in stuck]
     chosen = [each for each in records if revision in {None, each.revision}]

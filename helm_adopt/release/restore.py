@@ -33,7 +33,7 @@ _HELMS_TIMES = frozenset({"createdAt", "modifiedAt"})
 def plan_restore(
     session: Session, text: str, source: str, only_release: str, only_revision: int | None, gitops_context: str
 ) -> Plan:
-    """`source` is the file as the user named it."""
+    """Plans putting records back from a backup. `source` is the file as the user named it."""
     name = input_name(source)
     backup = read_backup(text, name, session.namespace)
     by_release = defaultdict(list)
@@ -67,7 +67,7 @@ def plan_restore(
 
 
 def _release_of(record: Record) -> Release:
-    """By the record's name, since its labels may be lost."""
+    """Returns a record's release by the record's name, since its labels may be lost."""
     return Release(record.live.ref.name.removeprefix(RECORD_PREFIX).rpartition(".v")[0], record.live.ref.namespace)
 
 
@@ -154,7 +154,7 @@ def _plan_release(session: Session, saved: History, gitops_context: str) -> Plan
 
 
 def _present_records(session: Session, saved: History) -> History:
-    """Also the objects that have a record's name and have lost the labels by which Helm finds it."""
+    """Returns the release's records, with those that have lost the labels by which Helm finds them."""
     records = {record.live.ref: record for record in session.store.history(saved.release).records}
     found = session.cluster.get_many(
         record.live.ref for record in saved.records if record.live.ref not in records
@@ -179,7 +179,7 @@ def _not_restored(record: Record, current: Record | None, flaw: str) -> Finding:
 
 
 def _as_restored(record: Record, release: Release, staying: History) -> Record:
-    """With the labels that Helm needs, and superseded where a later revision is the deployed one."""
+    """Returns the record with the labels that Helm needs, and superseded where a later one is deployed."""
     body, payload = record.live.body, record.payload
     if record.status == "deployed" and staying.deployed and staying.deployed.revision > record.revision:
         payload, _ = with_status(payload, "superseded")
@@ -194,7 +194,7 @@ def _create(wanted: Record) -> tuple[Entry, Step | None]:
 
 
 def _replace(current: Record, wanted: Record) -> tuple[Entry, Step | None]:
-    """Labels that only the present record has stay on it."""
+    """Plans replacing a record. Labels that only the present one has stay on it."""
     ref = current.live.ref
     labels = {label_path(key): value for key, value in wanted.live.labels.items() if key not in _HELMS_TIMES}
     edits = edits_to(current.live, dict[FieldPath, str](labels))
@@ -213,7 +213,7 @@ def _replace(current: Record, wanted: Record) -> tuple[Entry, Step | None]:
 
 
 def _claims(session: Session, release: Release, records: list[Record | None]) -> list[Finding]:
-    """An object may have moved to another release since the backup."""
+    """Blocks the restore of a record that lists an object which has moved to another release since."""
     refs: dict[Ref, None] = {}
     for record in filter(None, records):
         release = replace(release, namespace=record.target_namespace)

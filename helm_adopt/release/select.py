@@ -27,7 +27,7 @@ def read_history(session: Session, release: Release) -> History:
 
 
 def chosen_record(history: History, revision: int | None) -> Record:
-    """Without a revision, the newest that Helm can read, or else the newest."""
+    """Returns this revision or, without one, the newest that Helm can read, or else the newest."""
     if revision is None:
         return history.latest or history.records[-1]
     for record in history.records:

@@ -44,7 +44,7 @@ class RecordView:
         }
 
     def part(self, record: Record, part: RecordPart) -> Any:
-        """Text for the manifest and the notes, a list of paths and texts for hooks and templates, else a mapping."""
+        """Returns one part: text, a list of paths and texts for hooks and templates, or a mapping."""
         payload = record.partial_payload
         if record.corruption and not (payload if part is RecordPart.RECORD else _STORED_IN[part] in payload):
             raise AdoptError(

@@ -1,4 +1,4 @@
-"""`undo` and `history`: past runs, and the plan that reverts one."""
+"""`undo`: the plan that reverts a run."""
 
 from __future__ import annotations
 
@@ -118,7 +118,7 @@ def _read_histories(session: Session, run: Run) -> tuple[list[History], list[Fin
 
 
 def _probed_records(session: Session, run: Run) -> list[Record]:
-    """The records written since the run, as far as a login that may `get` them but not `list` them can guess names."""
+    """Returns the records written since the run, by guessing names, for a login that may `get` but not `list`."""
     try:
         resource = session.store.resource
     except UnsupportedDriverError:
@@ -136,7 +136,7 @@ def _probed_records(session: Session, run: Run) -> list[Record]:
 
 
 def _written_by_helm(stages: Sequence[Stage], objects: dict[Ref, LiveObject]) -> Iterator[Ref]:
-    """Where the records cannot be read, a new entry of Helm's in managedFields still tells of a deploy."""
+    """Yields the objects with a new entry of Helm's in managedFields, which tells of a deploy without any record."""
     for step in (step for stage in stages for step in stage):
         if isinstance(step, Patch) and step.ref in objects:
             entries = objects[step.ref].managed_fields

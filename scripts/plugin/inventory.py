@@ -1,14 +1,14 @@
 """Usage: python inventory.py record|check ENVIRONMENT PINS, with that environment's own Python.
 
 `record` ends a build by listing what the environment holds. `check` prints "intact" if all of it is still there.
-The check runs before every command, because a late import must not fail halfway through a change to the cluster.
-So it imports nothing that Python has not loaded already.
+start.py makes that check before every command, because a late import must not fail halfway through a change to the
+cluster. So it imports nothing that Python has not loaded already.
 """
 
 import os
 import sys
 
-IN_USE = ("kubernetes.config", "ruamel.yaml.cyaml", "typer", "urllib3")
+IN_USE = ("kubernetes.config", "ruamel.yaml", "socks", "typer", "urllib3.contrib.socks", "yaml.cyaml")
 
 
 def heading(pins: str) -> str:
@@ -32,13 +32,15 @@ def record(pins: str) -> None:
     Path("inventory.new").replace("inventory")
 
 
-def is_intact(pins: str) -> bool:
+def is_intact(environment: str, pins: str) -> bool:
     expected = heading(pins)
     try:
-        with open("inventory", encoding="utf-8") as stream:
+        with open(f"{environment}/inventory", encoding="utf-8") as stream:
             inventory = stream.read()
         files = (line.split(" ", 1) for line in inventory[len(expected) :].splitlines())
-        return inventory.startswith(expected) and all(os.stat(path).st_size == int(size) for size, path in files)
+        return inventory.startswith(expected) and all(
+            os.stat(f"{environment}/{path}").st_size == int(size) for size, path in files
+        )
     except (OSError, ValueError):
         return False
 
@@ -48,5 +50,5 @@ if __name__ == "__main__":
     os.chdir(environment)
     if action == "record":
         record(pins)
-    elif is_intact(pins):
+    elif is_intact(os.curdir, pins):
         print("intact")

@@ -11,6 +11,7 @@ from helm_adopt.cli.connection_flags import connection_words, flag_help, split_c
 from helm_adopt.helm.environment import helm_environment
 from helm_adopt.kube.settings import ConnectionSettings
 from helm_adopt.model.errors import AdoptError
+from tests.support.site import CHECKOUT
 
 EXPORTED_BY_HELM = {
     "HELM_NAMESPACE": "default",
@@ -151,11 +152,15 @@ def test_help_names_the_hosts_flags():
     assert "--kube-context" in flag_help(False) and "--kube-context" not in flag_help(True)
 
 
-@pytest.mark.parametrize(
-    ("module", "heavy"),
-    [("cli.connection_flags", {"urllib3", "ssl", "kubernetes", "ruamel"}), ("kube.connect", {"kubernetes", "ruamel"})],
-)
-def test_imports_stay_light(module, heavy):
-    code = f"import sys, helm_adopt.{module}; print(*sys.modules)"
-    loaded = subprocess.check_output([sys.executable, "-c", code], cwd=Path(__file__).parents[2], text=True).split()
-    assert not heavy & {name.partition(".")[0] for name in loaded}
+@pytest.mark.parametrize("words", [["--help"], ["upgrade", "--help"], ["__complete", "doctor", ""]])
+def test_help_and_completion_load_no_client(words, tmp_path):
+    report = "import os, sys; os._exit = lambda _: print(*sys.modules); from helm_adopt import __main__"
+    environment = {"HELM_BIN": "/no/helm", "KUBECONFIG": str(tmp_path / "none")}
+    loaded = subprocess.check_output([sys.executable, "-c", report, *words], cwd=CHECKOUT, env=environment, text=True)
+    assert "typer" in loaded.split()
+    assert not {"kubernetes", "urllib3", "ssl", "ruamel", "yaml"} & set(loaded.split())
+
+
+def test_nothing_after_two_dashes_is_a_connection_flag():
+    settings, rest = split_connection_flags(["-n", "a", "undo", "--", "-n", "b", "--debug"], {}, as_kubectl=False)
+    assert (settings.namespace, settings.debug, rest) == ("a", False, ["undo", "--", "-n", "b", "--debug"])

@@ -15,7 +15,7 @@ PROBE = """
 import os, subprocess, sys
 from helm_adopt.cli.connection_flags import connection_words, split_connection_flags
 from helm_adopt.helm.environment import helm_environment
-from helm_adopt.kube.connect import connect
+from helm_adopt.kube.transport import Transport
 from helm_adopt.model.errors import AdoptError
 
 as_kubectl = "HELM_PLUGIN_DIR" not in os.environ
@@ -23,7 +23,7 @@ settings, rest = split_connection_flags(sys.argv[1:], os.environ, as_kubectl=as_
 if rest == ["words"]:
     sys.exit(print(*connection_words(settings, as_kubectl=as_kubectl)))
 try:
-    transport = connect(settings, os.environ, lambda line: None)
+    transport = Transport(settings, os.environ, lambda line: None)
     transport.request("GET", f"/api/v1/namespaces/{transport.namespace}/secrets")
 except AdoptError as error:
     print(error.cause)

@@ -1,5 +1,6 @@
 """`helm adopt install` and `helm adopt upgrade`: Helm's arguments, signals, kills and the aftermath."""
 
+import json
 import os
 import signal
 from pathlib import Path
@@ -8,7 +9,17 @@ import pytest
 
 from tests.support import each_helm, eventually, every_helm
 from tests.support.live import is_adopted, patch, state, version
-from tests.support.objects import claim, config_map, deployment, failing_hook, manifest, secret, with_spec
+from tests.support.objects import (
+    claim,
+    config_map,
+    container,
+    deployment,
+    failing_hook,
+    manifest,
+    secret,
+    with_container,
+    with_spec,
+)
 from tests.support.relay import Relay
 from tests.support.reports import findings
 
@@ -239,3 +250,30 @@ def test_a_failed_atomic_deploy_brings_back_what_was_deleted_for_it(site):
     site.adopt("install", "app", chart, "--recreate", "--yes", site.atomic, "--timeout", "2s", expect=1)
 
     assert site.get("deployment/web")["spec"]["selector"] == {"matchLabels": {"app": "web"}}
+
+
+def test_an_object_that_cannot_be_read_after_the_deploy_is_not_called_gone(site):
+    site.create(config_map("conf"))
+    with Relay(site.control_plane) as relay:
+
+        def is_after_helm(request):
+            return request.from_plugin and any(each.method == "PUT" for each in relay.writes)
+
+        relay.on("GET", "/configmaps/conf", where=is_after_helm, times=None).answer(403)
+        said = site.adopt("install", "app", site.chart(config_map("conf")), env=relay.env(site)).stderr
+    assert "could not be read after the deploy, so it was not checked: configmap/conf" in said
+    assert "gone" not in said
+    assert "no UID changed" not in said
+
+
+@every_helm
+def test_a_chart_with_colons_inside_flow_scalars(site):
+    site.create(deployment("web"))
+    text = "# YAML\n" + json.dumps(with_container(deployment("web"), args=["ARG"])).replace(
+        '"ARG"', "--listen=0.0.0.0:80"
+    )
+    site.adopt("install", "app", site.chart(text.replace('"example.com/app:1"', "nginx:1.27")))
+    assert (
+        container(site.get("deployment/web")).items()
+        >= {"args": ["--listen=0.0.0.0:80"], "image": "nginx:1.27"}.items()
+    )

@@ -8,6 +8,7 @@ from tests.support import Site, each_helm, eventually, objects
 from tests.support.gitops import KUSTOMIZE, SELF_HEAL, TRACKING_ID, Argo, Flux, helm_release
 from tests.support.interruptions import refuse_from_write
 from tests.support.live import annotations, patch, release_of, states
+from tests.support.logins import Logins
 from tests.support.reports import finding_text, findings
 from tests.support.users import user_with
 
@@ -345,3 +346,14 @@ def test_doctor_finds_a_pause_in_the_namespace_that_it_affects(site, tmp_path):
         said = workloads.adopt("doctor").stdout
     assert app.partition("/")[2] in said
     assert "resume service/api" in said
+
+
+def test_a_hub_is_logged_in_to_once_in_a_run(site, site_on, control_plane):
+    spoke = site_on(control_plane, "spoke")
+    Argo(site, spoke).add("shop", objects.config_map("web"), destination={"name": "spoke"})
+    with Logins(site) as logins:
+        user = logins.program(logins.token("admin"), first=f"printf x >> {site.folder}/logins")
+        spoke.env["KUBECONFIG"] += ":" + logins.write("hub", logins.config(user, name="hub"))
+    for count, words in enumerate((("pause", "cm/web"), ("doctor",), ("resume", "cm/web")), 1):
+        spoke.adopt(*words, "--gitops-context", "hub")
+        assert (site.folder / "logins").read_text() == "x" * count

@@ -6,7 +6,8 @@ import yaml
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from helm_adopt.go_yaml.load import dump_yaml, load_documents
+from helm_adopt.go_yaml.dump import dump_yaml
+from helm_adopt.go_yaml.load import load_documents
 from helm_adopt.model.errors import AdoptError
 
 TRICKY = "y N on ~ null 0644 0o7 089 1e3 1_000 .5 .inf 12:30:45 2024-01-02 = << - --- ... a: #a *a &a !a |".split()  # noqa: SIM905
@@ -27,6 +28,8 @@ SCALARS = [
     *[("!!str 1", "1"), ("!foo 1", "1"), ("!!int '1'", 1), ("!!binary aGk=", "hi"), ("a\tb\t# c", "a\tb")],
     ("[~, null, Null]", [None, None, None]),
     ("{on: 1, 80: 2, 1.50: 3, 0x10: 4, 'n': 5}", {"true": 1, "80": 2, "1.5": 3, "16": 4, "n": 5}),
+    ("[--listen=0.0.0.0:80, http://a:1/b]", ["--listen=0.0.0.0:80", "http://a:1/b"]),
+    ("{image: nginx:1.27}", {"image": "nginx:1.27"}),
     ("{a: 1, a: 2}", {"a": 2}),
     ("[&a 1, &a 2, *a]", [1, 2, 2]),
     ("{<<: {a: 1, b: 1}, a: 2}", {"a": 2, "b": 1}),
@@ -108,7 +111,7 @@ def test_dump_is_plain_block_yaml():
     shared = {"name": "a b", "on": "y"}
     assert dump_yaml({"items": [shared, shared], "script": "a\n  b\n", "none": {}, "bell": "\a"}) == (
         'items:\n  - name: a b\n    "on": "y"\n  - name: a b\n    "on": "y"\n'
-        'script: |\n  a\n    b\nnone: {}\nbell: "\\u0007"\n'
+        'script: |\n  a\n    b\nnone: {}\nbell: "\\a"\n'
     )
 
 

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from helm_adopt.go_yaml.load import dump_yaml
+from helm_adopt.go_yaml.dump import dump_yaml
 from helm_adopt.helm.manifests import Document, read_manifest, rewrite_manifest
 from helm_adopt.model.errors import AdoptError
 from helm_adopt.model.refs import Ref

@@ -30,10 +30,10 @@ def relay(site):
         yield running
 
 
-def undo_last(site, **options):
-    """Plain `undo` passes over runs that are undos themselves, so name the run."""
-    newest = max(site.state_dir.iterdir(), key=lambda file: file.stat().st_mtime_ns)
-    return site.adopt("undo", newest.stem, "--yes", **options)
+def undo_last(site, words=(), **options):
+    """Plain `undo`, which passes over runs that are undos themselves, so that one of those has to be named."""
+    run = [site.adopt_json("history")["runs"][0]["run"]] if "undo" in words else []
+    return site.adopt("undo", *run, "--yes", **options)
 
 
 @each_scenario
@@ -46,7 +46,7 @@ def test_after_a_kill_or_ctrl_c_at_any_write_a_rerun_finishes_and_undo_restores(
         if was_cut_off:
             site.adopt(*words)
         ends.append(snapshot(site, exact=False))
-        undo_last(site)
+        undo_last(site, words)
         assert snapshot(site) == start
         if words[0] == "apply":  # the undo has changed what was reviewed
             site.adopt("app", "secret/db", "cm/conf", "--dry-run", "--save-plan", "plan.json")
@@ -56,7 +56,7 @@ def test_after_a_kill_or_ctrl_c_at_any_write_a_rerun_finishes_and_undo_restores(
     assert len(ends) > 1
     assert all(end == ends[-1] != snapshot(site, exact=False) for end in ends)
     assert signal_after_write(site, relay, words, max(1, write // 2), signal.SIGINT)
-    undo_last(site)
+    undo_last(site, words)
     assert snapshot(site) == start
 
 
@@ -66,12 +66,12 @@ def test_two_runs_at_once_do_the_job_once_and_one_undo_restores(site, relay, sce
     start, second = snapshot(site), []
     relay.on_write().before(lambda _: second.append(site.adopt(*words)))
 
-    site.adopt(*words, env=relay.env(site), expect=None)
-
+    first = site.adopt(*words, env=relay.env(site), expect=None)
     assert second
+    assert first.code == 0 or (first.code == 1 and "since it was read" in first.stderr), first
     assert snapshot(site) != start
     site.adopt(*words, "--dry-run", "--detailed-exitcode")
-    undo_last(site)
+    undo_last(site, words)
     assert snapshot(site) == start
 
 
@@ -97,7 +97,7 @@ def test_the_manuals_role_is_enough_for_the_command_and_its_undo(site, scenario)
     site.adopt(*words, "--yes", env=env)
 
     assert snapshot(site) != start
-    undo_last(site, env=env)
+    undo_last(site, words, env=env)
     assert snapshot(site) == start
 
 
@@ -107,8 +107,14 @@ def test_the_manuals_roles_for_reading_and_deploying(site):
     site.api("DELETE", site.path("rolebinding/helm-adopt-deploy"))
     env = user_with_roles(site, "helm-adopt-read")
 
-    for words in ("owner secret/db", "doctor app", "history", "release show app", "release backup app --file app.yaml"):
-        assert "app" in site.adopt(*words.split(), env=env).stdout
+    for words, answer in (
+        ("owner secret/db", f"managed by Helm: release {site.namespace}/app"),
+        ("doctor app", "Helm sees revision 1, deployed"),
+        ("history", "secret/db"),
+        ("release show app", "Install complete"),
+        ("release backup app --file app.yaml", "Saved 1 revision"),
+    ):
+        assert answer in site.adopt(*words.split(), env=env).stdout
 
 
 def test_with_get_and_patch_alone_adoption_works_and_a_missing_right_is_named_first(site):
@@ -138,8 +144,14 @@ def assert_secret(site, *texts):
             assert not [text for text in texts if form in text]
 
 
-@each_scenario
-def test_no_format_of_a_writing_command_shows_a_secret(site, relay, scenario):
+ON_RECORDS = [name for name, scenario in SCENARIOS.items() if "helm-adopt-repair" in scenario.roles]
+
+
+@pytest.mark.parametrize(
+    ("name", "driver"), [*((name, "secret") for name in SCENARIOS), *((name, "configmap") for name in ON_RECORDS)]
+)
+def test_no_format_of_a_writing_command_shows_a_secret(site, relay, name, driver):
+    site.env["HELM_DRIVER"], scenario = driver, SCENARIOS[name]
     words = (*scenario.stage(site), "--yes", "--debug", "--kube-token", site.control_plane.token)
 
     def quote_the_request(request):
@@ -148,7 +160,7 @@ def test_no_format_of_a_writing_command_shows_a_secret(site, relay, scenario):
     relay.on_write(times=None).before(quote_the_request)
     results = [site.adopt(*words, "--dry-run", "-o", each) for each in ("yaml", "markdown")]
     results += [site.adopt(*words, env=relay.env(site), expect=1), site.adopt(*words, "-o", "json")]
-    results.append(undo_last(site, env={"HELM_DEBUG": "true"}))
+    results.append(undo_last(site, words, env={"HELM_DEBUG": "true"}))
 
     assert all("debug: " in result.stderr for result in results)
     assert_secret(

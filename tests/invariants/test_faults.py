@@ -1,7 +1,13 @@
 """A bad network, a strict server and other writers: each ends in the right state or a clear error."""
 
+import os
+import re
+import time
+
 import pytest
 
+from helm_adopt.engine.journal import state_folder
+from helm_adopt.model.errors import AdoptError
 from tests.support import eventually
 from tests.support.live import is_adopted, patch, state
 from tests.support.objects import config_map, deployment, manifest, secret
@@ -76,13 +82,24 @@ def test_a_lasting_fault_says_what_was_done_and_how_to_finish_or_undo(site, rela
 
 
 def test_a_token_that_expires_between_writes_is_read_again(site, relay):
-    token = site.root / "token"
-    token.write_text(site.control_plane.token)
-    expired = relay.on_write(2).answer(401, "Unauthorized")
-
+    token, plane = site.root / "token", site.control_plane
+    site.create(manifest("v1", "ServiceAccount", "robot"))
+    site.kubectl(
+        "create",
+        "clusterrolebinding",
+        site.unique("robot"),
+        "--clusterrole=cluster-admin",
+        f"--serviceaccount={site.namespace}:robot",
+    )
+    first = site.api("POST", site.path("serviceaccount/robot") + "/token", {"spec": {}})["status"]["token"]
+    token.write_text(first)
+    relay.on_write().after(lambda _: token.write_text(plane.token))
+    expired = relay.on(
+        where=lambda request: first in request.headers["Authorization"] and len(relay.writes) > 1, times=None
+    )
+    expired.answer(401, "Unauthorized")
     site.adopt(*ADOPT, env=relay.env(site, {"tokenFile": str(token)}))
-
-    assert expired.hits
+    assert expired.hits == 1
     assert adopted(site) == list(NAMES)
 
 
@@ -206,10 +223,47 @@ def test_nothing_is_written_when_the_journal_cannot_be(site, relay):
     assert relay.writes == []
 
 
-def test_the_load_is_bounded_by_concurrency(site, relay):
-    site.create(*(config_map(f"c{number}") for number in range(30)))
+@pytest.mark.parametrize("limit", [1, 3])
+def test_no_command_has_more_requests_in_flight_than_concurrency_allows(site, relay, limit):
+    site.create(*(config_map(f"c{number}") for number in range(6)))
+    site.helm("install", "other", site.chart(config_map("other")))
+    in_flight, most = set(), []
+    counted = relay.on(where=lambda request: request.from_plugin, times=None)
+    counted.before(lambda request: (in_flight.add(id(request)), most.append(len(in_flight)), time.sleep(0.005)))
+    counted.after(lambda request: in_flight.discard(id(request)))
+    for words in (("app", "cm", "-l", "!app.kubernetes.io/managed-by"), ("doctor",), ("undo",)):
+        site.adopt(*words, "--concurrency", limit, env=relay.env(site))
+    assert len(relay.writes) >= 12
+    assert max(most) == limit
 
-    site.adopt("app", "cm", "-l", "!absent", "--concurrency", "3", env=relay.env(site))
 
-    assert len(relay.writes) == 30
-    assert len({request.connection for request in relay.writes}) <= 3
+def test_a_full_disk_under_stdout_says_what_was_written(site, relay):
+    before = site.shell("helm adopt app secret/a >/dev/full", expect=1).stderr
+    assert "cannot write to standard output: No space left" in before
+    assert "Nothing was changed." in before
+    assert adopted(site) == []
+
+    after = site.shell("helm adopt app secret/a -o json >/dev/full", expect=1).stderr
+    assert adopted(site) == ["a"]
+    site.shell(re.search("has written to the cluster. To undo it: (.*)", after)[1])
+    assert adopted(site) == []
+
+
+def test_a_temporary_folder_that_cannot_be_written_is_a_clear_error(site):
+    site.helm("install", "app", site.chart(config_map("conf", {"key": "x" * 5000})))
+    env = COLD | {"EDITOR": "true"}
+    said = site.shell("ulimit -f 1; helm adopt release edit app", env=env, expect=1).stderr
+    assert "cannot write to the temporary folder" in said
+    assert "Nothing was changed." in said
+
+
+@pytest.mark.parametrize("home", [None, "/proc/self"], ids=["no home", "a home that cannot be written"])
+def test_without_a_home_folder_the_journal_is_a_private_temporary_folder(monkeypatch, tmp_path, home):
+    monkeypatch.setattr(os.path, "expanduser", lambda _: home or "~")
+    monkeypatch.setattr(os, "access", lambda *_: False)
+    folder = state_folder({"TMPDIR": str(tmp_path)})
+    assert (folder.parent, folder.stat().st_mode & 0o777) == (tmp_path, 0o700)
+
+    folder.chmod(0o777)
+    with pytest.raises(AdoptError, match="is not private"):
+        state_folder({"TMPDIR": str(tmp_path)})

@@ -10,10 +10,13 @@ from helm_adopt.adopt.plan_file import EditedPlanError, dump_plan, load_plan
 from helm_adopt.adopt.steps import Treatment
 from helm_adopt.deploy.state import DeployState
 from helm_adopt.engine.runs import Run, Status
+from helm_adopt.gitops.pause_mark import Switch, marks_on
+from helm_adopt.helm.records.record import History
 from helm_adopt.model.errors import AdoptError
-from helm_adopt.model.objects import digest
-from helm_adopt.model.refs import Release
+from helm_adopt.model.objects import LiveObject, digest
+from helm_adopt.model.refs import Ref, Release
 from helm_adopt.model.steps import Delete, Patch
+from helm_adopt.release.backup_format import read_backup, write_backup
 
 FORMATS = Path(__file__).with_name("formats")
 PLAN = (FORMATS / "plan-1.json").read_text()
@@ -89,3 +92,25 @@ def test_a_plan_with_a_forged_seal_is_refused_or_well_formed(content):
         assert error.next_step
     else:
         assert load_plan(dump_plan(plan), "plan") == plan
+
+
+def test_a_backup_of_format_1_opens_whole():
+    text = (FORMATS / "backup-1.yaml").read_text()
+    backup = read_backup(text, "backup", "default")
+    assert [(each.revision, each.status) for each in backup.records] == [(1, "superseded"), (2, "deployed")]
+    assert (backup.lacking, backup.records[1].payload["config"]) == ((), {"colour": "blue"})
+    assert write_backup(History.of(Release("app", "production"), backup.records)) == text
+
+
+def test_pause_marks_of_format_1_open_whole():
+    application, opted_out = (
+        LiveObject(Ref.of_object(body), body) for body in json.loads((FORMATS / "pause-marks-1.json").read_text())
+    )
+    (mark,) = marks_on(application)
+    assert (mark.switch, mark.before) == (Switch.AUTO_SYNC, {"prune": True, "selfHeal": True})
+    assert [str(ref) for ref in mark.objects] == ["configmap/conf"]
+    assert [each.switch for each in marks_on(opted_out)] == [Switch.OPT_OUT]
+    for live in (application, opted_out):
+        assert all(
+            live.at(*path) == value for each in marks_on(live) for path, value in each.stored_on(live.ref).items()
+        )

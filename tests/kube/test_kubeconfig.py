@@ -7,10 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from helm_adopt.kube.addresses import without_userinfo
-from helm_adopt.kube.connect import connect
 from helm_adopt.kube.proxy import choose_proxy
 from helm_adopt.kube.settings import ConnectionSettings
 from helm_adopt.kube.tls import ca_fingerprint
+from helm_adopt.kube.transport import Transport
 from helm_adopt.model.errors import AdoptError
 
 # Nothing here sends a request.
@@ -41,7 +41,7 @@ def load(tmp_path_factory):
 
     def load(text, **settings):
         path.write_bytes(text.encode() if isinstance(text, str) else text)
-        return connect(ConnectionSettings(**settings), {"KUBECONFIG": str(path)}, print)
+        return Transport(ConnectionSettings(**settings), {"KUBECONFIG": str(path)}, print)
 
     return load
 
@@ -78,10 +78,10 @@ def test_the_server_is_shown_without_its_password(load):
     [
         ("", "no cluster is configured"),
         ("hunter2", "is not a kubeconfig"),
-        ("users:\n- user: {token: hunter2\n", "not valid YAML (line 3)"),
-        (b"\x00\xff", "not valid YAML"),
-        ("a: " + "[" * 500_000, "nested too deeply"),
-        ("a: &a [*a]", "nested too deeply"),
+        ("users:\n- user: {token: hunter2\n", "config, line 3: "),
+        (b"\x00\x00\xff", "control character"),
+        ("a: " + "[" * 500_000, "200 levels"),
+        ("a: &a [*a]", "names no finished anchor"),
         ("users: hunter2", "users must be a list"),
         (config().replace("current-context: prod", ""), "no context is selected"),
         (config().replace("current-context: prod", "current-context: prd"), 'Did you mean "prod"?'),

@@ -10,10 +10,10 @@ import pytest
 import trustme
 
 from helm_adopt import __version__
-from helm_adopt.kube import pacing, wire
-from helm_adopt.kube.connect import connect
+from helm_adopt.kube import exchange, pacing, retry
 from helm_adopt.kube.errors import ApiError, LoginError, UnreachableError
 from helm_adopt.kube.settings import ConnectionSettings
+from helm_adopt.kube.transport import Transport
 from helm_adopt.model.errors import AdoptError
 from tests.support import each_helm
 from tests.support.relay import LoopbackServer, Relay, Reply, serving_context
@@ -25,7 +25,7 @@ STALL = 0.5
 
 @pytest.fixture(autouse=True)
 def short_waits(monkeypatch):
-    monkeypatch.setattr(pacing, "FIRST_WAIT_SECONDS", 0.005)
+    monkeypatch.setattr(retry, "FIRST_WAIT_SECONDS", 0.005)
 
 
 @pytest.fixture
@@ -43,7 +43,7 @@ def log():
 def dial(relay, tmp_path, log):
     def dial(credentials=None, through=relay, **settings):
         kubeconfig = through.kubeconfig(tmp_path / "kubeconfig", credentials=credentials)
-        return connect(ConnectionSettings(kubeconfig=str(kubeconfig), **settings), {}, log.append)
+        return Transport(ConnectionSettings(kubeconfig=str(kubeconfig), **settings), {}, log.append)
 
     return dial
 
@@ -140,7 +140,7 @@ def test_a_throttled_write_waits_as_told(dial, relay, configmap):
 
 @pytest.mark.parametrize(("retry_after", "attempts"), [(0, 11), ("soon", 11), (3600, 1)])
 def test_throttling_without_end_is_an_error(dial, relay, monkeypatch, retry_after, attempts):
-    monkeypatch.setattr(pacing, "FIRST_WAIT_SECONDS", 0.0001)
+    monkeypatch.setattr(retry, "FIRST_WAIT_SECONDS", 0.0001)
     relay.on(times=None).answer(429, retry_after=retry_after)
     error = failure(dial())
     assert (error.status, len(relay.requests)) == (429, attempts)
@@ -153,10 +153,10 @@ def test_a_server_error_that_passes(dial, relay, status):
     assert works(dial())
 
 
-@pytest.mark.parametrize(("retry", "attempts"), [(True, 5), (False, 1)])
-def test_a_server_error_that_stays(dial, relay, retry, attempts):
+@pytest.mark.parametrize(("path", "attempts"), [(DEFAULT, 5), ("/apis/metrics.k8s.io/v1beta1", 1)])
+def test_a_server_error_that_stays(dial, relay, path, attempts):
     relay.on(times=None).answer(503, text="service unavailable\n")
-    error = failure(dial(), retry=retry)
+    error = failure(dial(), "GET", path)
     assert (error.status, error.reason, len(relay.requests)) == (503, "ServiceUnavailable", attempts)
     assert error.cause.endswith("answered 503 Service Unavailable: service unavailable")
 
@@ -276,7 +276,7 @@ def test_a_login_page_is_not_taken_for_success(dial, relay):
 
 
 def test_an_answer_has_a_size_limit(dial, monkeypatch):
-    monkeypatch.setattr(wire, "BODY_LIMIT", 100)
+    monkeypatch.setattr(exchange, "BODY_LIMIT", 100)
     assert "larger than" in failure(dial()).cause
 
 
@@ -287,7 +287,7 @@ def test_an_answer_that_trickles_for_ever_is_ended(dial, control_plane, monkeypa
             client.sendall(b" ")
             time.sleep(0.01)
 
-    monkeypatch.setattr(wire, "_TIMEOUTS_PER_BODY", 0.01)
+    monkeypatch.setattr(exchange, "_TIMEOUTS_PER_BODY", 0.01)
     with contextlib.closing(LoopbackServer(trickle, serving_context(control_plane.ca))) as server:
         assert "did not end" in failure(dial(server=f"https://127.0.0.1:{server.port}")).cause
 
@@ -321,7 +321,7 @@ def test_a_wrong_token_is_not_quoted(dial):
 def test_a_401_from_an_api_that_may_be_broken_is_no_failed_login(dial, relay):
     relay.on(path="/metrics", times=None).answer(401)
     transport = dial()
-    assert failure(transport, "GET", "/apis/metrics.k8s.io/v1beta1", retry=False).status == 401
+    assert failure(transport, "GET", "/apis/metrics.k8s.io/v1beta1").status == 401
     assert works(transport)
 
 

@@ -8,7 +8,7 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from helm_adopt.go_yaml.load import dump_yaml
+from helm_adopt.go_yaml.dump import dump_yaml
 from helm_adopt.helm.records.diff import manifest_changes
 from helm_adopt.helm.records.mask import RecordMask
 from helm_adopt.helm.records.record import History, Record

@@ -5,8 +5,10 @@ import contextlib
 import datetime
 import ipaddress
 import json
+import os
 import shlex
 import ssl
+from unittest import mock
 
 import yaml
 from cryptography import x509
@@ -14,7 +16,7 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
 from helm_adopt.cli.connection_flags import split_connection_flags
-from helm_adopt.kube.connect import connect
+from helm_adopt.kube.transport import Transport
 from helm_adopt.model.errors import AdoptError
 from tests.support.relay import Relay
 from tests.support.site import write_script
@@ -88,13 +90,14 @@ class Logins(contextlib.ExitStack):
         environ = self.environment(configs, env)
         settings, rest = split_connection_flags(flags, environ, as_kubectl=True)
         assert rest == []
-        return connect(settings, environ, lambda _: None)
+        return Transport(settings, environ, lambda _: None)
 
     def ours(self, *configs, flags=(), env=None):
         """The user's name, with " at the relay" if the request went there, or REFUSED."""
         self.relay.reset()
         try:
-            return self._outcome(review(self.transport(*configs, flags=flags, env=env)))
+            with mock.patch.dict(os.environ, env or {}):  # OpenSSL reads SSL_CERT_FILE itself
+                return self._outcome(review(self.transport(*configs, flags=flags, env=env)))
         except AdoptError as error:
             self.error = error
             assert error.next_step

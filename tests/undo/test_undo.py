@@ -6,7 +6,8 @@ import stat
 import pytest
 
 from tests.support import Site, each_helm
-from tests.support.live import annotations, is_adopted, managers, patch, state
+from tests.support.interruptions import refuse_from_write
+from tests.support.live import annotations, is_adopted, managers, patch, release_of, state
 from tests.support.objects import config_map, deployment, secret
 from tests.support.reports import findings, outcomes
 
@@ -122,3 +123,14 @@ def test_a_damaged_or_newer_journal_file_hides_no_other_run(site):
     assert "does not name one run" in site.adopt("undo", "nonsense", expect=1).stderr
     site.adopt("undo")
     assert not is_adopted(site, "secret/db")
+
+
+def test_plain_undo_reverts_the_run_that_wrote_last(site):
+    site.create(secret("a1"), secret("a2"), secret("b"))
+    first = ("first", "secret/a1", "secret/a2", "--concurrency", "1")
+    assert refuse_from_write(site, 2, *first)
+    site.adopt("second", "secret/b")
+    site.adopt(*first)
+
+    site.adopt("undo")
+    assert [release_of(site, f"secret/{name}") for name in ("a1", "a2", "b")] == [None, None, "second"]

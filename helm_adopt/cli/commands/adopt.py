@@ -150,7 +150,7 @@ def _check_named_form(context: typer.Context, words: list[str], input_file: str 
 
 
 def _command_names(group: Any) -> dict[str, str]:
-    """From the last word of each command to all its words."""
+    """Maps the last word of each command to all its words."""
     names: dict[str, str] = {}
     for name, command in getattr(group, "commands", {}).items():
         names |= {inner: f"{name} {inner}" for inner in _command_names(command)} | {name: name}

@@ -67,7 +67,7 @@ def _state(diagnosis: Diagnosis) -> str:
 
 
 def fix_hint(invocation: Invocation, request: DoctorRequest, found: Report) -> Iterator[Line]:
-    """Where one command saves several."""
+    """Suggests --fix where one command saves several."""
     blockers = [each for each in found.all_findings() if each.blocks]
     if sum(each.code in CURED_BY_FIX for each in blockers) > 1 and (request.name or request.suspects is None):
         words = filter(None, (request.name, "" if request.namespace else "-A", "--fix"))

@@ -26,7 +26,7 @@ def show_report(
     *,
     everywhere: bool = False,
 ) -> None:
-    """For commands that only read: `facts` as JSON or YAML, or `lines` under the heading."""
+    """Prints the result of a command that only reads: `facts` as JSON or YAML, or `lines` under the heading."""
     if output in {Format.JSON, Format.YAML}:
         invocation.console.out(data_lines(output, document(invocation, release, facts)))
     else:
@@ -56,7 +56,7 @@ def data_lines(output: Format, value: Json) -> Iterator[Line]:
     if output is Format.JSON:
         text = json.dumps(value, indent=2)
     else:
-        from helm_adopt.go_yaml.load import dump_yaml
+        from helm_adopt.go_yaml.dump import dump_yaml
 
         text = dump_yaml(value)
     return map(Line, text.removesuffix("\n").split("\n"))
@@ -77,7 +77,7 @@ def finding_lines(findings: Iterable[Finding], indent: str = "") -> Iterator[Lin
 
 
 def fenced(lines: Iterable[Line], language: str = "text") -> list[Line]:
-    """A Markdown code block that nothing inside can close."""
+    """Returns a Markdown code block that nothing inside can close."""
     texts = [printable(line.text) for line in lines]
     longest = max((len(run) for text in texts for run in re.findall("`+", text)), default=0)
     fence = "`" * max(3, longest + 1)

@@ -66,5 +66,8 @@ def _within_budget(blocks: list[list[Line]], noun: str) -> Iterator[Line]:
 
 
 def _escaped(text: str) -> str:
-    """Entities are text both in Markdown and in HTML. A zero-width space keeps mentions and URLs from linking."""
+    """Escapes text for Markdown.
+
+    Entities are text both in Markdown and in HTML. A zero-width space keeps mentions and URLs from linking.
+    """
     return _MARKUP.sub(lambda mark: f"&#{ord(mark[0])};" + ("&#8203;" if mark[0] in _LINKING else ""), printable(text))

@@ -30,7 +30,7 @@ _LONGEST_VALUE = 240
 
 
 def body_lines(view: PlanView) -> Iterator[Line]:
-    """Everything between the heading and the counts."""
+    """Yields the lines between the heading and the counts."""
     for text in view.plan.notes:
         yield from paragraph(text)
     # Blocked objects come last, where the eye lands.

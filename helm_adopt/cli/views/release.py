@@ -8,7 +8,7 @@ from helm_adopt.cli.console import Line, Style, table
 from helm_adopt.cli.invocation import Invocation
 from helm_adopt.cli.options import Format
 from helm_adopt.cli.views.formats import heading, show_report
-from helm_adopt.go_yaml.load import dump_yaml
+from helm_adopt.go_yaml.dump import dump_yaml
 from helm_adopt.model.record_parts import RecordPart
 from helm_adopt.model.refs import Json, Release
 from helm_adopt.model.secrets import MASK

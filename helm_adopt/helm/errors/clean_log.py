@@ -49,12 +49,15 @@ _BROKEN_LINE = re.compile(r"\f([^\n\r\f]*)")
 
 
 def phrase(words: str) -> str:
-    """A pattern for these words with a line break at any place, also in place of a space."""
+    """Returns a pattern for these words with a line break at any place, also in place of a space."""
     return r"\s*".join(re.escape(character) for character in words if character != " ")
 
 
 def regions(text: str, keys: Iterable[str]) -> Iterator[tuple[int, str]]:
-    """The stretches of a log around these phrases, each with its offset. A wrap leaves one half of a phrase whole."""
+    """Yields the stretches of a log around these phrases, each with its offset.
+
+    A wrap leaves one half of a phrase whole.
+    """
     text = text.replace("\xa0", " ")
     hits = set()
     for half in {half for key in keys for half in (key[: len(key) // 2], key[len(key) // 2 :])}:
@@ -78,7 +81,7 @@ def regions(text: str, keys: Iterable[str]) -> Iterator[tuple[int, str]]:
 
 
 def readings(region: str) -> Iterator[str]:
-    """The cleaned text; then, if it differs, the same without whatever starts neighbouring lines alike."""
+    """Yields the cleaned text; then, if it differs, the same without whatever starts neighbouring lines alike."""
     raw = [line.rstrip("\r") for line in without_colour(region).replace("\f", " ").split("\n")]
     widths = [len(line) for line in raw]
     marks = [
@@ -125,7 +128,7 @@ def _joined(lines: list[str], marks: list[str]) -> str:
 
 
 def unescaped(text: str) -> str:
-    """Without any depth of JSON, YAML, logfmt or HTML quoting. No name in Helm's messages holds a backslash."""
+    """Removes any depth of JSON, YAML, logfmt or HTML quoting. No name in Helm's messages holds a backslash."""
     if "\\" in text:
         text = re.sub(r"\\{2,}", r"\\", text)
         text = _CODE_POINT.sub(lambda match: _keeping_breaks(match[0], _code_point), text)

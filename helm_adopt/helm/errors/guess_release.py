@@ -39,7 +39,10 @@ _PROSE = frozenset({"failed", "fails", "succeeded", "completed", "finished", "co
 
 
 def nearest_hint(text: str, failure: int | None) -> Hint:
-    """The last hint before the failure, or else the first after it. A command that went on to succeed is no hint."""
+    """Returns the last hint before the failure, or else the first after it.
+
+    A command that went on to succeed is no hint.
+    """
     position = failure or len(text)
     success = max(text.rfind(words, 0, failure or 0) for words in _SUCCESS)
     starts = [match.start() for match in _STARTS.finditer(text)]
@@ -88,7 +91,7 @@ def _from_sentence(line: str) -> Hint | None:
 
 
 def _from_command(line: str) -> Hint | None:
-    """What a command says; its names may be unknown, as when they are variables. None for other text."""
+    """Returns what a command says; its names may be unknown, as when they are variables. None for other text."""
     words = iter(_WORD.findall(line.partition(" ")[2]))
     positionals: list[str] = []
     namespace = ""

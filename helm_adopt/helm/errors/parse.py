@@ -27,7 +27,7 @@ _MANIFEST_START = re.compile(
 
 
 def read_errors(text: str) -> list[HelmError]:
-    """Each error once, in the order of the log. A copy that was cut short gives way to a fuller one."""
+    """Returns each error once, in the order of the log. A copy that was cut short gives way to a fuller one."""
     fullest: dict[tuple[object, ...], list[HelmError]] = {}
     order: dict[HelmError, int] = {}
     for _, error in _located_errors(text):
@@ -44,7 +44,7 @@ def read_errors(text: str) -> list[HelmError]:
 
 
 def release_hint(text: str) -> tuple[str | None, str | None]:
-    """The release's name and namespace, as the log gives them nearest before the error that stopped the deploy."""
+    """Returns the release's name and namespace, as the log gives them last before the error that stopped Helm."""
     # Scripts often shrug off "release: not found" about some other release, so an error about an object counts first.
     first = None
     for position, error in _located_errors(text):
@@ -83,7 +83,7 @@ def _reports_error(document: Document) -> bool:
 
 
 def _located_errors(text: str) -> Iterator[tuple[int, HelmError]]:
-    """Each error with the offset at which its line ends."""
+    """Yields each error with the offset at which its line ends."""
     for offset, region in regions(text, {wording.key for wording in WORDINGS}):
         found = [entry for reading in readings(region) for entry in _errors_by_line(reading)]
         line, end = -1, -1

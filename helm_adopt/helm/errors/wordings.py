@@ -82,7 +82,7 @@ _Reader = Callable[[re.Match[str]], HelmError | None]
 
 
 def _pattern(template: str) -> re.Pattern[str]:
-    """A regular expression in which `words` stand for that phrase, however it is wrapped."""
+    """Returns a regular expression in which `words` stand for that phrase, however it is wrapped."""
     return re.compile(re.sub("`([^`]+)`", lambda match: rf"{phrase(match[1])}\s*", template))
 
 
@@ -99,7 +99,7 @@ def _token(characters: str, first: str = "") -> str:
 
 
 def _last_token(characters: str) -> str:
-    """A word that no quote closes. It goes on in the next line only if it was cut and nothing else is there."""
+    """Returns a word that no quote closes. It goes on in the next line only if it was cut and nothing else is there."""
     return rf"""[{characters}]{{1,253}}(?:\r[{characters}]{{1,253}}(?=["']|{BREAK})){{0,8}}"""
 
 
@@ -155,7 +155,7 @@ def _ownership(match: re.Match[str]) -> HelmError | None:
 
 
 def _clauses(text: str, position: int, quoted: bool) -> tuple[dict[str, str], bool]:
-    """The wanted values, and whether the message was read to its end."""
+    """Returns the wanted values, and whether the message was read to its end."""
     wanted: dict[str, str] = {}
     last = _CLAUSES_START.match(text, position)
     legible = True
@@ -245,7 +245,7 @@ def _field_conflict(match: re.Match[str]) -> HelmError | None:
 
 
 def _name_and_group(text: str) -> tuple[str, str]:
-    """Split at the one space, or else at the wrap that took its place."""
+    """Splits at the one space, or else at the wrap that took its place."""
     if " " in text:
         name, _, group = text.rpartition(" ")
         return _whole(name).strip(), _whole(group)

@@ -87,7 +87,7 @@ class CorruptRecordError(AdoptError):
 
 
 def decode_record(kind: RecordKind, stored: str) -> Json:
-    """The release in `data.release`, as the API returns that."""
+    """Returns the release in `data.release`, as the API returns that."""
     # Each layer hands on what it could decode, so that the start of a truncated record is not lost.
     problems: list[str] = []
     data = stored.encode(errors="replace")
@@ -105,7 +105,7 @@ def decode_record(kind: RecordKind, stored: str) -> Json:
 
 
 def encode_record(kind: RecordKind, payload: Json) -> str:
-    """The value for `data.release`. The same payload always gives the same value."""
+    """Returns the value for `data.release`. The same payload always gives the same value."""
     try:
         data = json.dumps(payload, separators=(",", ":"), allow_nan=False).encode()
     except (TypeError, ValueError, RecursionError):
@@ -209,7 +209,7 @@ def _flaw(payload: Json) -> str:
 
 
 def _mismatch(value: Any, shape: Any) -> str:
-    """The path to the first value that does not have its shape, and what it should be."""
+    """Returns the path to the first value that does not have its shape, and what it should be."""
     if value is None:
         return ""
     if isinstance(shape, str):

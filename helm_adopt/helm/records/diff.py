@@ -15,7 +15,7 @@ from helm_adopt.model.secrets import Redactor
 
 
 def objects_in(manifest: str, namespace: str) -> dict[Ref, Json]:
-    """By a ref that has no namespace where the object is in the release's own. Raises where it is not YAML."""
+    """Returns a manifest's objects, by refs without the release's own namespace. Raises where it is not YAML."""
     refs = ((document.ref, document.body) for document in read_manifest(manifest, "the stored manifest", bare=True))
     return {replace(ref, namespace="") if ref.namespace == namespace else ref: body for ref, body in refs}
 

@@ -22,7 +22,7 @@ _HELMS_OWN_WORDS = re.compile(r"(Install|Upgrade|Uninstallation) complete|Rollba
 
 
 class _WholeValueRedactor(Redactor):
-    """A secret too short to search for is still found where it is a field's whole value."""
+    """Also finds a secret that is too short to search for, where it is a field's whole value."""
 
     def __init__(self, values: set[str]) -> None:
         super().__init__(values)
@@ -64,7 +64,10 @@ class RecordMask:
         return f"# {MASK}: it makes a Secret\n" if _MAKES_A_SECRET.search(text) else self.redactor.redact(text)
 
     def description(self, payload: Json) -> str:
-        """A failure's description quotes what Helm sent, and is shown only if the record tells what to look for."""
+        """Masks a revision's description, which may quote what Helm sent.
+
+        It is hidden whole if the manifest is lost.
+        """
         text = str(value_at(payload, ("info", "description")) or "")
         is_known = isinstance(payload.get("manifest"), str) or not text or _HELMS_OWN_WORDS.fullmatch(text)
         return self.redactor.redact(text) if is_known else MASK
@@ -108,7 +111,7 @@ _HIDDEN_WHOLE = {("config",), ("chart", "values"), ("chart", "schema"), ("info",
 
 
 def hidden(value: Any) -> Any:
-    """The same keys, and no value."""
+    """Returns the same keys, with every value masked."""
     if isinstance(value, dict):
         return {key: hidden(child) for key, child in value.items()}
     if isinstance(value, list):
@@ -125,7 +128,7 @@ def _readable_documents(payload: Json) -> Iterator[Document]:
 
 
 def _children(value: Json | list[Any], path: FieldPath) -> Iterator[tuple[Any, FieldPath, Any]]:
-    """A `value` beside a `name`, as in `env`, is known by that name."""
+    """Yields each child with its path. A `value` beside a `name`, as in `env`, is known by that name."""
     if isinstance(value, list):
         return ((index, path or ("",), child) for index, child in enumerate(value))
     named = (*path, f"[name={value['name']}]") if path and "name" in value else path
@@ -147,7 +150,7 @@ def _credentials(ref: Ref, body: Any) -> Iterator[str]:
 
 
 def _forms(secret: str) -> Iterator[str]:
-    """As it is, as `b64enc` gives it, and line by line, as `indent` does."""
+    """Yields a secret as it is, as `b64enc` gives it, and line by line, as `indent` does."""
     yield from {secret, *(line.strip() for line in secret.splitlines())}
     if len(secret) > 5:  # a shorter one is not searched for as text either
         yield base64.b64encode(secret.encode(errors="replace")).decode()

@@ -1,4 +1,4 @@
-"""Helm's release records: where they are stored, and what they say."""
+"""One release record, and a release's history of them."""
 
 from __future__ import annotations
 
@@ -70,7 +70,7 @@ class Record:
 
     @property
     def payload(self) -> Json:
-        """Raises CorruptRecordError. Copy it to change it."""
+        """The decoded release; copy it to change it. Raises CorruptRecordError."""
         if isinstance(self._decoded, CorruptRecordError):
             raise self._decoded
         return self._decoded
@@ -82,7 +82,7 @@ class Record:
 
     @property
     def status(self) -> str:
-        """As Helm sees it: the payload decides, not the label."""
+        """The status as Helm sees it: the payload decides, not the label."""
         return str(self.payload["info"].get("status") or "unknown")
 
     @property
@@ -91,7 +91,7 @@ class Record:
 
     @property
     def target_namespace(self) -> str:
-        """Where objects go that name no namespace. Flux may store the record elsewhere."""
+        """The namespace for objects that name none. Flux may store the record elsewhere."""
         return str(self.payload.get("namespace") or self.live.ref.namespace)
 
     @property
@@ -155,13 +155,13 @@ class History:
 
     @cached_property
     def deployed(self) -> Record | None:
-        """Helm finds this one by its label."""
+        """The deployed revision, which Helm finds by its label."""
         labelled = (record for record in reversed(self.records) if record.live.labels.get("status") == "deployed")
         return next((record for record in labelled if record.corruption is None), None)
 
     @property
     def exists(self) -> bool:
-        """False also after `helm uninstall --keep-history`."""
+        """Whether Helm has such a release, which it has not after `helm uninstall --keep-history`."""
         return self.latest is not None and self.latest.status != "uninstalled"
 
     @property

@@ -15,13 +15,13 @@ from helm_adopt.model.steps import Patch, edits_to
 
 
 def helm_labels(payload: Json) -> dict[str, str]:
-    """The labels by which Helm finds a record."""
+    """Returns the labels by which Helm finds a record."""
     status = payload["info"].get("status") or "unknown"
     return {"owner": "helm", "name": payload["name"], "version": str(payload["version"]), "status": status}
 
 
 def record_body(ref: Ref, payload: Json) -> Json:
-    """The object in which Helm would store this payload."""
+    """Returns the object in which Helm would store this payload."""
     return {
         "apiVersion": "v1",
         "kind": ref.kind,

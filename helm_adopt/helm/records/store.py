@@ -36,7 +36,7 @@ class UnsupportedDriverError(AdoptError):
 
 
 class ReleaseStore:
-    """Reads raise ApiError where they are forbidden, and UnsupportedDriverError."""
+    """Reads records. Raises ApiError where that is forbidden, and UnsupportedDriverError."""
 
     def __init__(self, cluster: Cluster, driver: str) -> None:
         self._cluster = cluster
@@ -54,7 +54,7 @@ class ReleaseStore:
     def records(
         self, namespace: str = "", name: str = "", *, labels: str = "", metadata_only: bool = False
     ) -> Iterator[Record]:
-        """No namespace means all of them, and no name every release."""
+        """Lists records. No namespace means all of them, and no name every release."""
         if name and not _LABEL_VALUE.fullmatch(name):
             return iter(())  # an annotation can name anything, and must not become selector syntax
         selector = ",".join(filter(None, ("owner=helm", name and f"name={name}", labels)))

@@ -1,19 +1,19 @@
-"""The legacy `auth-provider: oidc`. Refreshed tokens stay in memory."""
+"""The legacy `auth-provider: oidc`, refreshed by the official client. Refreshed tokens stay in memory."""
 
 from __future__ import annotations
 
 import base64
 import json
 import math
+import ssl
 import threading
 import time
-from collections.abc import Mapping
 
 from helm_adopt.kube.addresses import without_userinfo
-from helm_adopt.kube.credentials import Credential, bearer
+from helm_adopt.kube.api_client import load_configuration
 from helm_adopt.kube.errors import LoginError
 from helm_adopt.kube.kubeconfig import ConfigEntry
-from helm_adopt.kube.tls import system_trust
+from helm_adopt.kube.logins.credentials import Credential, bearer
 from helm_adopt.model.refs import Json
 
 REFRESH_SECONDS = 20.0
@@ -23,14 +23,14 @@ _LOG_IN = "Log in to your identity provider again, until `kubectl auth whoami` w
 
 
 class OidcProvider:
-    def __init__(self, user: ConfigEntry, environ: Mapping[str, str]) -> None:
+    def __init__(self, user: ConfigEntry) -> None:
         provider = user.part("auth-provider")
         if provider.text("name") != "oidc":
             raise LoginError(
                 f'{user.label} logs in with the auth-provider "{provider.text("name")}", which Kubernetes has removed',
                 "Fetch the kubeconfig anew, so that it uses a login program (gke-gcloud-auth-plugin, kubelogin).",
             )
-        self._config, self._environ = provider.part("config"), environ
+        self._config = provider.part("config")
         self._issuer = self._config.text("idp-issuer-url").rstrip("/")
         if not (self._issuer and self._config.text("client-id")):
             raise user.invalid("auth-provider needs idp-issuer-url and client-id")
@@ -47,7 +47,7 @@ class OidcProvider:
     def _refresh(self) -> None:
         if not self._refresh_token:
             raise LoginError(f"{self._config.label} has no valid id-token, and no refresh-token", _LOG_IN)
-        state = {name: self._config.text(name) for name in ("client-id", "client-secret")}
+        state: Json = {name: self._config.text(name) for name in ("client-id", "client-secret")}
         state |= {"idp-issuer-url": self._issuer, "id-token": _EXPIRED_TOKEN, "refresh-token": self._refresh_token}
         state |= self._trust()
         problems: list[str] = []
@@ -64,28 +64,17 @@ class OidcProvider:
             )
         self._id_token, self._refresh_token = state["id-token"], state["refresh-token"]
 
-    def _trust(self) -> dict[str, str]:
-        """Always names a CA: without one, the library does not verify the provider."""
+    def _trust(self) -> Json:
+        """Names a CA in any case: without that key, the official client does not verify the provider."""
         if data := self._config.text("idp-certificate-authority-data"):
             return {"idp-certificate-authority-data": data}
-        return {
-            "idp-certificate-authority": self._config.text("idp-certificate-authority")
-            or system_trust(self._environ)[0]
-        }
+        named = self._config.text("idp-certificate-authority")
+        return {"idp-certificate-authority": named or ssl.get_default_verify_paths().cafile}
 
 
 def _refresh_in_place(state: Json, problems: list[str]) -> None:
     try:
-        from kubernetes.client import Configuration
-        from kubernetes.config.kube_config import KubeConfigLoader
-
-        document = {
-            "current-context": "only",
-            "contexts": [{"name": "only", "context": {"cluster": "only", "user": "only"}}],
-            "clusters": [{"name": "only", "cluster": {}}],
-            "users": [{"name": "only", "user": {"auth-provider": {"name": "oidc", "config": state}}}],
-        }
-        KubeConfigLoader(document).load_and_set(Configuration())  # type: ignore[no-untyped-call]
+        load_configuration({}, {"auth-provider": {"name": "oidc", "config": state}})
     except Exception as error:  # only its type, since its text may quote a token
         problems.append(type(getattr(error, "reason", None) if hasattr(error, "pool") else error).__name__)
 

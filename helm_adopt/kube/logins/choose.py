@@ -1,14 +1,14 @@
-"""Chooses among a user's ways to log in, in client-go's order."""
+"""Chooses among a user's ways to log in, in client-go's order, which is not the official client's."""
 
 from __future__ import annotations
 
-import base64
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 
-from helm_adopt.kube.credentials import Credential, Login, bearer
-from helm_adopt.kube.kubeconfig import ConfigEntry, decode_text, read_bytes
+from helm_adopt.files import decode_text
+from helm_adopt.kube.kubeconfig import ConfigEntry, read_bytes
+from helm_adopt.kube.logins.credentials import Credential, Login, bearer
 from helm_adopt.kube.settings import ConnectionSettings
 from helm_adopt.kube.target import Target
 from helm_adopt.model.errors import AdoptError
@@ -31,14 +31,14 @@ def choose_login(target: Target, settings: ConnectionSettings, environ: Mapping[
     if fetch := _token_or_password(user, settings.token, origin, identity):
         return Login(description, fetch)
     if user.part("auth-provider").values:
-        from helm_adopt.kube.oidc import OidcProvider
+        from helm_adopt.kube.logins.oidc import OidcProvider
 
-        provider = OidcProvider(user, environ)
+        provider = OidcProvider(user)
         return Login(description, lambda: replace(provider.fetch(), certificate=identity.certificate, key=identity.key))
     if identity.certificate:
         return Login(description, lambda: identity)
     if user.part("exec").values:
-        from helm_adopt.kube.exec_plugin import ExecPlugin
+        from helm_adopt.kube.logins.exec_plugin import ExecPlugin
 
         return Login(description, ExecPlugin(target, environ).fetch)
     return Login("a request without credentials (the kubeconfig gives none)", Credential)
@@ -66,19 +66,19 @@ def _token_or_password(
 
     def from_file() -> Credential:
         try:
-            header = bearer(decode_text(read_bytes(token_file, "token")), token_file)
+            entry = bearer(decode_text(read_bytes(token_file, "token")), token_file)
         except AdoptError:
             if not token:
                 raise
-            header = bearer(token, origin)
-        return replace(identity, authorization=header, expires=time.time() + _TOKEN_FILE_SECONDS)
+            entry = bearer(token, origin)
+        return replace(identity, user=entry, expires=time.time() + _TOKEN_FILE_SECONDS)
 
     if token_file:
         return from_file
     if token:
         fixed = bearer(token, origin)
     elif username:
-        fixed = "Basic " + base64.b64encode(f"{username}:{password}".encode()).decode()
+        fixed = {"username": username, "password": password}
     else:
         return None
-    return lambda: replace(identity, authorization=fixed)
+    return lambda: replace(identity, user=fixed)

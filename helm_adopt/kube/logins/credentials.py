@@ -1,4 +1,7 @@
-"""A credential, and the cache that renews it for all threads at once."""
+"""A credential, and the cache that renews it for all threads at once.
+
+The official client renews nothing after a 401, and runs a login program once a request near its token's expiry.
+"""
 
 from __future__ import annotations
 
@@ -10,22 +13,24 @@ from dataclasses import dataclass, field
 
 from helm_adopt.kube.errors import LoginError
 from helm_adopt.model.errors import AdoptError
+from helm_adopt.model.refs import Json
 
 
 @dataclass(frozen=True)
 class Credential:
-    authorization: str = field(default="", repr=False)  # the header's value
+    user: Json = field(default_factory=dict, repr=False)  # a kubeconfig's `token`, or its `username` and `password`
     certificate: bytes = field(default=b"", repr=False)
     key: bytes = field(default=b"", repr=False)
     expires: float = field(default=math.inf, compare=False)  # seconds since the epoch
 
 
-def bearer(token: str, origin: str) -> str:
+def bearer(token: str, origin: str) -> Json:
+    """Returns the kubeconfig entry for a token. The official client would quote a malformed one in its error."""
     token = token.strip()
     if not (token and token.isascii() and token.isprintable()):
         problem = "holds a line break or another character that no token has" if token else "is empty"
         raise LoginError(f"the token from {origin} {problem}", "Supply the token alone, on one line.")
-    return f"Bearer {token}"
+    return {"token": token}
 
 
 class Login:

@@ -1,4 +1,7 @@
-"""Runs a kubeconfig's credential plugin, as the logins of EKS, GKE, AKS and OIDC need."""
+"""Runs a kubeconfig's login program, as EKS, GKE, AKS and OIDC need.
+
+The official client hides the program's prompts, and goes on as anonymous when it fails.
+"""
 
 from __future__ import annotations
 
@@ -11,8 +14,9 @@ import subprocess
 import time
 from collections.abc import Mapping
 
-from helm_adopt.kube.credentials import Credential, bearer
-from helm_adopt.kube.errors import LoginError
+from helm_adopt.go_yaml.scalars import typed
+from helm_adopt.kube.errors import LOG_IN, LoginError
+from helm_adopt.kube.logins.credentials import Credential, bearer
 from helm_adopt.kube.target import Target
 from helm_adopt.model.refs import Json
 from helm_adopt.model.times import parse_time
@@ -52,7 +56,7 @@ class ExecPlugin:
             raise self._failure(f"did not answer in {self._version}, which the kubeconfig asks for")
         if bool(certificate) != bool(key) or not (token or key):
             raise self._failure("gave neither a token nor a certificate with its key")
-        return Credential(token and bearer(token, self._command), certificate.encode(), key.encode(), expires)
+        return Credential(bearer(token, self._command) if token else {}, certificate.encode(), key.encode(), expires)
 
     def _run(self) -> bytes:
         interactive = self._mode != "Never" and os.isatty(0)
@@ -94,14 +98,14 @@ class ExecPlugin:
                 "disable-compression": not endpoint.compress,
             }
             extensions = {one.text("name"): one.values for one in self._target.cluster.parts("extensions")}
-            spec["cluster"] = {"server": endpoint.url, "config": extensions.get(_EXTENSION, {}).get("extension")}
+            spec["cluster"] = {"server": endpoint.url, "config": typed(extensions.get(_EXTENSION, {}).get("extension"))}
             spec["cluster"] |= {name: value for name, value in optional.items() if value}
         return {"kind": "ExecCredential", "apiVersion": self._version, "spec": spec}
 
     def _failure(self, problem: str, next_step: str = "") -> LoginError:
         return LoginError(
             f"the login program {self._command} of {self._target.user.label} {problem}",
-            next_step or "Log in to your cluster again, until `kubectl auth whoami` works.",
+            next_step or LOG_IN,
         )
 
 

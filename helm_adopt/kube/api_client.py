@@ -1,0 +1,61 @@
+"""Sets up the official client from one resolved context. Importing this module takes about 0.2 s."""
+
+from __future__ import annotations
+
+from typing import Any
+from urllib.parse import unquote
+
+import urllib3
+from kubernetes.client import ApiClient, Configuration
+from kubernetes.config import load_kube_config_from_dict
+
+from helm_adopt import __version__
+from helm_adopt.kube.logins.credentials import Credential
+from helm_adopt.kube.target import Target
+from helm_adopt.kube.tls import tls_context
+from helm_adopt.model.refs import Json
+
+
+def load_configuration(cluster: Json, user: Json) -> Any:
+    """Returns a private Configuration for these entries of a kubeconfig. It takes no proxy from the environment."""
+    document = {
+        "current-context": "only",
+        "contexts": [{"name": "only", "context": {"cluster": "only", "user": "only"}}],
+        "clusters": [{"name": "only", "cluster": cluster}],
+        "users": [{"name": "only", "user": user}],
+    }
+    configuration = Configuration(proxy="", no_proxy="")
+    load_kube_config_from_dict(document, client_configuration=configuration, persist_config=False)  # type: ignore[no-untyped-call]
+    return configuration
+
+
+def new_client(
+    target: Target, proxy: str | None, credential: Credential, retry: urllib3.Retry, connections: int
+) -> Any:
+    """Returns an ApiClient whose `default_headers` carry the credential and the impersonation."""
+    endpoint = target.endpoint
+    cluster = {
+        "server": endpoint.url,
+        "insecure-skip-tls-verify": endpoint.insecure,
+        "tls-server-name": endpoint.tls_server_name,
+    }
+    if proxy:
+        cluster["proxy-url"] = proxy.replace("socks5://", "socks5h://")  # Go has the proxy resolve the name
+    configuration = load_configuration(cluster, credential.user)
+    configuration.retries, configuration.connection_pool_maxsize, configuration.keep_alive = retry, connections, True
+    if proxy and (login := urllib3.util.parse_url(proxy).auth):  # the client drops the password of an HTTP proxy
+        configuration.proxy_headers = urllib3.make_headers(proxy_basic_auth=unquote(login))
+    context = tls_context(endpoint, credential) if endpoint.is_tls else None
+    configuration.proxy_ssl_context = context  # Go trusts a proxy as it trusts the server
+    if endpoint.insecure:
+        urllib3.disable_warnings(urllib3.exceptions.InsecureRequestWarning)
+
+    client: Any = ApiClient(configuration)
+    client.rest_client.pool_manager.connection_pool_kw["ssl_context"] = context
+    client.default_headers = headers = urllib3.HTTPHeaderDict({"User-Agent": f"helm-adopt/{__version__}"})
+    client.update_params_for_auth(headers, [], ["BearerToken"], "", "", None)
+    for name, value in target.impersonation:
+        headers.add(name, value.encode(errors="surrogateescape").decode("latin-1"))  # names may be any UTF-8
+    if endpoint.compress:
+        headers["Accept-Encoding"] = "gzip"
+    return client

@@ -1,0 +1,1 @@
+"""The ways to log in to a cluster: tokens, certificates, login programs and OIDC."""
