@@ -19,6 +19,7 @@ from helm_adopt import __version__
 from helm_adopt.cli.app import DEFAULT_COMMAND, build_app
 from helm_adopt.cli.connection_flags import connection_words, split_connection_flags
 from helm_adopt.cli.console import Console, Line
+from helm_adopt.cli.default_command import ALSO_RELEASE_NAMES, is_adoption
 from helm_adopt.cli.invocation import ExitCode, Invocation
 from helm_adopt.files import CannotWriteError
 from helm_adopt.helm.flags import DEPLOY_FLAGS, DEPLOY_SWITCHES, split_flags
@@ -103,7 +104,9 @@ def _dispatch(invocation: Invocation) -> int | None:
     if words[0] not in {"install", "upgrade"}:
         words = ["--dry-run" if word in _HELMS_DRY_RUNS else word for word in words]
     group = typer.main.get_group(build_app(program, as_kubectl=program == "kubectl adopt"))
-    if words[0] not in {*group.commands, "-h", "--help"}:
+    if words[0] not in {*group.commands, "-h", "--help"} or (
+        words[0] in ALSO_RELEASE_NAMES and is_adoption(group.commands[DEFAULT_COMMAND], words, invocation)
+    ):
         words.insert(0, DEFAULT_COMMAND)
     try:
         code: int | None = group.main(words, prog_name=program, standalone_mode=False, obj=invocation)
