@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 
 from helm_adopt.adopt.select import Selection, TargetRelease
-from helm_adopt.forecast.object_checks import Conflict
+from helm_adopt.forecast.answers import Conflict
 from helm_adopt.helm.errors.parse import read_errors, release_hint
 from helm_adopt.helm.errors.wordings import FieldConflictError, HelmError, OwnershipError, UnreadableObjectError
 from helm_adopt.kube.references import read_all

@@ -8,10 +8,12 @@ from functools import reduce
 
 from helm_adopt.adopt.all_conflicts import unread_findings
 from helm_adopt.adopt.decide import Decided, decide
+from helm_adopt.adopt.deploy_entries import plan_rest_of_deploy
 from helm_adopt.adopt.options import AdoptionOptions
 from helm_adopt.adopt.select import Selection
 from helm_adopt.adopt.steps import Decision, Treatment, plan_decisions
-from helm_adopt.forecast.object_checks import secret_change
+from helm_adopt.adopt.webhook_changes import with_webhook_changes
+from helm_adopt.forecast.secret_checks import secret_change
 from helm_adopt.health.deploy_blockers import deploy_blockers
 from helm_adopt.helm.flags import Flags
 from helm_adopt.model.commands import counted, listed
@@ -52,6 +54,13 @@ def plan_adoption(
     _raise_if_unreadable(selection, seen, is_guarded)
     templates = {ref: document.source for ref, document in deploy.objects.items()} if deploy else {}
     plan = plan_decisions(session, target, seen.decisions, options, templates)
+    if not is_guarded:  # a deploy's own diff has what webhooks do
+        plan = with_webhook_changes(session.cluster, plan, {each.live.ref: each.live for each in seen.decisions})
+    if seen.forecast:
+        rest = plan_rest_of_deploy(
+            session, seen.forecast, options.policy, is_guarded=is_guarded, asks_about_all=selection.chosen is None
+        )
+        plan = plan.after(rest)
     findings = [
         *target.findings,
         *selection.findings,
@@ -87,6 +96,7 @@ def combined(plans: Sequence[Plan]) -> Plan:
         release=plan.release if len(plans) == 1 or (len(relevant) == 1 and plan.entries) else None,
         notes=tuple(dict.fromkeys(text for each in relevant for text in each.notes)),
         findings=tuple(dict.fromkeys(plan.findings)),
+        deploy=plans[0].deploy if len(plans) == 1 else None,
     )
 
 
@@ -150,11 +160,12 @@ def _guarded_deploy(session: Session, selection: Selection, options: AdoptionOpt
 
 
 def _atomic_deletes(session: Session, is_guarded: bool) -> Finding:
-    keep = "the keep mark holds against a rollback, not an uninstall"
+    program = session.commands.program
+    guarded = f"`{program} rollback` and `{program} uninstall` spare what holds data"
     if is_guarded:
-        return note(Code.ATOMIC_DELETES, "a later rollback or uninstall deletes adopted objects", keep)
+        return note(Code.ATOMIC_DELETES, "a later rollback or uninstall deletes adopted objects", guarded)
     return note(
         Code.ATOMIC_DELETES,
         "a rollback, an uninstall or a failed atomic deploy with plain Helm deletes adopted objects",
-        f"`{session.commands.program} upgrade` spares them when it fails; {keep}",
+        f"`{program} upgrade` spares them when it fails; {guarded}",
     )

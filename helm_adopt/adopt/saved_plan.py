@@ -106,7 +106,7 @@ def plan_saved(session: Session, path: Path, extra: Policy) -> tuple[Plan, Polic
         return Plan("adopt", findings=(_outdated(error.cause),)), extra
     if saved.cluster.is_same(session.cluster.identity) is False:
         return Plan("adopt", findings=(_outdated(f"it was made on another cluster (context {saved.context})"),)), extra
-    options = replace(saved.options, policy=Policy(saved.options.policy.allow | extra.allow))
+    options = replace(saved.options, policy=replace(extra, allow=saved.options.policy.allow - extra.deny | extra.allow))
     plan = combined([_derive(session, each, options) for each in saved.releases])
     return replace(plan, notes=(f"Source: the plan in {path}.", *plan.notes), all_named=False), options.policy
 

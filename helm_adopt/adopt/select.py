@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
+from helm_adopt.forecast.answers import Conflict
 from helm_adopt.forecast.next_deploy import NextDeploy, deploy_of_chart
-from helm_adopt.forecast.object_checks import Conflict
 from helm_adopt.helm.records.record import History
 from helm_adopt.helm.records.store import UnsupportedDriverError
 from helm_adopt.helm.render import Chart

@@ -10,7 +10,8 @@ from helm_adopt.adopt.options import AdoptionOptions
 from helm_adopt.adopt.owner_checks import Takeover, crd_owner_findings
 from helm_adopt.adopt.recreate_checks import downtime, recreation_findings, spares_dependents
 from helm_adopt.adopt.select import TargetRelease
-from helm_adopt.forecast.object_checks import Conflict, conflict_finding
+from helm_adopt.forecast.answers import Conflict
+from helm_adopt.forecast.refusal_checks import conflict_finding
 from helm_adopt.model.changes import Change
 from helm_adopt.model.findings import Code, Finding
 from helm_adopt.model.keys import RESOURCE_POLICY, has_keys, holds_data, keys_for, named_release
@@ -44,16 +45,6 @@ def belongs_to(target: TargetRelease, live: LiveObject) -> bool:
     """Whether the `helm` entry in the object's managedFields is this release's own, and not a former one's."""
     named = named_release(live, target.release.namespace)
     return named == target.release if named else target.lists(live.ref)
-
-
-def has_other_writers(live: LiveObject) -> bool:
-    """Whether a server-side apply by Helm could conflict with anyone."""
-    return not live.managed_fields or any(
-        entry.get("subresource") != "status"
-        and entry.get("manager") != OUR_MANAGER
-        and (entry.get("manager"), entry.get("operation")) != (HELM_MANAGER, "Apply")
-        for entry in live.managed_fields
-    )
 
 
 def plan_decisions(
@@ -155,6 +146,8 @@ class _Planner:
         if manager == HELM_MANAGER:
             is_foreign = decision.treatment is Treatment.ADOPT and not belongs_to(self.target, decision.live)
             return is_foreign or (decision.drops_helm_update and entry.get("operation") == "Update")
+        if manager == OUR_MANAGER:  # we own contents only after an undo has put them back
+            return any(conflict.manager == OUR_MANAGER for conflict in decision.conflicts)
         if is_one_off_deployer(manager):
             return True
         return decision.treatment is Treatment.ADOPT and self.takeover.is_former_manager(decision.live.ref, manager)
@@ -172,7 +165,7 @@ class _Planner:
 
     def _recreate(self, entry: Entry, live: LiveObject) -> tuple[Entry, list[Step]]:
         change = Change("remove", "object", reason=f"deleted, with a copy in the journal: {downtime(live)}")
-        entry = replace(entry, outcome=Outcome.RECREATE, changes=(change,), preview=None)
+        entry = replace(entry, outcome=Outcome.RECREATE, changes=(change,))
         if live.is_terminating and self._was_deleted_by_us(live):
             findings = tuple(finding for finding in entry.findings if finding.code is not Code.TERMINATING)
             return replace(entry, findings=findings), [Wait.until_gone(live)]

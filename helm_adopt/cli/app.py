@@ -14,7 +14,7 @@ _HELP = """Adopt existing objects into a Helm release, repair stuck releases, an
 
 \b
   {program} my-app ./chart --all-conflicts --dry-run   see what Helm would refuse
-  {program} upgrade --install my-app ./chart           adopt it all, then deploy
+  {program} upgrade --install my-app ./chart           check, adopt and deploy
   {program} my-app secret/app-credentials              adopt one object
   {program} doctor my-app                              why is Helm stuck?
   {program} undo                                       take back the last run

@@ -94,7 +94,7 @@ def _flags_of(command: Any) -> dict[str, bool]:
 
 
 def _values(invocation: Invocation, flag: str, partial: str) -> Iterable[str] | None:
-    if flag == "--allow":
+    if flag in {"--allow", "--deny"}:
         earlier = partial[: partial.rfind(",") + 1]
         return [earlier + code.value for code in Code if code not in NEVER_ALLOWED]
     if flag in {"-o", "--output"}:

@@ -18,6 +18,7 @@ from helm_adopt.model.errors import AdoptError
 from helm_adopt.model.findings import Severity
 from helm_adopt.model.plan import Plan
 from helm_adopt.model.refs import Json
+from helm_adopt.model.secrets import masked
 
 _ONLY_FOR_REVIEW = {"--dry-run": False, "--detailed-exitcode": False, "--output": True}  # and whether it has a value
 
@@ -47,6 +48,7 @@ class Review:
         self.plan, flags = plan, self._flags
         if flags.output is Format.TEXT:
             self._sink(self._opening())
+        self._show_server_warnings()
         if plan.is_blocked:
             self._close(ExitCode.BLOCKED)
         elif flags.dry_run and (plan.writes or has_more_to_do):
@@ -87,6 +89,13 @@ class Review:
     def _needs_yes(self) -> bool:
         return self.plan.needs_yes or self.plan.is_destructive
 
+    def _show_server_warnings(self) -> None:
+        """Shows what the API server has said of the dry runs, as kubectl does."""
+        warnings = self._invocation.session.cluster.transport.warnings
+        for text in sorted(warnings):
+            self._invocation.console.say(f"Warning: {masked(text)}")
+        warnings.clear()
+
     def _heading(self) -> Line:
         return heading(self._invocation, self.plan.release)
 
@@ -95,7 +104,7 @@ class Review:
 
     def _lacks_consent(self) -> AdoptError | None:
         plan, console = self.plan, self._invocation.console
-        if self._flags.yes or not plan.writes:
+        if self._flags.yes or not plan.needs_consent:
             return None
         if not console.is_terminal:
             what = (

@@ -16,22 +16,39 @@ from helm_adopt.model.plan import Plan
 
 class DeployReview:
     def __init__(self, invocation: Invocation, flags: WriteFlags) -> None:
-        self._console = invocation.console
+        self._invocation, self._console, self._dry_run = invocation, invocation.console, flags.dry_run
         self._review = Review(invocation, flags, on_stderr=True)
+        self._worst = ExitCode.OK  # of several releases' plans
 
     def approve(self, plan: Plan) -> bool:
-        return self._review.approve(plan, has_more_to_do=True)
+        if self._dry_run or plan.is_blocked or plan.needs_consent:
+            is_approved = self._review.approve(plan, has_more_to_do=True)
+            self._worst = max(self._worst, self._review.exit_code)
+            return is_approved
+        self._review.plan = plan
+        self.show_findings(plan)
+        return True
+
+    def show_start(self, plan: Plan) -> None:
+        self.show_findings(plan)
+        if plan.deploy:
+            self._console.err([Line(PlanView(plan, dry_run=False).deploy_counts())])
 
     def show_result(self, result: Result) -> None:
+        plan = self._review.plan
         if not result.is_complete:
             self._review.report(result)
+            self._worst = self._review.exit_code
             return
-        view = PlanView(self._review.plan, dry_run=False, result=result)
-        self._console.err([Line(view.summary() if view.plan.writes else f"{view.counts()}."), Line()])
+        self._console.err([Line(PlanView(plan, dry_run=False, result=result).summary())])
+        if plan.saved:
+            undo = self._invocation.commands.adopt("undo", result.run, *(str(live.ref) for live in plan.saved))
+            self.say(f"The journal has the Secret values that no revision has. To put them back: {undo}")
 
     def show_findings(self, plan: Plan) -> None:
         for entry in (entry for entry in plan.entries if entry.findings):
             self._console.err([title(entry), *finding_lines(entry.findings, "    ")])
+        self._console.err(finding_lines(plan.findings))
 
     def say(self, text: str) -> None:
         self._console.say(text)
@@ -39,5 +56,5 @@ class DeployReview:
     def exit_code(self, helm_code: int | None) -> int:
         """Returns Helm's own exit code where Helm has run, unless it was interrupted."""
         if helm_code is None:
-            return self._review.exit_code
+            return self._worst
         return ExitCode.INTERRUPTED if helm_code and interrupted.is_set() else helm_code

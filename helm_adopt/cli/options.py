@@ -46,12 +46,16 @@ class ConsentFlags:
     allow: Annotated[
         list[str] | None, typer.Option("--allow", metavar="CODE[,CODE]", help="Accept the risk that a finding names.")
     ] = None
+    deny: Annotated[
+        list[str] | None,
+        typer.Option("--deny", metavar="CODE[,CODE]|warnings", help="Make these findings, or all warnings, block."),
+    ] = None
     detailed_exitcode: Annotated[
         bool, typer.Option("--detailed-exitcode", help="Exit with 2 when changes are pending.")
     ] = False
 
     def __post_init__(self) -> None:
-        self.policy = Policy.parse(self.allow or ())
+        self.policy = Policy.parse(self.allow or (), self.deny or ())
 
 
 @dataclass
@@ -71,7 +75,7 @@ class SkippingFlags(WriteFlags):
     ] = False
 
     def __post_init__(self) -> None:
-        self.policy = Policy.parse(self.allow or (), skip_blocked=self.skip_blocked)
+        self.policy = Policy.parse(self.allow or (), self.deny or (), skip_blocked=self.skip_blocked)
 
 
 @dataclass

@@ -1,1 +1,1 @@
-"""The guarded `install` and `upgrade`: the plan before Helm, running Helm, and the plans after it."""
+"""The guarded `install`, `upgrade`, `rollback` and `uninstall`: the plan before Helm, and the plans after it."""

@@ -22,6 +22,7 @@ from helm_adopt.model.managers import HELM_MANAGER, OUR_MANAGER, same_entries, w
 from helm_adopt.model.objects import LiveObject, contents_of, value_at
 from helm_adopt.model.plan import Entry, Outcome, Plan
 from helm_adopt.model.refs import Ref
+from helm_adopt.model.secrets import RECORD_PREFIX
 from helm_adopt.model.steps import Create, Delete, Edit, Patch, Stage, Wait, edits_between, merge_patch
 from helm_adopt.session import Session
 
@@ -42,20 +43,28 @@ def plan_sparing_adopted(session: Session, run: Run, history: History, state: De
     stage = tuple(patch for _, patch in restores if patch)
     plan = Plan(CLEAN_UP, entries=tuple(entry for entry, _ in restores), stages=(stage,) if stage else ())
     recreated = _recreated_by_helm(session, run)
-    forgetting = plan_forgetting(failed, [*state.exposed, *(live.ref for live in recreated)])
-    deletions: tuple[Stage, ...] = (
-        tuple(Delete(live, orphan=True) for live in recreated),
-        tuple(map(Wait.until_gone, recreated)),
-    )
+    forgetting = plan_forgetting(failed, [*state.exposed, *(step.ref for step in recreated)])
+    deletions: tuple[Stage, ...] = (tuple(recreated), tuple(Wait.until_gone(step.saved) for step in recreated))
     return replace(plan, stages=(*plan.stages, *filter(None, deletions))).after(forgetting)
 
 
-def _recreated_by_helm(session: Session, run: Run) -> list[LiveObject]:
-    """Returns what Helm created for a StatefulSet whose pods and claims we spared. Helm's delete would take those."""
-    spared = {
-        step.ref: step.saved.uid for stage in run.stages() for step in stage if isinstance(step, Delete) and step.orphan
-    }
-    return [live for live in session.cluster.get_many(spared).all_readable().values() if live.uid != spared[live.ref]]
+def _recreated_by_helm(session: Session, run: Run) -> list[Delete]:
+    """Returns the deletion of what Helm created in place of what we deleted.
+
+    Its rollback could not change such an object back, and its delete would take a StatefulSet's pods and claims.
+    """
+    deleted = {step.ref: step for stage in run.stages() for step in stage if isinstance(step, Delete)}
+    found = session.cluster.get_many(deleted).all_readable()
+    return [Delete(live, deleted[ref].orphan) for ref, live in found.items() if live.uid != deleted[ref].saved.uid]
+
+
+def plan_deleting_created(session: Session, state: DeployState) -> Plan:
+    """Deletes what the failed deploy has added to the release, as --cleanup-on-fail would."""
+    found = session.cluster.get_many(state.created or ()).all_readable().values()
+    stage = tuple(Delete(live) for live in found if has_keys(live, state.release))
+    return Plan(
+        CLEAN_UP, entries=tuple(Entry(step.ref, Outcome.DELETE) for step in stage), stages=(stage,) if stage else ()
+    )
 
 
 def _restore(session: Session, saved: LiveObject, live: LiveObject | None) -> tuple[Entry, Patch | None]:
@@ -103,10 +112,14 @@ def _accepted(session: Session, live: LiveObject, edits: list[Edit]) -> list[Edi
 
 def plan_reversal(session: Session, run: Run, history: History) -> Plan:
     """Plans the reversal of the rest that came before Helm: a pause, a move out of another release, a deletion."""
-    good = history.last_good
+    good, gone = history.last_good, still_deleted(session, run)[0]
 
     def stays(ref: Ref) -> bool:
-        return good is not None and good.lists(ref)
+        is_own_record = (
+            ref.name.startswith(f"{RECORD_PREFIX}{history.release.name}.v")
+            and ref.namespace == history.release.namespace
+        )
+        return is_own_record or (good is not None and good.lists(ref) and ref not in gone)
 
     stages = [
         tuple(step for step in stage if not isinstance(step, Create) and not stays(step.ref)) for stage in run.stages()
@@ -123,7 +136,14 @@ def plan_custom_resources(session: Session, record: Record, state: DeployState) 
     found = cluster.get_many(ref for ref in listed_objects.found if ref in state.ignored_by_helm).all_readable()
 
     def update(live: LiveObject) -> Patch | None:
-        seen = predict(cluster, live, listed_objects.found[live.ref], Method.CLIENT_SIDE, release=state.release)
+        seen = predict(
+            cluster,
+            live,
+            listed_objects.found[live.ref],
+            Method.CLIENT_SIDE,
+            release=state.release,
+            helm_version=session.helm.version,
+        )
         if seen.result is None:
             raise AdoptError(f"cannot write the chart's values to {live.ref.located}: {seen.objection}")
         edits = list(edits_between(contents_of(live.body), contents_of(seen.result)))

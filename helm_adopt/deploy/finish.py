@@ -10,22 +10,25 @@ from helm_adopt.deploy.after_helm import (
     CLEAN_UP,
     lost_objects,
     plan_custom_resources,
+    plan_deleting_created,
     plan_marking_failed,
     plan_reversal,
     plan_sparing_adopted,
     still_deleted,
 )
 from helm_adopt.deploy.endings import Ending, ending_of
+from helm_adopt.deploy.sparing import plan_listing_again, plan_way_back
 from helm_adopt.deploy.state import DeployState
 from helm_adopt.engine.apply import Result, apply
 from helm_adopt.engine.runs import Run, RunWriter, Status
-from helm_adopt.helm.records.record import Record
+from helm_adopt.helm.records.record import History, Record
 from helm_adopt.helm.records.store import UnsupportedDriverError
 from helm_adopt.model.commands import counted, listed
 from helm_adopt.model.errors import AdoptError
 from helm_adopt.model.plan import Plan
 from helm_adopt.model.refs import Ref
 from helm_adopt.session import Session
+from helm_adopt.undo.contents import plan_putting_back
 
 
 class DeployUser(Protocol):
@@ -33,6 +36,9 @@ class DeployUser(Protocol):
 
     def approve(self, plan: Plan) -> bool:
         """Shows the plan that comes before Helm, and says whether to go ahead."""
+
+    def show_start(self, plan: Plan) -> None:
+        """Shows the findings and counts of a plan that has nothing to write before Helm."""
 
     def show_result(self, result: Result) -> None:
         """Shows how far that plan got."""
@@ -61,7 +67,7 @@ def finish_deploy(
     elif ending in {Ending.FAILED, Ending.KILLED} and record:
         finisher.fail(record, was_killed=ending is Ending.KILLED)
     elif ending is Ending.NO_REVISION:
-        user.say("Helm wrote no revision, so the adoption is taken back.")
+        user.say("Helm wrote no revision, so the run is taken back.")
         finisher.revert()
     else:
         # The next run continues one that is interrupted.
@@ -98,6 +104,7 @@ class _Finisher:
     def fail(self, record: Record, *, was_killed: bool) -> None:
         if was_killed:
             self._write(plan_marking_failed(record))
+        self._write(plan_deleting_created(self.session, self.state))
         if self.state.is_atomic:
             self._clean_up()
             return
@@ -110,8 +117,8 @@ class _Finisher:
         self._warn_of_deleted()
 
     def revert(self) -> None:
-        history = self.session.store.history(self.state.release)
-        reversal = plan_reversal(self.session, Run.read(self.run.path), history)
+        self._write(plan_listing_again(Run.read(self.run.path), self._history()))
+        reversal = plan_reversal(self.session, Run.read(self.run.path), self._history())
         self._write(reversal)
         self.run.end(Status.REVERTED)
         if reverted := list(dict.fromkeys(str(step.ref) for step in reversal.steps())):
@@ -119,8 +126,11 @@ class _Finisher:
 
     def _clean_up(self) -> None:
         session, state = self.session, self.state
-        self.user.say("The deploy failed. Cleaning up as the atomic flag would, but sparing the adopted objects.")
-        self._write(plan_sparing_adopted(session, Run.read(self.run.path), session.store.history(state.release), state))
+        self.user.say("The deploy failed. Cleaning up as the atomic flag would, but sparing what existed before.")
+        run = Run.read(self.run.path)
+        self._write(plan_sparing_adopted(session, run, self._history(), state))
+        self._write(plan_listing_again(run, self._history()))
+        self._write(plan_way_back(session, self._history()))
         if state.clean_up and session.run_helm(state.clean_up, quiet_stdout=True) != 0:
             self.run.end(Status.DEPLOY_FAILED)
             doctor = session.commands.adopt("doctor", state.release.name, namespace=state.release.namespace)
@@ -130,7 +140,13 @@ class _Finisher:
             self._warn_of_deleted()
             return
         self.revert()
-        self.user.say(f"Cleaned up; {counted(len(state.saved), 'adopted object')} kept, as before the run.")
+        overwritten = [live for ref, live in run.saved().items() if ref.is_secret and ref not in state.exposed]
+        self._write(replace(plan_putting_back(session.cluster, overwritten), action=CLEAN_UP))
+        kept = f"{counted(len(state.saved), 'adopted object')} kept," if state.saved else "the release is"
+        self.user.say(f"Cleaned up; {kept} as before the run.")
+
+    def _history(self) -> History:
+        return self.session.store.history(self.state.release)
 
     def _warn_of_deleted(self) -> None:
         missing, unread = still_deleted(self.session, Run.read(self.run.path))

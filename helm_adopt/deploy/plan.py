@@ -10,12 +10,14 @@ from helm_adopt.adopt.options import AdoptionOptions
 from helm_adopt.adopt.plan import Adoption, plan_adoption
 from helm_adopt.adopt.select import Selection, TargetRelease
 from helm_adopt.adopt.steps import Treatment
+from helm_adopt.deploy.sparing import plan_sparing
 from helm_adopt.deploy.state import DeployState
 from helm_adopt.forecast.next_deploy import deploy_of_chart
 from helm_adopt.health.deploy_blockers import deploy_blockers
 from helm_adopt.health.revision_checks import DeployVerb
 from helm_adopt.helm.deploy_command import DeployCommand
 from helm_adopt.helm.flags import Flag
+from helm_adopt.helm.patches import Method
 from helm_adopt.helm.render import Chart, check_flags, render, render_ahead
 from helm_adopt.kube.pool import both, in_background
 from helm_adopt.model.changes import Change
@@ -36,57 +38,73 @@ def plan_deploy(
     """Plans what comes before Helm. There is no state when the plan is blocked, or Helm can be left to itself."""
     cluster = session.cluster
     chart = Chart(command.arguments[1], command.flags)
-    # Most upgrades have nothing to adopt, and then Helm's own validation comes soon enough.
-    unvalidated = replace(chart, flags=chart.flags + _NO_VALIDATION)
     is_install = command.verb == "install"
-    rendering = in_background(
-        lambda: render_ahead(session.helm, release, chart if is_install else unvalidated, installs=is_install)
-    )
+    # Most upgrades have nothing to write before Helm, and then its own validation comes soon enough.
+    quick = chart if is_install or command.is_dry_run else replace(chart, flags=chart.flags + _NO_VALIDATION)
+    rendering = in_background(lambda: render_ahead(session.helm, release, quick, installs=is_install))
     target, _ = both(lambda: TargetRelease.read(session, release), lambda: cluster.discovery)
     rendering.result()
     history = target.history
     if not target.unreadable:
-        verb: DeployVerb = "upgrade --install" if command.verb == "upgrade" and command.may_install else command.verb
+        verb: DeployVerb = "install" if is_install else "upgrade --install" if command.may_install else "upgrade"
         blockers = deploy_blockers(session, history, verb=verb, replace=command.flags.is_on("--replace"))
         if options.policy.blocks(blockers):
             return Plan(command.verb, release, findings=blockers), None
-    installs = command.verb == "install" or (command.may_install and not history.exists and not target.unreadable)
-    unvalidated = unvalidated if history.exists else chart
-    deploy = deploy_of_chart(session, history, unvalidated, installs=installs)
-    selection = Selection(target, None, deploy, (f"Source: the chart {chart}.",))
-    adoption = plan_adoption(session, selection, options, command.flags, is_guarded=True)
-    namespace = _plan_own_namespace(session, adoption, options)
-    plan = replace(adoption.plan.after(namespace), action=command.verb)
+    installs = is_install or (command.may_install and not history.exists and not target.unreadable)
+    quick = quick if history.exists else chart
+    deploy = deploy_of_chart(session, history, quick, installs=installs)
+    plan, state = plan_guarded(
+        session, Selection(target, None, deploy, (f"Source: the chart {chart}.",)), command, options
+    )
+    if plan.writes and quick != chart and not plan.under(options.policy).is_blocked:
+        render(session.helm, cluster, history, chart, installs=installs)
+    return plan, state
 
+
+def plan_guarded(
+    session: Session, selection: Selection, command: DeployCommand, options: AdoptionOptions
+) -> tuple[Plan, DeployState | None]:
+    """Plans the adoption and the sparing for a deploy or a rollback, and what has to be known after Helm."""
+    target, deploy, history = selection.target, selection.deploy, selection.target.history
+    adoption = plan_adoption(session, selection, options, command.flags, is_guarded=True)
+    forecast = adoption.decided.forecast
+    assert deploy
+    assert forecast
+    namespace = _plan_own_namespace(session, adoption, options)
+    plan = replace(adoption.plan.after(plan_sparing(session, forecast, options)).after(namespace), action=command.verb)
     exposed = [
         each.live
         for each in adoption.decided.decisions
         if each.treatment is Treatment.ADOPT and not target.has_deployed(each.live)
     ]
-    if not exposed and not plan.writes:
+    if plan.writes or command.is_dry_run:
+        check_flags(session.helm, command.verb, command.flags.without({"--dry-run"}))
+    # Helm's own rollback would stop at an object that the failed revision has dropped and not yet deleted.
+    needs_way_back = command.is_atomic and forecast.deletions and deploy.method is not Method.SERVER_SIDE
+    if not (exposed or plan.writes or plan.saved or needs_way_back):
         return plan, None
-    if plan.writes:
-        check_flags(session.helm, command.verb, chart)
-        if unvalidated != chart:
-            render(session.helm, cluster, history, chart, installs=installs)
     if target.unreadable and command.is_atomic:
         raise AdoptError(
             f"cannot guard an atomic deploy without its release records: {target.unreadable.cause}",
             "Leave out the atomic flag, whose clean-up would delete the adopted objects.",
         )
     last_good = history.last_good.revision if history.last_good else None
+    recreates = any(each.treatment is Treatment.RECREATE for each in adoption.decided.decisions)
     return plan, DeployState(
-        release,
+        target.release,
         digest(command.words()),
         history.latest.revision + 1 if history.latest else 1,
         command.is_atomic,
-        tuple(command.clean_up(last_good, installs=installs, is_helm4=session.helm.version >= (4, 0))),
+        tuple(command.clean_up(last_good, installs=deploy.installs, helm_version=deploy.helm_version)),
         {live.ref: live.uid for live in exposed} | {entry.ref: "" for entry in namespace.entries},
         tuple(exposed) if command.is_atomic else (),
         tuple(adoption.decided.ignored_by_helm),
         history.write_ids,
         socket.gethostname(),
         time.time(),
+        tuple(forecast.creations)
+        if recreates and command.flags.is_on("--cleanup-on-fail") and not deploy.installs
+        else None,
     )
 
 

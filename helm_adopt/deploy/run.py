@@ -8,6 +8,7 @@ from dataclasses import replace
 from helm_adopt.adopt.options import AdoptionOptions
 from helm_adopt.deploy.finish import DeployUser, finish_deploy
 from helm_adopt.deploy.plan import plan_deploy
+from helm_adopt.deploy.rollback import plan_rollback
 from helm_adopt.deploy.state import DeployState
 from helm_adopt.engine.apply import NOTHING_CHANGED, apply
 from helm_adopt.engine.runs import Run, RunWriter, Status
@@ -20,19 +21,18 @@ from helm_adopt.session import Session
 _LONGEST_DEPLOY_SECONDS = 16 * 60
 
 
-def run_deploy(
-    session: Session, user: DeployUser, command: DeployCommand, options: AdoptionOptions, *, dry_run: bool
-) -> int | None:
+def run_deploy(session: Session, user: DeployUser, command: DeployCommand, options: AdoptionOptions) -> int | None:
     """Returns Helm's exit code, or None when the deploy stopped before Helm."""
-    release = session.release(command.arguments[0])
+    release, dry_run = session.release(command.arguments[0]), command.is_dry_run
     command = replace(command, flags=session.helm.with_pipes_held(command.flags))
     finished = _pick_up(session, user, release, dry_run=dry_run)
     if finished and command.verb == "install" and finished.command == digest(command.words()):
         user.say(f"That run has installed {release.located}, so there is nothing left to do.")
         return 0
-    plan, state = plan_deploy(session, release, command, options)
+    plan, state = (plan_rollback if command.verb == "rollback" else plan_deploy)(session, release, command, options)
     plan = plan.under(options.policy)
     if state is None and not plan.is_blocked and not dry_run:
+        user.show_start(plan)
         return session.run_helm(command.words())
     opened: list[tuple[RunWriter, DeployState]] = []
 
@@ -51,6 +51,8 @@ def run_deploy(
         user.show_result(result)
     if not (result and result.is_complete):
         return None
+    if state and state.created is not None:
+        command = replace(command, flags=command.flags.without({"--cleanup-on-fail"}))
     code = session.run_helm(command.without_atomic().words())
     try:
         finish_deploy(session, user, *opened[0], code)

@@ -23,6 +23,8 @@ class DeployState:
     write_ids: frozenset[str]
     host: str
     started: float
+    # What --cleanup-on-fail is to delete, where we do that: Helm would delete the re-created objects too.
+    created: tuple[Ref, ...] | None = None
 
     def to_json(self) -> Json:
         return {
@@ -37,6 +39,7 @@ class DeployState:
             "stamps": sorted(self.write_ids),
             "host": self.host,
             "started": self.started,
+            "created": None if self.created is None else [ref.to_json() for ref in self.created],
         }
 
     @classmethod
@@ -53,4 +56,5 @@ class DeployState:
             frozenset(value["stamps"]),
             value["host"],
             value["started"],
+            None if value.get("created") is None else tuple(map(Ref.from_json, value["created"])),
         )

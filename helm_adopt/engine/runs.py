@@ -18,12 +18,13 @@ from typing import IO
 from helm_adopt.engine.step_codec import decode_step, encode_step
 from helm_adopt.kube.cluster import ClusterIdentity
 from helm_adopt.model.errors import AdoptError
+from helm_adopt.model.objects import LiveObject
 from helm_adopt.model.plan import Plan
 from helm_adopt.model.refs import Json, Ref, Release
-from helm_adopt.model.steps import Stage
+from helm_adopt.model.steps import Delete, Stage
 
 FORMAT = 1
-_BULKY_EVENTS = (b'{"event": "stages"', b'{"event": "deploy"')
+_BULKY_EVENTS = (b'{"event": "stages"', b'{"event": "deploy"', b'{"event": "saved"')
 
 
 class Status(str, Enum):
@@ -93,6 +94,15 @@ class Run:
                     position += len(stored)
             return stages
 
+    def saved(self) -> dict[Ref, LiveObject]:
+        """Returns the objects that the run has kept whole, each as it first saw it."""
+        with _reading(self.path):
+            events = [event for event in _lines(self.path) if event.get("event") in {"saved", "deploy"}]
+            bodies = [body for event in events for body in event["objects" if event["event"] == "saved" else "saved"]]
+            objects = [LiveObject(Ref.of_object(body), body) for body in bodies]
+        objects += [step.saved for stage in self.stages() for step in stage if isinstance(step, Delete)]
+        return {live.ref: live for live in reversed(objects)}
+
     def deploy_notes(self) -> list[Json]:
         with _reading(self.path):
             return [event for event in _lines(self.path) if event.get("event") == "deploy"]
@@ -126,6 +136,7 @@ class RunWriter:
         self._append(
             {"event": "intent", "part": part, "objects": objects, "knownRecords": known, "at": time.time()},
             {"event": "stages", "part": part, "stages": [list(map(encode_step, stage)) for stage in plan.stages]},
+            *([{"event": "saved", "objects": [live.body for live in plan.saved]}] if plan.saved else []),
         )
         return part
 

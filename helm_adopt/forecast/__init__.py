@@ -1,1 +1,1 @@
-"""Predicts what a deploy will do, given a release's history and a rendered chart."""
+"""Predicts what a deploy will create, change and delete, given a release's history and a rendered chart."""

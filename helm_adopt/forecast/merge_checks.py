@@ -1,16 +1,20 @@
-"""Live parts that a deploy leaves standing beside the chart's."""
+"""Where the merged object is not the chart's: live parts that stay, and parts of the chart that do not arrive."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
-from helm_adopt.helm.patches import merge_key
+from helm_adopt.forecast.refusal_checks import recreate_remedy
+from helm_adopt.helm.strategic_merge import merge_key
 from helm_adopt.model.changes import dotted
 from helm_adopt.model.commands import listed
-from helm_adopt.model.findings import Code, Finding, blocker, note
+from helm_adopt.model.findings import Code, Finding, blocker, note, warning
 from helm_adopt.model.objects import FieldPath, LiveObject, value_at
+from helm_adopt.model.plan import Preview
 from helm_adopt.model.refs import Json
+from helm_adopt.model.secrets import stored_data
+from helm_adopt.model.uses import pod_spec_of
 
 # The server defaults none of these, so what stands there was put there by someone.
 _OPEN_MAPS = frozenset({"data", "binaryData", "nodeSelector", "selector", "matchLabels", "limits", "requests"})
@@ -18,19 +22,21 @@ _OPTIONAL_PARTS = frozenset({"livenessProbe", "readinessProbe", "startupProbe", 
 _SELECTOR = ("spec", "selector")
 
 
-def leftover_findings(live: LiveObject, rendered: Json, result: Json, recreate: str) -> Iterator[Finding]:
+def leftover_findings(
+    live: LiveObject, rendered: Json, result: Json, as_new: Callable[[], Json | None]
+) -> Iterator[Finding]:
+    """Reports live parts that stay. `as_new` gives the object as the server would create it, with what webhooks add."""
     if live.ref.is_custom:
         return  # its CRD may default anything
-    wanted = {**rendered, "data": {**(rendered.get("data") or {}), **(rendered.get("stringData") or {})}}
-    paths = [
-        path
-        for part in ("spec", "data", "binaryData")
-        for path in _leftovers(wanted.get(part), result.get(part), (part,))
-        if live.ref.kind != "Job" or path[:2] != _SELECTOR  # the server writes a Job's selector
-    ]
+    paths = _leftover_paths({**rendered, "data": stored_data(rendered)}, result)
+    if any(path[-2] in {"containers", "initContainers"} for path in paths) and (created := as_new()):
+        paths = [path for path in paths if path in _leftover_paths(created, result)]
+    accounts = {(pod_spec_of(body) or {}).get("serviceAccountName") or "default" for body in (live.body, result)}
     containers = [path for path in paths if path[-2] == "containers"]
+    starters = [path for path in paths if path[-2] == "initContainers" and len(accounts) > 1]
     selects_anew = live.ref.kind == "Service" and value_at(result, _SELECTOR) != live.at(*_SELECTOR)
     united = [path for path in paths if selects_anew and path[:2] == _SELECTOR]
+    recreate = recreate_remedy(live.ref)
     if containers:
         yield blocker(
             Code.MERGE_LEFTOVER,
@@ -39,6 +45,14 @@ def leftover_findings(live: LiveObject, rendered: Json, result: Json, recreate: 
             recreate,
             "if it is a sidecar that should stay: --allow merge-leftover",
         )
+    if starters:
+        yield blocker(
+            Code.MERGE_LEFTOVER,
+            f"{_names(starters)} is not in the chart, and would have to start under another ServiceAccount",
+            "keep the live ServiceAccount in the chart, or remove that init container by hand first",
+            recreate,
+            "if it needs no rights: --allow merge-leftover",
+        )
     if united:
         yield blocker(
             Code.MERGE_LEFTOVER,
@@ -46,12 +60,74 @@ def leftover_findings(live: LiveObject, rendered: Json, result: Json, recreate: 
             "use the live selector's keys in the chart",
             recreate,
         )
-    if others := [path for path in paths if path not in containers and path not in united]:
+    if others := [path for path in paths if path not in {*containers, *starters, *united}]:
         yield note(
             Code.MERGE_LEFTOVER,
             f"not in the chart, and left as it is: {_names(others)}",
             "add it to the chart if it is needed; else remove it by hand after the deploy",
         )
+
+
+def dropped_findings(live: LiveObject, rendered: Json, result: Json) -> Iterator[Finding]:
+    """Reports list items of the chart that a client-side patch loses, since it tells items apart by one key alone."""
+    root = (live.ref.kind,)
+    missing = list(_missing(rendered, result, root))
+    new = set(_missing(rendered, live.body, root))
+    if lost := [path[1:] for path in missing if path not in new]:
+        yield blocker(
+            Code.INVALID_MERGE,
+            f"Helm's patch would remove or overwrite {_names(lost)}, which the chart has: a list has that key twice",
+            "replace the object in place: deploy once with --force (Helm 4: --force-replace --server-side=false)",
+            recreate_remedy(live.ref),
+        )
+    elif missing:
+        yield warning(
+            Code.INVALID_MERGE,
+            f"Helm would report success without {_names([path[1:] for path in missing])}: a list has that key twice",
+            "replace the object in place: deploy once with --force (Helm 4: --force-replace --server-side=false)",
+        )
+
+
+def unsent_findings(preview: Preview, remedy: str) -> Iterator[Finding]:
+    """Reports the chart's values that client-side Helm does not write to a custom resource."""
+    if preview.changes:
+        fields = listed([each.key for each in preview.changes])
+        message = f"client-side Helm will report success and leave the live {fields}"
+        yield warning(Code.CUSTOM_RESOURCE_NOT_UPDATED, message, remedy)
+
+
+def _leftover_paths(wanted: Json, result: Json) -> list[FieldPath]:
+    kind = str(result.get("kind"))
+    return [
+        path[1:]
+        for part in ("spec", "data", "binaryData")
+        for path in _leftovers(wanted.get(part), result.get(part), (kind, part))
+        if path[:3] != ("Job", *_SELECTOR)  # the server writes a Job's selector
+    ]
+
+
+def _missing(wanted: Any, result: Any, path: FieldPath) -> Iterator[FieldPath]:
+    """Yields the items of merged lists that a result lacks. Of a variable that is set twice, the last value counts."""
+    if isinstance(wanted, dict):
+        for name, child in wanted.items():
+            yield from _missing(child, value_at(result, (name,)), (*path, name))
+        return
+    present = _items(result, path)
+    for name, item in _items(wanted, path).items():
+        if name not in present or (path[-1] == "env" and (item.get("value") or "") != present[name].get("value", "")):
+            yield (*path, name)
+        else:
+            yield from _missing(item, present[name], (*path, name))
+
+
+def _items(items: Any, path: FieldPath) -> dict[str, Json]:
+    """Returns the items of a merged list by their names in a path. A port's name includes a protocol other than TCP."""
+    key = merge_key(tuple(part for part in path if not part.startswith("["))) if isinstance(items, list) else None
+    named = (item for item in (items if key else ()) if isinstance(item, dict))
+    return {
+        f"[{key}={item.get(key)}{'/' + other if (other := item.get('protocol') or 'TCP') != 'TCP' else ''}]": item
+        for item in named
+    }
 
 
 def _names(paths: list[FieldPath]) -> str:
@@ -67,11 +143,7 @@ def _leftovers(wanted: Any, result: Any, path: FieldPath) -> Iterator[FieldPath]
                 yield (*path, key)
             else:
                 yield from _leftovers(wanted.get(key), value, (*path, key))
-    elif key := merge_key(path[-1], result):
-        by_key = {item.get(key): item for item in wanted} if merge_key(path[-1], wanted) else {}
-        for item in result:
-            item_path = (*path, f"[{key}={item[key]}]")
-            if item[key] in by_key:
-                yield from _leftovers(by_key[item[key]], item, item_path)
-            else:
-                yield item_path
+        return
+    in_chart = _items(wanted, path)
+    for name, item in _items(result, path).items():
+        yield from _leftovers(in_chart[name], item, (*path, name)) if name in in_chart else [(*path, name)]

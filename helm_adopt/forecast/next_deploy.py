@@ -1,93 +1,174 @@
-"""The deploy that is to follow an adoption: what it renders, and how Helm will send it."""
+"""The deploy to come: what it renders, what it starts from, and how Helm will send it."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import PurePosixPath
+from typing import Literal, NamedTuple
 
+from helm_adopt.forecast.crd_schemas import defined_kind
 from helm_adopt.helm.chart_files import templates_with_lookup
 from helm_adopt.helm.flags import Flags
 from helm_adopt.helm.manifests import Document
-from helm_adopt.helm.patches import Method
-from helm_adopt.helm.records.record import History
+from helm_adopt.helm.patches import Method, method_of
+from helm_adopt.helm.records.record import History, Record
 from helm_adopt.helm.render import Chart, Rendering, render
+from helm_adopt.helm.versions import FIRST_UPGRADE_DROPS_APPLY_FLAGS, SERVER_DRY_RUN, Version
+from helm_adopt.kube.cluster import Lookup
+from helm_adopt.kube.pool import both
 from helm_adopt.model.commands import listed
 from helm_adopt.model.errors import AdoptError
 from helm_adopt.model.findings import Code, Finding, warning
-from helm_adopt.model.objects import value_at
-from helm_adopt.model.refs import Ref
+from helm_adopt.model.refs import Json, Ref
 from helm_adopt.session import Session
+
+HookVerb = Literal["install", "upgrade", "rollback", "delete"]  # as hooks name them
 
 
 @dataclass(frozen=True, repr=False)
 class NextDeploy:
+    verb: HookVerb
+    helm_version: Version
     chart: Chart | None  # None when only its manifests are known
     flags: Flags
-    installs: bool
     method: Method
     objects: dict[Ref, Document]
     hooks: dict[Ref, Document]  # those that will run
     crds: dict[Ref, Document]  # those that Helm will apply over existing ones
-    findings: tuple[Finding, ...]
+    base: Record | None  # the revision that Helm compares with
+    previous: dict[Ref, Document]  # its objects
+    previous_live: Lookup
+    findings: tuple[Finding, ...] = ()
+    unserved: tuple[Ref, ...] = ()  # Helm refuses the deploy for these
+    payload: Json | None = None  # the record that Helm will store, where its dry run gives it
     blind_templates: frozenset[str] = frozenset()  # they call `lookup`, which found nothing in this rendering
 
     @property
+    def installs(self) -> bool:
+        return self.verb == "install"
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether all of the deploy is known.
+
+        Manifests that the user gave may be a part, or rendered without `lookup`.
+        """
+        return self.chart is not None or self.verb in {"rollback", "delete"}
+
+    @property
     def events(self) -> frozenset[str]:
-        verb = "install" if self.installs else "upgrade"
-        return frozenset({f"pre-{verb}", f"post-{verb}"})
+        return frozenset({f"pre-{self.verb}", f"post-{self.verb}"})
+
+    @cached_property
+    def program_run_first(self) -> Ref | None:
+        """A hook that runs before Helm writes the objects, and could do anything to them."""
+        first = (ref for ref, hook in self.hooks.items() if f"pre-{self.verb}" in hook.hook_events)
+        return next((ref for ref in first if ref.group_kind in {("batch", "Job"), ("", "Pod")}), None)
 
     def is_blind(self, document: Document) -> bool:
-        """Whether the real deploy may render this otherwise. Any template can call a partial."""
+        """Says whether the real deploy may render this otherwise. Any template can call a partial."""
         name = PurePosixPath(document.source).name
         return any(each == name or each.startswith("_") for each in self.blind_templates)
 
 
 def deploy_of_chart(session: Session, history: History, chart: Chart, *, installs: bool) -> NextDeploy:
     session.progress(f"rendering {chart}", 0, 0)
-    rendering = render(session.helm, session.cluster, history, chart, installs=installs)
+    base = None if installs else history.base
+    rendering, start = both(
+        lambda: render(session.helm, session.cluster, history, chart, installs=installs),
+        lambda: _Start.read(session, base),
+    )
+    deploy = _deploy(
+        session, history, "install" if installs else "upgrade", rendering, chart.flags, start, base and history.latest
+    )
     blind = frozenset() if rendering.saw_cluster else templates_with_lookup(session.helm, chart)
-    return _deploy(session, history, rendering, chart, chart.flags, installs, blind)
+    findings = (*deploy.findings, *_blindness(session, blind))
+    return replace(deploy, chart=chart, blind_templates=blind, findings=findings)
 
 
 def deploy_of_manifests(session: Session, history: History, documents: list[Document], flags: Flags) -> NextDeploy:
-    return _deploy(session, history, Rendering.of_documents(documents), None, flags, not history.exists, frozenset())
+    verb: HookVerb = "upgrade" if history.exists else "install"
+    start = _Start.read(session, history.base)
+    return _deploy(
+        session, history, verb, Rendering.of_documents(documents), flags, start, history.base and history.latest
+    )
+
+
+def deploy_of_rollback(session: Session, history: History, target: Record, flags: Flags) -> NextDeploy:
+    rendering = Rendering(tuple(target.documents), tuple(target.hook_documents))
+    return _deploy(session, history, "rollback", rendering, flags, _Start.read(session, history.latest), target)
+
+
+def deploy_of_uninstall(session: Session, history: History, latest: Record, flags: Flags) -> NextDeploy:
+    hooks = tuple(hook for hook in latest.hook_documents if hook.hook_events & {"pre-delete", "post-delete"})
+    return _deploy(session, history, "delete", Rendering((), hooks), flags, _Start.read(session, latest), latest)
+
+
+class _Start(NamedTuple):
+    """The revision that a deploy starts from, its objects, and those objects as they are now."""
+
+    base: Record | None
+    previous: dict[Ref, Document]
+    live: Lookup
+
+    @classmethod
+    def read(cls, session: Session, base: Record | None) -> _Start:
+        previous = session.cluster.discovery.resolve(base.documents, base.target_namespace).found if base else {}
+        return cls(base, previous, session.cluster.get_many(previous))
 
 
 def _deploy(
     session: Session,
     history: History,
+    verb: HookVerb,
     rendering: Rendering,
-    chart: Chart | None,
     flags: Flags,
-    installs: bool,
-    blind: frozenset[str],
+    start: _Start,
+    followed: Record | None,
 ) -> NextDeploy:
+    """`followed` is the revision whose way of applying Helm takes over.
+
+    For an upgrade that is the last, even a failed one.
+    """
     findings = []
     try:
-        is_helm4 = session.helm.version >= (4, 0)
+        version = session.helm.version
     except AdoptError as error:
-        is_helm4 = flags.is_on("--server-side") or bool(history.latest and history.latest.is_server_side)
-        message = f"could not tell which Helm will deploy ({error.cause}), so Helm {4 if is_helm4 else 3} is assumed"
+        major = 4 if flags.is_on("--server-side") or (history.latest and history.latest.is_server_side) else 3
+        version = (major, 99)
+        message = f"could not tell which Helm will deploy ({error.cause}), so Helm {major} is assumed"
         findings.append(warning(Code.UNVERIFIED, message, "for Helm 4, pass --server-side=true"))
-    if blind:
-        why = "has no `lookup` in a dry run" if session.helm.version < (3, 13) else "cannot run `lookup` for this chart"
-        message = (
-            f"Helm {session.helm.version_text} {why}, so the deploy may differ where {listed(sorted(blind))} calls it"
-        )
-        findings.append(warning(Code.UNVERIFIED, message, "use Helm 3.13 or later, with the chart's CRDs installed"))
-    method = Method.of(is_helm4, history, flags, installs=installs)
-    applies_crds = installs and method is Method.SERVER_SIDE and not flags.is_on("--skip-crds")
+    if verb == "install" and flags.is_on("--install") and version in FIRST_UPGRADE_DROPS_APPLY_FLAGS:
+        flags = flags.without({"--force-conflicts", "--server-side"})
+    method = method_of(version, flags, followed)
+    applies_crds = verb == "install" and method is Method.SERVER_SIDE and not flags.is_on("--skip-crds")
     groups = (rendering.documents, () if flags.is_on("--no-hooks") else rendering.hooks, rendering.crds * applies_crds)
     objects, hooks, crds = (session.cluster.discovery.resolve(each, history.release.namespace) for each in groups)
-    brought = {_defined_kind(crd) for crd in rendering.crds} if installs else set()
-    unserved = (ref for ref in objects.unserved if ref.group_kind not in brought)
-    if missing := sorted({f"{ref.kind} ({ref.api_version})" for ref in unserved}):
-        message = f"the cluster does not serve {listed(missing)}, so those objects were not checked"
-        findings.append(warning(Code.UNVERIFIED, message, "Helm refuses the chart until they are served"))
+    brings_crds = verb == "install" and not flags.is_on("--skip-crds")
+    brought = {defined_kind(crd.body) for crd in rendering.crds} if brings_crds else set()
     if down := objects.error or hooks.error:
         findings.append(warning(Code.UNVERIFIED, f"{down.cause}, so its objects were not checked", down.next_step))
-    return NextDeploy(chart, flags, installs, method, objects.found, hooks.found, crds.found, tuple(findings), blind)
+    return NextDeploy(
+        verb,
+        version,
+        None,
+        flags,
+        method,
+        objects.found,
+        hooks.found,
+        crds.found,
+        *start,
+        tuple(findings),
+        tuple(ref for ref in objects.unserved if ref.group_kind not in brought),
+        rendering.payload,
+    )
 
 
-def _defined_kind(crd: Document) -> tuple[str, str]:
-    return str(value_at(crd.body, ("spec", "group"))), str(value_at(crd.body, ("spec", "names", "kind")))
+def _blindness(session: Session, templates: frozenset[str]) -> Iterator[Finding]:
+    if templates:
+        helm = session.helm
+        why = "cannot run `lookup` for this chart" if helm.version in SERVER_DRY_RUN else "has no `lookup` in a dry run"
+        message = f"Helm {helm.version_text} {why}, so the deploy may differ where {listed(sorted(templates))} calls it"
+        yield warning(Code.UNVERIFIED, message, "use Helm 3.13 or later, with the chart's CRDs installed")

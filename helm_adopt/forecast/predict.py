@@ -4,21 +4,28 @@ from __future__ import annotations
 
 import json
 import re
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
-from helm_adopt.forecast.object_checks import Conflict, Forecast
+from helm_adopt.forecast.answers import Attempt, Conflict, Forecast
 from helm_adopt.helm.manifests import Document
-from helm_adopt.helm.patches import Method, as_sent, json_patch, strategic_patch
+from helm_adopt.helm.patches import Method, as_sent, json_patch
+from helm_adopt.helm.strategic_merge import PatchError, three_way_patch
+from helm_adopt.helm.versions import NEWEST, SERVER_SIDE_APPLY, Version, knows_kind
 from helm_adopt.kube.cluster import APPLY_PATCH, STRATEGIC_PATCH, Cluster
-from helm_adopt.kube.errors import ApiError, Cause
+from helm_adopt.kube.errors import ApiError, Cause, is_definite
 from helm_adopt.model.managers import HELM_MANAGER
-from helm_adopt.model.objects import LiveObject, merged
+from helm_adopt.model.objects import LiveObject, is_contained, merged
 from helm_adopt.model.refs import Json, Ref, Release
+from helm_adopt.model.steps import edits_between, merge_patch
 
 # An apply by a manager that owns nothing removes nothing, just as Helm's will once its old entry is handed over.
 _NEWCOMER = "helm-adopt-preview"
 _CONFLICT = re.compile(r'conflict with ("(?:[^"\\]|\\.)*")(?: with subresource "(\w+)")?')
 _TAKEN_BY_THE_LIVE_ONE = "already allocated"
+_UNFIT_FOR_APPLY = "failed to create typed patch object"
+_STAND_IN = "-dry-run"
 
 
 def predict(
@@ -30,41 +37,75 @@ def predict(
     release: Release | None,
     previous: Json | None = None,
     forgets_helm: bool = False,
+    helm_version: Version = NEWEST,
+    is_completed: bool = True,
 ) -> Forecast:
     """Sends Helm's request for one existing object as a dry run.
 
     `release` is None for a CRD from crds/, which gets no keys. `previous` is the object in Helm's base revision.
+    With `is_completed`, what client-side Helm leaves out of a custom resource is written after it.
     """
-    ref, answer = live.ref, Forecast(live, document)
+    ref, answer = live.ref, Forecast(live=live, document=document)
     body = as_sent(document.body, ref, release)
-    earlier = as_sent(previous, ref, release) if previous else {}
+    earlier = as_sent(previous, ref, release) if previous else body
+    patch = partial(cluster.patch, ref, manager=HELM_MANAGER, dry_run=True)
     try:
         if method is Method.SERVER_SIDE:
-            manager = _NEWCOMER if forgets_helm else HELM_MANAGER
+            send = partial(
+                patch, body, manager=_NEWCOMER if forgets_helm else HELM_MANAGER, content_type=APPLY_PATCH, strict=True
+            )
             try:
-                result = cluster.patch(ref, body, manager=manager, dry_run=True, content_type=APPLY_PATCH)
+                result = send()
             except ApiError as error:
-                if error.status != 409:
+                if not (conflicts := tuple(filter(None, map(_conflict, error.causes)))):
                     raise
-                # The conflicts hide any other objection, and the result.
-                answer = replace(answer, conflicts=tuple(filter(None, map(_conflict, error.causes))))
-                result = cluster.patch(ref, body, manager=manager, dry_run=True, content_type=APPLY_PATCH, force=True)
+                answer = replace(answer, conflicts=conflicts)
+                result = send(force=True)  # the conflicts hide any other objection, and the result
         elif method is Method.REPLACE:
             current = cluster.get(ref, metadata_only=True) or live
             versioned = merged(body, {"metadata": {"resourceVersion": current.resource_version}})
-            result = cluster.replace(ref, versioned, manager=HELM_MANAGER, dry_run=True)
-        elif ref.is_custom:
+            strict = helm_version in SERVER_SIDE_APPLY
+            result = cluster.replace(ref, versioned, manager=HELM_MANAGER, dry_run=True, strict=strict)
+        elif knows_kind(helm_version, ref):
+            delta = three_way_patch(earlier, body, live.body)
+            result = patch(delta, content_type=STRATEGIC_PATCH) if delta else live
+        elif is_completed:
             answer = replace(answer, is_ignored=True)
-            result = cluster.patch(ref, json_patch(earlier, body), manager=HELM_MANAGER, dry_run=True)
+            result = patch(json_patch(earlier, body))
         else:
-            patch = strategic_patch(earlier, body, ref.kind)
-            result = cluster.patch(ref, patch, manager=HELM_MANAGER, dry_run=True, content_type=STRATEGIC_PATCH)
+            delta = merge_patch(edits_between(earlier, body))
+            result = patch(delta) if delta else live
+            if not is_contained(body, result.body):
+                answer = replace(answer, unsent=_attempt(lambda: patch(json_patch(earlier, body))).result)
+    except PatchError as error:
+        return replace(answer, rejections=(Cause("", error.field, str(error)),), is_invalid=True)
     except ApiError as error:
-        if not _is_rejection(error):
-            return replace(answer, unchecked=error.cause)
-        refusal = refusal_to_create(cluster, ref, body)
-        return replace(answer, rejections=_causes(error), is_creatable=not (refusal and _is_rejection(refusal)))
+        failed = _failed(error)
+        is_creatable = not (failed.rejections and predict_replacement(cluster, ref, body, method).rejections)
+        return replace(answer, **vars(failed), is_creatable=is_creatable)
     return replace(answer, result=result.body)
+
+
+def predict_creation(cluster: Cluster, ref: Ref, body: Json, method: Method) -> Attempt:
+    """Sends Helm's request for an object that does not exist as a dry run."""
+    if method is Method.SERVER_SIDE:
+        return _attempt(lambda: _apply(cluster, ref, body))
+    return _attempt(lambda: cluster.create(ref, body, manager=HELM_MANAGER, dry_run=True))
+
+
+def predict_replacement(cluster: Cluster, ref: Ref, body: Json, method: Method) -> Attempt:
+    """Tries an object as a new one while its name may be taken.
+
+    Only a stand-in name gives a result, so that may be None.
+    """
+    applies = method is Method.SERVER_SIDE
+    if refusal := refusal_to_create(cluster, ref, body, strict=applies):
+        return _failed(refusal)
+    name = ref.name[:40] + _STAND_IN
+    stand_in = predict_creation(cluster, replace(ref, name=name), merged(body, {"metadata": {"name": name}}), method)
+    if _UNFIT_FOR_APPLY in stand_in.objection:
+        return replace(stand_in, rejections=(Cause("", "", stand_in.objection.replace(name, ref.name)),))
+    return Attempt(stand_in.result and merged(stand_in.result, {"metadata": {"name": ref.name}}))
 
 
 def refusal_to_create(cluster: Cluster, ref: Ref, body: Json, *, strict: bool = False) -> ApiError | None:
@@ -75,9 +116,31 @@ def refusal_to_create(cluster: Cluster, ref: Ref, body: Json, *, strict: bool = 
     try:
         cluster.create(ref, body, manager=HELM_MANAGER, dry_run=True, strict=strict)
     except ApiError as error:
-        is_taken = bool(error.causes) and all(_TAKEN_BY_THE_LIVE_ONE in cause.message for cause in error.causes)
+        is_taken = all(_TAKEN_BY_THE_LIVE_ONE in cause.message for cause in _causes(error))
         return None if is_taken or error.reason == "AlreadyExists" or "exceeded quota" in error.cause else error
     return None
+
+
+def _apply(cluster: Cluster, ref: Ref, body: Json) -> LiveObject:
+    return cluster.patch(
+        ref, body, manager=HELM_MANAGER, dry_run=True, content_type=APPLY_PATCH, strict=True, force=True
+    )
+
+
+def _attempt(send: Callable[[], LiveObject]) -> Attempt:
+    try:
+        return Attempt(send().body)
+    except ApiError as error:
+        return _failed(error)
+
+
+def _failed(error: ApiError) -> Attempt:
+    by_admission = "denied" in error.cause
+    is_refusal = error.status in {400, 403, 404, 413, 422} or is_definite(error.status, error.cause)
+    if not is_refusal or (not by_admission and (error.lacks_right or "dry run" in error.cause)):
+        return Attempt(unchecked=error.cause)
+    is_invalid = error.status not in {403, 404} and not by_admission and _TAKEN_BY_THE_LIVE_ONE not in error.cause
+    return Attempt(rejections=_causes(error), is_invalid=is_invalid)
 
 
 def _conflict(cause: Cause) -> Conflict | None:
@@ -89,12 +152,6 @@ def _conflict(cause: Cause) -> Conflict | None:
     except ValueError:
         manager = match[1].strip('"')
     return Conflict(manager, cause.field, match[2] or "")
-
-
-def _is_rejection(error: ApiError) -> bool:
-    if error.status == 500:  # so the server reports a body that does not fit the schema
-        return any(words in error.cause for words in ("typed patch object", "cannot unmarshal", "merge key"))
-    return error.status in {400, 403, 413, 422} and not error.lacks_right and "dry run" not in error.cause
 
 
 def _causes(error: ApiError) -> tuple[Cause, ...]:

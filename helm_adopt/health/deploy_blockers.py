@@ -9,11 +9,10 @@ from helm_adopt.health.find_release import ReleaseSearch
 from helm_adopt.health.record_guards import lock_findings
 from helm_adopt.health.revision_checks import DeployVerb, check_deploy, check_lock, deploy_remedy
 from helm_adopt.helm.records.record import History
+from helm_adopt.helm.versions import UPGRADE_REINSTALLS
 from helm_adopt.model.findings import Code, Finding, blocker
 from helm_adopt.owners.release_objects import find_keyed_objects
 from helm_adopt.session import Session
-
-_REINSTALLS_SINCE = (3, 15)  # before, `upgrade --install` refuses a release uninstalled with --keep-history
 
 
 def deploy_blockers(
@@ -26,7 +25,7 @@ def deploy_blockers(
     else:
         findings = [_no_release(session, history)] if verb == "upgrade" else []
     was_uninstalled = history.latest is not None and not history.exists
-    if verb == "upgrade --install" and was_uninstalled and session.helm.version < _REINSTALLS_SINCE:
+    if verb == "upgrade --install" and was_uninstalled and session.helm.version not in UPGRADE_REINSTALLS:
         findings = check_deploy(history, "install", commands)
     for lock in check_lock(history, commands):
         findings = [lock_findings(session, history)[0] if each == lock else each for each in findings]

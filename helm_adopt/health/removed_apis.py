@@ -1,10 +1,10 @@
-"""The API versions that Kubernetes has removed, up to 1.34, and what replaces them."""
+"""The API versions that Kubernetes has removed, or has announced to remove, and what replaces them."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
 
-NEWEST_KNOWN = (1, 34)
+NEWEST_KNOWN = (1, 38)
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,7 +57,11 @@ _TABLE = (
     (27, "storage.k8s.io/v1beta1", "CSIStorageCapacity", "v1"),
     (29, "flowcontrol.apiserver.k8s.io/v1beta2", _FLOW_KINDS, "v1 v1beta3"),
     (32, "flowcontrol.apiserver.k8s.io/v1beta3", _FLOW_KINDS, "v1"),
+    (33, "authentication.k8s.io/v1beta1", "SelfSubjectReview", "v1"),
     (34, "admissionregistration.k8s.io/v1beta1", "ValidatingAdmissionPolicy ValidatingAdmissionPolicyBinding", "v1"),
+    (37, "networking.k8s.io/v1beta1", "IPAddress ServiceCIDR", "v1"),
+    (37, "storage.k8s.io/v1beta1", "VolumeAttributesClass", "v1"),
+    (38, "resource.k8s.io/v1beta1", "DeviceClass ResourceClaim ResourceClaimTemplate ResourceSlice", "v1 v1beta2"),
 )
 
 REMOVALS = tuple(

@@ -21,6 +21,7 @@ from helm_adopt.files import nameless_file
 from helm_adopt.helm.environment import helm_environment
 from helm_adopt.helm.flags import Flag, Flags
 from helm_adopt.helm.signals import forwarding
+from helm_adopt.helm.versions import ADOPTS, Version
 from helm_adopt.kube.pool import in_background
 from helm_adopt.kube.settings import ConnectionSettings
 from helm_adopt.model.errors import AdoptError
@@ -48,11 +49,12 @@ class Helm:
         return self.ask(["version", "--template", "{{.Version}}"]).stdout.strip()
 
     @cached_property
-    def version(self) -> tuple[int, int]:
-        match = re.search(r"(\d+)\.(\d+)", self.version_text)
-        if not match or (int(match[1]), int(match[2])) < (3, 2):
+    def version(self) -> Version:
+        match = re.search(r"(\d+)\.(\d+)(?:\.(\d+))?", self.version_text)
+        version = tuple(int(part or 0) for part in match.groups()) if match else ()
+        if version not in ADOPTS:
             raise AdoptError(f"{self._program} is not Helm 3.2 or later", "Earlier versions cannot adopt objects.")
-        return int(match[1]), int(match[2])
+        return version
 
     def flag_takes_value(self, verb: str, name: str) -> bool:
         """Reads Helm's help, for a flag that is newer than this tool."""

@@ -1,4 +1,4 @@
-"""A `helm install` or `helm upgrade` command line, and the commands that stand in for its atomic flag."""
+"""A command line of Helm's that changes a release, and the commands that stand in for its atomic flag."""
 
 from __future__ import annotations
 
@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from typing import Literal
 
 from helm_adopt.helm.flags import CHART_FLAGS, CHART_SWITCHES, DEPLOY_FLAGS, DEPLOY_SWITCHES, Flag, Flags, split_flags
+from helm_adopt.helm.versions import UNINSTALL_WAITS_FOR_ATOMIC, Version
 
-Verb = Literal["install", "upgrade"]
+Verb = Literal["install", "upgrade", "rollback", "uninstall"]
 
 _ATOMIC = ("--atomic", "--rollback-on-failure")
 _UNINSTALL_INHERITS = frozenset({"--no-hooks", "--timeout"})
@@ -31,7 +32,7 @@ def split_deploy_flags(
         if name in ours:
             return ours[name]
         if name == "--server-side":
-            return verb == "upgrade"  # a switch for install; true, false or auto for upgrade
+            return verb != "install"  # a switch for install; true, false or auto for the others
         if name in CHART_SWITCHES | DEPLOY_SWITCHES:
             return False
         return name in CHART_FLAGS | DEPLOY_FLAGS or ask_helm(name)
@@ -43,12 +44,16 @@ def split_deploy_flags(
 @dataclass(frozen=True)
 class DeployCommand:
     verb: Verb
-    arguments: tuple[str, ...]  # the release and the chart
+    arguments: tuple[str, ...]  # the release, and its chart or revision
     flags: Flags
 
     @property
     def is_atomic(self) -> bool:
         return self.flags.is_on(*_ATOMIC)
+
+    @property
+    def is_dry_run(self) -> bool:
+        return self.flags.is_on("--dry-run")
 
     @property
     def may_install(self) -> bool:
@@ -63,11 +68,11 @@ class DeployCommand:
             return self
         return DeployCommand(self.verb, self.arguments, Flags((*self.flags.without({*_ATOMIC, "--wait"}), self._wait)))
 
-    def clean_up(self, last_good: int | None, *, installs: bool, is_helm4: bool) -> list[str]:
+    def clean_up(self, last_good: int | None, *, installs: bool, helm_version: Version) -> list[str]:
         """Returns what the atomic flag would have Helm do after a failure. Nothing, when there is no good revision."""
         release = self.arguments[0]
         if installs:
-            waits = [self._wait.word] if is_helm4 else []
+            waits = [self._wait.word] if helm_version in UNINSTALL_WAITS_FOR_ATOMIC else []
             return ["uninstall", release, *self.flags.only(_UNINSTALL_INHERITS).words, *waits]
         if last_good is None:
             return []

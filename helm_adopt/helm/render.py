@@ -22,21 +22,35 @@ from helm_adopt.helm.flags import (
 )
 from helm_adopt.helm.manifests import Document, hooks_of, read_manifest
 from helm_adopt.helm.records.record import History
+from helm_adopt.helm.versions import SERVER_DRY_RUN, SERVER_SIDE_APPLY, TAKE_OWNERSHIP, TEMPLATE_NEEDS_VALIDATE
 from helm_adopt.kube.addresses import without_userinfo
 from helm_adopt.kube.cluster import Cluster
 from helm_adopt.model.errors import AdoptError
 from helm_adopt.model.refs import Json, Release
-from helm_adopt.model.secrets import Redactor
+from helm_adopt.model.secrets import MASK, Redactor
 
-_HAS_TAKE_OWNERSHIP = (3, 17)
-_HAS_SERVER_DRY_RUN = (3, 13)
-_OUR_CHOICE = frozenset({"--dry-run", "--output", "--hide-secret", "--take-ownership", "--install", "--server-side"})
+# These shape no rendering, and some Helms lack them on `install` or `template`.
+_ONLY_FOR_WRITES = {
+    "--atomic",
+    "--rollback-on-failure",
+    "--force",
+    "--force-replace",
+    "--force-conflicts",
+    "--server-side",
+}
+_OUR_CHOICE = frozenset({"--dry-run", "--output", "--hide-secret", "--take-ownership", "--install", *_ONLY_FOR_WRITES})
 _UPGRADE_ONLY = REUSE_FLAGS | {"--history-max", "--cleanup-on-fail", "--recreate-pods"}
 # The chart is fine, and the release or the cluster is in the way of a validating dry run.
 _NOT_THE_CHARTS_FAULT = re.compile(
     r"another operation|has no deployed releases|no matches for kind|is forbidden|could not get information"
     r"|resource name may not be empty|cannot be imported|failed to query|^panic:",
     re.MULTILINE,
+)
+
+
+# A password that a template leaves unquoted is read as an alias, a tag or a map, and Helm's error repeats it.
+_QUOTED_BY_YAML = re.compile(
+    r"(?<=unknown anchor ').*(?=' referenced)|(?<=invalid map key: ).*|(?<= `).*(?=` (as|into) )"
 )
 
 
@@ -69,11 +83,11 @@ class Rendering:
 def render(helm: Helm, cluster: Cluster, history: History, chart: Chart, *, installs: bool) -> Rendering:
     """Renders a chart for an install or an upgrade. Values from a pipe must be held first: `Helm.with_pipes_held`."""
     target, flags = _target(history.release, chart), _rendering_flags(chart, installs)
-    if helm.version >= _HAS_TAKE_OWNERSHIP:
+    if helm.version in TAKE_OWNERSHIP:
         answer = helm.ask(_dry_run(history.release, chart, installs))
         if answer.ok:
             rendering = _from_release_json(answer.stdout)
-            applies_crds = installs and helm.version >= (4, 0) and not flags.is_on("--skip-crds")
+            applies_crds = installs and helm.version in SERVER_SIDE_APPLY and not flags.is_on("--skip-crds")
             return replace(rendering, crds=_crds(helm, flags, target)) if applies_crds else rendering
         if not _NOT_THE_CHARTS_FAULT.search(answer.stderr):
             raise _refusal(chart, answer)
@@ -89,14 +103,21 @@ def render(helm: Helm, cluster: Cluster, history: History, chart: Chart, *, inst
         if answer.ok:
             rendering = Rendering.of_documents(read_manifest(answer.stdout, "the rendered chart"))
             return replace(rendering, saw_cluster=saw_cluster)
-        if helm.version >= _HAS_TAKE_OWNERSHIP and not _NOT_THE_CHARTS_FAULT.search(answer.stderr):
+        if helm.version in TAKE_OWNERSHIP and not _NOT_THE_CHARTS_FAULT.search(answer.stderr):
             break
     raise _refusal(chart, answer)
 
 
+def render_again(helm: Helm, cluster: Cluster, history: History, chart: Chart, *, installs: bool) -> Rendering:
+    """Renders a second time, without fetching the chart's dependencies anew."""
+    return render(
+        helm, cluster, history, replace(chart, flags=chart.flags.without({"--dependency-update"})), installs=installs
+    )
+
+
 def render_ahead(helm: Helm, release: Release, chart: Chart, *, installs: bool) -> None:
     """Starts the dry run that `render` will ask for, so that it overlaps with reading the release's records."""
-    if helm.version >= _HAS_TAKE_OWNERSHIP:
+    if helm.version in TAKE_OWNERSHIP:
         helm.ask_ahead(_dry_run(release, chart, installs))
 
 
@@ -118,8 +139,8 @@ def render_record(helm: Helm, release: Release, chart: Chart) -> Json:
 
     Before Helm 3.17, its objects must carry its keys or be absent.
     """
-    form = ["--dry-run=server" if helm.version >= _HAS_SERVER_DRY_RUN else "--dry-run", "--output=json"]
-    form += ["--take-ownership"] if helm.version >= _HAS_TAKE_OWNERSHIP else []
+    form = ["--dry-run=server" if helm.version in SERVER_DRY_RUN else "--dry-run", "--output=json"]
+    form += ["--take-ownership"] if helm.version in TAKE_OWNERSHIP else []
     flags = chart.flags.without(_OUR_CHOICE | _UPGRADE_ONLY).words
     answer = helm.ask(["install", *form, *flags, "--namespace", release.namespace, "--", release.name, chart.reference])
     if not answer.ok:
@@ -127,27 +148,28 @@ def render_record(helm: Helm, release: Release, chart: Chart) -> Json:
     return _from_release_json(answer.stdout).payload or {}
 
 
-def check_flags(helm: Helm, verb: str, chart: Chart) -> None:
-    """Has Helm parse the flags that the rendering leaves out, too. It does so before it shows its help."""
-    answer = helm.ask([verb, *chart.flags.words, "--help"])
+def check_flags(helm: Helm, verb: str, flags: Flags) -> None:
+    """Has Helm parse all flags, those that a rendering leaves out too. It does so before it shows its help."""
+    answer = helm.ask([verb, *flags.words, "--help"])
     if not answer.ok:
-        raise _refusal(chart, answer)
+        reason = _reason(Chart("", flags), answer)
+        raise AdoptError(f"Helm refuses the flags: {reason}", f"See `helm {verb} --help`. Nothing was changed.")
 
 
 def _template_forms(helm: Helm, cluster: Cluster, installs: bool) -> Iterator[tuple[list[str], bool]]:
     """Yields flags for `helm template`, best first, and whether `lookup` works with them."""
-    is_helm3 = helm.version < (4, 0)
-    on_server = ["--dry-run=server"] if helm.version >= _HAS_SERVER_DRY_RUN else []
+    needs_validate = helm.version in TEMPLATE_NEEDS_VALIDATE
+    on_server = ["--dry-run=server"] if helm.version in SERVER_DRY_RUN else []
     # Either flag turns the ownership check off; only the first leaves .Release.IsInstall true.
-    unchecked = "--take-ownership" if installs and helm.version >= _HAS_TAKE_OWNERSHIP else "--is-upgrade"
-    yield [*on_server, unchecked, *(["--validate"] if is_helm3 else [])], bool(on_server)
+    unchecked = "--take-ownership" if installs and helm.version in TAKE_OWNERSHIP else "--is-upgrade"
+    yield [*on_server, unchecked, *(["--validate"] if needs_validate else [])], bool(on_server)
 
     # Validation fails on a kind whose CRD the chart brings itself. Without it, Helm has to be told what is served.
     resources = cluster.discovery.resources
     served = dict.fromkeys(name for each in resources for name in (each.api_version, f"{each.api_version}/{each.kind}"))
     server_version = cluster.transport.request("GET", "/version")["gitVersion"]
     capabilities = [f"--kube-version={server_version}", *(f"--api-versions={name}" for name in served)]
-    lookup = on_server if is_helm3 else []
+    lookup = on_server if needs_validate else []
     yield [*lookup, *capabilities, *([] if installs else ["--is-upgrade"])], bool(lookup)
 
 
@@ -186,14 +208,18 @@ def _crds(helm: Helm, flags: Flags, target: list[str]) -> tuple[Document, ...]:
     return tuple(read_manifest(answer.stdout, "the chart's CRDs"))
 
 
-def _refusal(chart: Chart, answer: HelmOutput) -> AdoptError:
+def _reason(chart: Chart, answer: HelmOutput) -> str:
     _, found, message = answer.stderr.partition("Error: ")
     text = (message if found else answer.stderr).partition("\nUse --debug flag")[0].strip()
     text = Redactor(_given_values(chart)).redact(text.replace(chart.reference, str(chart)))
-    advice = "Fix the chart, the values or the flags."
+    return _QUOTED_BY_YAML.sub(MASK, text)[:2000]
+
+
+def _refusal(chart: Chart, answer: HelmOutput) -> AdoptError:
+    text, advice = _reason(chart, answer), "Fix the chart, the values or the flags."
     if re.fullmatch(r"repo \S+ not found", text):
         advice = "Add the repository with `helm repo add`. If that was meant as KIND/NAME, leave out --all-conflicts."
-    return AdoptError(f"Helm cannot render {chart}: {text[:2000]}", f"{advice} Nothing was changed.")
+    return AdoptError(f"Helm cannot render {chart}: {text}", f"{advice} Nothing was changed.")
 
 
 def _given_values(chart: Chart) -> Iterator[object]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import http.client
 import json
+import re
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -11,6 +12,8 @@ from dataclasses import dataclass, field
 from helm_adopt.kube.addresses import without_userinfo
 from helm_adopt.kube.errors import CHECK_ADDRESS, LOG_IN, ApiError, Cause, UnreachableError
 from helm_adopt.model.refs import Json
+
+_WARNING = re.compile(r'299 \S+ "((?:[^"\\]|\\.)*)"')
 
 
 @dataclass(frozen=True)
@@ -24,6 +27,10 @@ class Answer:
             if isinstance(value := json.loads(self.body), dict):
                 return value
         return None
+
+    def warnings(self) -> list[str]:
+        """Returns the texts of the Warning headers, which come joined by commas."""
+        return [re.sub(r"\\(.)", r"\1", text) for text in _WARNING.findall(self.headers.get("Warning", ""))]
 
     def result(self, server: str) -> Json:
         """Returns the object of a successful answer, and raises for any other."""

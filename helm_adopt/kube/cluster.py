@@ -194,18 +194,17 @@ class Cluster:
         dry_run: bool,
         content_type: str = MERGE_PATCH,
         force: bool = False,
+        strict: bool = False,
         metadata_only: bool = False,
     ) -> LiveObject:
-        query = {**_write_query(manager, dry_run), **({"force": "true"} if force else {})}
+        query = {**_write_query(manager, dry_run, strict), **({"force": "true"} if force else {})}
         return self._send("PATCH", ref, query, body, content_type, metadata_only=metadata_only)
 
-    def replace(self, ref: Ref, body: Json, *, manager: str, dry_run: bool) -> LiveObject:
-        return self._send("PUT", ref, _write_query(manager, dry_run), body)
+    def replace(self, ref: Ref, body: Json, *, manager: str, dry_run: bool, strict: bool = False) -> LiveObject:
+        return self._send("PUT", ref, _write_query(manager, dry_run, strict), body)
 
     def create(self, ref: Ref, body: Json, *, manager: str, dry_run: bool, strict: bool = False) -> LiveObject:
-        """Creates an object. `strict` has the server refuse unknown fields, which it does since Kubernetes 1.25."""
-        query = {**_write_query(manager, dry_run), **({"fieldValidation": "Strict"} if strict else {})}
-        return self._send("POST", ref, query, body)
+        return self._send("POST", ref, _write_query(manager, dry_run, strict), body)
 
     def delete(self, live: LiveObject, *, orphan: bool, dry_run: bool) -> None:
         options = {
@@ -240,8 +239,10 @@ class Cluster:
         return _live(resource, reply)
 
 
-def _write_query(manager: str, dry_run: bool) -> dict[str, str]:
-    return {"fieldManager": manager, **({"dryRun": "All"} if dry_run else {})}
+def _write_query(manager: str, dry_run: bool, strict: bool) -> dict[str, str]:
+    """Returns a write's parameters. `strict` has the server refuse unknown fields, which it does since 1.25."""
+    chosen = {"fieldManager": manager, "dryRun": dry_run and "All", "fieldValidation": strict and "Strict"}
+    return {name: value for name, value in chosen.items() if isinstance(value, str)}
 
 
 def _segment(name: str) -> str:

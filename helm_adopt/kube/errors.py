@@ -2,12 +2,34 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass
 
 from helm_adopt.model.errors import AdoptError
 
 LOG_IN = "Log in again or renew the credentials, until `kubectl auth whoami` works."
 CHECK_ADDRESS = "Check that the context names the right API server."
+
+
+# The API server answers 500 to these faults of a request, and would again.
+_DEFINITE = re.compile(
+    r"failed to create (typed (patch|live) object|manager for existing fields)|merge key|order in patch list"
+    r"|request is too large|message larger than max|already allocated|illegal base64|cannot (unmarshal|restore)"
+    r"|unrecognized type|quantities must match|unable to parse quantity|cannot be handled as|parsing time"
+    r"|cannot convert|failed to convert new object|unable to find api field|list element types"
+)
+
+
+def is_definite(status: int, message: str) -> bool:
+    """Says whether an answer that looks like a passing fault refuses the request itself.
+
+    A webhook picks its own status.
+    """
+    return (
+        "denied the request" in message
+        or "denied request" in message
+        or (status == 500 and bool(_DEFINITE.search(message)))
+    )
 
 
 @dataclass(frozen=True)

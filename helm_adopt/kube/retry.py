@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 import time
 from collections.abc import Callable
 from typing import Any
@@ -10,6 +9,7 @@ from typing import Any
 import urllib3
 from urllib3.exceptions import MaxRetryError
 
+from helm_adopt.kube.errors import is_definite
 from helm_adopt.kube.failures import Fault, classify
 from helm_adopt.kube.pacing import PROBE_PATH, Health, may_be_down
 
@@ -17,15 +17,10 @@ FIRST_WAIT_SECONDS = 0.2
 _WINDOW_SECONDS = 30.0  # no attempt starts later than this after the first failure
 _ATTEMPTS, _THROTTLED_ATTEMPTS, _TIMED_OUT_ATTEMPTS = 5, 11, 2
 _TRANSIENT = frozenset(range(500, 600)) - {501, 505} | {429}
-# The API server answers 500 to these, and would again.
-_DETERMINISTIC = re.compile(
-    rb"failed to create (typed (patch|live) object|manager for existing fields)|does not contain declared merge key"
-    rb"|denied the request|request is too large|message larger than max"
-)
 
 
 def is_transient(response: urllib3.BaseHTTPResponse) -> bool:
-    return response.status in _TRANSIENT and not (response.status == 500 and _DETERMINISTIC.search(response.data))
+    return response.status in _TRANSIENT and not is_definite(response.status, response.data.decode(errors="replace"))
 
 
 class Retry(urllib3.Retry):

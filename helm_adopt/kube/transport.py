@@ -45,6 +45,7 @@ class Transport:
         self._bucket = TokenBucket(settings.qps, settings.burst_limit or _DEFAULT_BURST) if settings.qps else None
         self._loading: Future[Exchange] | None = None
         self._lock = threading.Lock()
+        self.warnings: dict[str, None] = {}  # the server's, on writes and their dry runs, each once
 
     def request(
         self,
@@ -74,6 +75,8 @@ class Transport:
                 break
         if answer.status == 401 and not may_be_down(path):  # a broken aggregated API says 401 to everyone
             raise LoginError(f"{self.server} did not accept {self._login.description}", LOG_IN)
+        if method != "GET":
+            self.warnings.update(dict.fromkeys(answer.warnings()))
         return answer.result(self.server)
 
     def _load_client(self) -> Exchange:

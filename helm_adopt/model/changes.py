@@ -9,7 +9,7 @@ from typing import Any, Literal
 from helm_adopt.model.managers import names_lost
 from helm_adopt.model.objects import FieldPath
 from helm_adopt.model.refs import Json, Ref
-from helm_adopt.model.secrets import is_secret_field
+from helm_adopt.model.secrets import is_secret_field, masked
 from helm_adopt.model.steps import Create, Delete, Patch, Step
 
 Action = Literal["add", "remove", "change"]
@@ -34,9 +34,10 @@ class Change:
             part, key = _MARKS[path[:2]], path[2]
         else:
             part, key = "field", dotted(path)
-        if hidden or is_secret_field(ref, path, before, after):
+        shown = None if hidden or is_secret_field(ref, path, before, after) else (masked(before), masked(after))
+        if shown is None or (shown[0] == shown[1] and before != after):
             return cls(action, part, key, hidden=True, reason=reason)
-        return cls(action, part, key, before, after, reason=reason)
+        return cls(action, part, key, *shown, reason=reason)
 
     def to_json(self) -> Json:
         return {

@@ -17,14 +17,16 @@ def diff_objects(ref: Ref, before: Json, after: Json, secrets: Redactor | None =
     """Leaves out the status and the server's own metadata. Secret values are hidden, wherever `secrets` finds one."""
     return [
         Change.of_field(ref, path, old, new, hidden=bool(secrets and secrets.finds([old, new])))
-        for path, old, new in differences(contents_of(before), contents_of(after))
+        for path, old, new in differences(contents_of(before), contents_of(after), with_order=True)
     ]
 
 
-def differences(before: Any, after: Any, path: FieldPath = ()) -> Iterator[tuple[FieldPath, Any, Any]]:
+def differences(
+    before: Any, after: Any, path: FieldPath = (), *, with_order: bool = False
+) -> Iterator[tuple[FieldPath, Any, Any]]:
     """Yields each path at which two values differ, with both values.
 
-    List items are matched by name, not by position.
+    List items are matched by name, not by position. `with_order` adds the names of items that have changed places.
     """
     if before == after:
         return
@@ -36,7 +38,11 @@ def differences(before: Any, after: Any, path: FieldPath = ()) -> Iterator[tuple
     if not old and not new:
         yield path, before, after
     for key in {**old, **new}:
-        yield from differences(old.get(key), new.get(key), (*path, key))
+        yield from differences(old.get(key), new.get(key), (*path, key), with_order=with_order)
+    if with_order and isinstance(before, list):
+        orders = [[key.partition("=")[2][:-1] for key in each if key in old and key in new] for each in (old, new)]
+        if orders[0] != orders[1]:
+            yield (*path, "[order]"), orders[0], orders[1]
 
 
 def _as_maps(before: Any, after: Any) -> tuple[Json, Json]:

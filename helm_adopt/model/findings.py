@@ -36,6 +36,11 @@ class Code(str, Enum):
     CUSTOM_RESOURCE_NOT_UPDATED = "custom-resource-not-updated"
     ATOMIC_DELETES = "atomic-deletes"
     DATA_LOSS = "data-loss"
+    DATA_SPARED = "data-spared"
+    SETTING_LOST = "setting-lost"
+    WEBHOOK_CHANGE = "webhook-change"
+    REFUSED_FLAGS = "refused-flags"
+    RECORD_TOO_LARGE = "record-too-large"
     PENDING_RELEASE = "pending-release"
     REMOVED_API = "removed-api"
     MISSING_RECORD = "missing-record"
@@ -90,31 +95,61 @@ def note(code: Code, message: str, *remedies: str) -> Finding:
 
 @dataclass(frozen=True)
 class Policy:
-    """The user's --allow and --skip-blocked."""
+    """The user's --allow, --deny and --skip-blocked. A code that is allowed is not denied as a warning."""
 
     allow: frozenset[Code] = frozenset()
     skip_blocked: bool = False
+    deny: frozenset[Code] = frozenset()
+    denies_warnings: bool = False
 
     @classmethod
-    def parse(cls, allow: Iterable[str], *, skip_blocked: bool = False) -> Policy:
-        words = (word.strip() for value in allow for word in value.split(","))
-        return cls(frozenset(_allowable_code(word) for word in words if word), skip_blocked)
+    def parse(cls, allow: Iterable[str], deny: Iterable[str] = (), *, skip_blocked: bool = False) -> Policy:
+        allowed, denied = frozenset(map(_allowable_code, _words(allow))), _words(deny)
+        codes = frozenset(_code("--deny", word, "warnings") for word in denied if word != "warnings")
+        for code in allowed & codes:
+            raise AdoptError(f"{code.value} is given to both --allow and --deny", "Leave it out of one.")
+        return cls(allowed, skip_blocked, codes, "warnings" in denied)
 
     def judge(self, findings: Iterable[Finding]) -> tuple[Finding, ...]:
-        return tuple(replace(each, allowed=True) if each.code in self.allow else each for each in findings)
+        return tuple(map(self._judged, findings))
 
     def blocks(self, findings: Iterable[Finding]) -> bool:
-        return any(each.blocks and each.code not in self.allow for each in findings)
+        return any(self._judged(each).blocks for each in findings)
+
+    def _judged(self, finding: Finding) -> Finding:
+        if finding.code in self.allow:
+            return replace(finding, allowed=True)
+        by_name, by_severity = finding.code in self.deny, self.denies_warnings and finding.severity is Severity.WARNING
+        if finding.severity is Severity.BLOCKER or not (by_name or by_severity):
+            return finding
+        why = f"it blocks because of --deny {finding.code.value if by_name else 'warnings'}"
+        lift = "" if by_name or finding.code in NEVER_ALLOWED else f"; to accept it: --allow {finding.code.value}"
+        return replace(finding, severity=Severity.BLOCKER, remedies=(*finding.remedies, why + lift))
+
+
+def as_warning(finding: Finding, why: str = "") -> Finding:
+    """Returns a blocker as a warning, with the reason added to its message. Other findings stay as they are."""
+    if finding.severity is not Severity.BLOCKER:
+        return finding
+    return replace(finding, severity=Severity.WARNING, message=f"{finding.message}; {why}" if why else finding.message)
+
+
+def _words(values: Iterable[str]) -> list[str]:
+    return [word.strip() for value in values for word in value.split(",") if word.strip()]
+
+
+def _code(flag: str, word: str, *other_words: str) -> Code:
+    try:
+        return Code(word)
+    except ValueError:
+        codes = [code.value for code in Code if flag == "--deny" or code not in NEVER_ALLOWED]
+        nearest = get_close_matches(word, [*other_words, *(code.value for code in Code)], n=1)
+        hint = f"Did you mean {nearest[0]}?" if nearest else f"The codes are: {', '.join([*other_words, *codes])}."
+        raise AdoptError(f'{flag}: there is no finding "{word}"', hint) from None
 
 
 def _allowable_code(word: str) -> Code:
-    try:
-        code = Code(word)
-    except ValueError:
-        codes = [code.value for code in Code if code not in NEVER_ALLOWED]
-        nearest = get_close_matches(word, [code.value for code in Code], n=1)
-        hint = f"Did you mean {nearest[0]}?" if nearest else f"The codes are: {', '.join(codes)}."
-        raise AdoptError(f'--allow: there is no finding "{word}"', hint) from None
+    code = _code("--allow", word)
     if code in NEVER_ALLOWED:
         raise AdoptError(f"--allow cannot lift {code.value}", NEVER_ALLOWED[code])
     return code

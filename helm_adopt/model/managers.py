@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 
 from helm_adopt.model.keys import RELEASE_NAME
-from helm_adopt.model.objects import FieldPath, annotation_path
+from helm_adopt.model.objects import FieldPath, LiveObject, annotation_path
 from helm_adopt.model.refs import Json
 
 OUR_MANAGER = "helm-adopt"
@@ -150,3 +150,13 @@ _PLACEHOLDER_FIELD = _as_member(annotation_path(RELEASE_NAME))
 def is_helm(manager: str) -> bool:
     """Whether a manager is Helm, which writes under its program's name: helm, helm3, helm-controller and so on."""
     return manager != OUR_MANAGER and ("helm" in manager.lower() or manager == "Go-http-client")
+
+
+def has_other_writers(live: LiveObject, *, ignoring_helm: bool = False) -> bool:
+    """Says whether anyone but Helm's apply has set a field, or with `ignoring_helm` anyone but Helm."""
+    return not live.managed_fields or any(
+        entry.get("subresource") != "status"
+        and entry.get("manager") != OUR_MANAGER
+        and not (entry.get("manager") == HELM_MANAGER and (ignoring_helm or entry.get("operation") == "Apply"))
+        for entry in live.managed_fields
+    )

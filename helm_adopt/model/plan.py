@@ -8,6 +8,7 @@ from enum import Enum
 
 from helm_adopt.model.changes import Change
 from helm_adopt.model.findings import Finding, Policy
+from helm_adopt.model.objects import LiveObject
 from helm_adopt.model.refs import Json, Ref, Release
 from helm_adopt.model.secrets import RECORD_PREFIX
 from helm_adopt.model.steps import Delete, Patch, Stage, Step, Wait
@@ -26,6 +27,7 @@ class Outcome(Enum):
     UPDATE = "to-update", "updated"
     CREATE = "to-create", "created"
     DELETE = "to-delete", "deleted"
+    SPARE = "to-spare", "spared"
     BLOCKED = "blocked", "blocked"
     SKIPPED = "skipped", "skipped"
     OWNED = "already-owned", "already-owned"
@@ -65,6 +67,20 @@ class Preview:
 
 
 @dataclass(frozen=True, slots=True)
+class DeploySummary:
+    """The objects that Helm will create, change and delete."""
+
+    create: tuple[Ref, ...] = ()
+    change: tuple[Ref, ...] = ()
+    delete: tuple[Ref, ...] = ()
+    is_next: bool = False  # this command goes on to run Helm
+
+    def to_json(self) -> Json:
+        parts = {"create": self.create, "change": self.change, "delete": self.delete}
+        return {verb: [ref.to_json() for ref in refs] for verb, refs in parts.items()}
+
+
+@dataclass(frozen=True, slots=True)
 class Entry:
     """One object in a plan. Its diff comes from the plan's steps, unless `changes` says it better."""
 
@@ -89,11 +105,14 @@ class Plan:
     stages: tuple[Stage, ...] = ()  # in order; the steps of one stage run in parallel
     notes: tuple[str, ...] = ()  # sentences shown above the diff
     next_steps: tuple[str, ...] = ()  # lines shown once it is carried out
-    # Each touched release's `History.stamps`. Undo takes any other record as a sign that Helm has run since.
+    # Each touched release's `History.write_ids`. Undo takes any other record as a sign that Helm has run since.
     known_records: Mapping[Release, frozenset[str]] = field(default_factory=dict)
     all_named: bool = True  # the user named every object, so a plan without a warning needs no question
     needs_yes: bool = False  # even without a terminal
     undoes: str = ""
+    deploy: DeploySummary | None = None  # where the whole deploy is known
+    saved: tuple[LiveObject, ...] = ()  # what Helm will overwrite, for the journal to keep
+    unasked: frozenset[Ref] = frozenset()  # written only so that Helm's command loses nothing, which needs no consent
 
     def steps(self) -> Iterator[Step]:
         return (step for stage in self.stages for step in stage)
@@ -116,12 +135,17 @@ class Plan:
         )
 
     @property
+    def needs_consent(self) -> bool:
+        return any(not isinstance(step, Wait) and step.ref not in self.unasked for step in self.steps())
+
+    @property
     def is_destructive(self) -> bool:
-        """Whether it deletes an object or rewrites a release record."""
+        """Whether it deletes an object or rewrites a release record, other than to guard Helm's command."""
         return any(
             isinstance(step, Delete)
             or (isinstance(step, Patch) and step.ref.name.startswith(RECORD_PREFIX) and not step.metadata_only)
             for step in self.steps()
+            if step.ref not in self.unasked
         )
 
     def under(self, policy: Policy) -> Plan:
@@ -151,4 +175,7 @@ class Plan:
             known_records={**first.known_records, **self.known_records},
             all_named=first.all_named and self.all_named,
             needs_yes=first.needs_yes or self.needs_yes,
+            deploy=self.deploy or first.deploy,
+            saved=first.saved + self.saved,
+            unasked=first.unasked | self.unasked,
         )

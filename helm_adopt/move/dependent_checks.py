@@ -5,25 +5,16 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from helm_adopt.model.commands import listed
 from helm_adopt.model.findings import Code, Finding, blocker, warning
 from helm_adopt.model.keys import RESOURCE_POLICY, holds_data
 from helm_adopt.model.objects import LiveObject, annotation_path, value_at
 from helm_adopt.model.refs import Json, Ref, Release
+from helm_adopt.model.uses import pod_spec_of, uses_of
 
 _RBAC = "rbac.authorization.k8s.io"
 _BINDINGS = {"RoleBinding", "ClusterRoleBinding"}
-_POD_SPEC_PATHS = (("spec", "template", "spec"), ("spec", "jobTemplate", "spec", "template", "spec"))
-# From a key in a pod's spec to the kind that it names.
-_POD_REFERENCES = {
-    **dict.fromkeys(("secretName", "secret", "secretRef", "secretKeyRef", "imagePullSecrets"), "Secret"),
-    **dict.fromkeys(("configMap", "configMapRef", "configMapKeyRef"), "ConfigMap"),
-    "claimName": "PersistentVolumeClaim",
-    "serviceAccountName": "ServiceAccount",
-    "priorityClassName": "PriorityClass",
-}
 _CALLERS = {"ValidatingWebhookConfiguration", "MutatingWebhookConfiguration", "APIService"}
 
 Account = tuple[str, str]  # namespace, name
@@ -36,12 +27,6 @@ class ManifestObject:
     ref: Ref
     body: Json
 
-    @property
-    def pod_spec(self) -> Json | None:
-        paths = (("spec",),) if self.ref.kind == "Pod" else _POD_SPEC_PATHS
-        specs = (value_at(self.body, path) for path in paths)
-        return next((spec for spec in specs if isinstance(spec, dict) and "containers" in spec), None)
-
 
 class RemainingObjects:
     """A release's manifest, split into what leaves and what stays."""
@@ -51,12 +36,12 @@ class RemainingObjects:
         self._parts = {part.ref: part for part in parts}
         self.staying = [part for part in parts if part.ref not in leaving]
         self._workloads: dict[Account, list[Ref]] = defaultdict(list)
-        self._users: dict[tuple[str, str], list[Ref]] = defaultdict(list)
+        self._users: dict[Ref, list[Ref]] = defaultdict(list)
         for part in self.staying:
-            if spec := part.pod_spec:
+            if spec := pod_spec_of(part.body):
                 self._workloads[account_of(part.ref.namespace, spec)].append(part.ref)
-                for kind_and_name in set(_references(spec)):
-                    self._users[kind_and_name].append(part.ref)
+                for target in {use.target for use in uses_of(part.ref, part.body)}:
+                    self._users[target].append(part.ref)
         self._containers = [part for part in self.staying if part.ref.kind in {"Namespace", "CustomResourceDefinition"}]
 
     def listing(self) -> str:
@@ -91,10 +76,7 @@ class RemainingObjects:
             verb = "loses" if ref.kind in _BINDINGS else "may lose"
             message = f"once the new chart is deployed, {named} of {old} {verb} the rights that this {ref.kind} gives"
             yield warning(Code.OLD_RELEASE_BREAKS, message, retire, own_copy)
-        users = [
-            str(user) for user in self._users.get((ref.kind, ref.name), ()) if ref.namespace in {"", user.namespace}
-        ]
-        if users and not ref.is_custom:
+        if users := [str(user) for user in self._users.get(ref, ())]:
             message = f"{listed(users)} of {old} uses it, and will get whatever the new release makes of it"
             remedy = "for as long as that runs, keep the object in the new release, with the contents that it needs"
             yield warning(Code.OLD_RELEASE_BREAKS, message, remedy)
@@ -135,15 +117,3 @@ def account_of(namespace: str, pod_spec: Json) -> Account:
 def _binds(binding: ManifestObject, role: Ref) -> bool:
     named = (value_at(binding.body, ("roleRef", "kind")), value_at(binding.body, ("roleRef", "name")))
     return named == (role.kind, role.name) and role.namespace in {"", binding.ref.namespace}
-
-
-def _references(value: Any, key: str = "") -> Iterator[tuple[str, str]]:
-    name = value.get("name") if isinstance(value, dict) else value
-    if key in _POD_REFERENCES and isinstance(name, str):
-        yield _POD_REFERENCES[key], name
-    if isinstance(value, dict):
-        for child_key, child in value.items():
-            yield from _references(child, child_key)
-    elif isinstance(value, list):
-        for child in value:
-            yield from _references(child, key)

@@ -68,7 +68,7 @@ class ApiRepair:
         findings = []
         if regrouped := [use for use in going if use.support.successor.partition("/")[0] not in {"", use.ref.group}]:
             message = (
-                f"{described(regrouped)} moves to another API group. Helm 3.18 and later would delete it "
+                f"{described(regrouped)} moves to another API group. Helm 3.17.1 and later would delete it "
                 "if the next deploy still renders the old group"
             )
             findings.append(warning(Code.REMOVED_API, message, "Move the chart to the new group before you deploy."))

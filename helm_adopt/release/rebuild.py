@@ -9,7 +9,7 @@ from datetime import datetime, timezone
 from helm_adopt.extract.chart_fields import is_applied_by_helm
 from helm_adopt.health.find_release import how_to_reach
 from helm_adopt.health.record_guards import check_record_write, lock_findings
-from helm_adopt.helm.records.record import History, Record, chart_label, record_name
+from helm_adopt.helm.records.record import REBUILT, History, Record, chart_label, record_name
 from helm_adopt.helm.records.steps import helm_labels, record_body, set_status
 from helm_adopt.helm.render import Chart
 from helm_adopt.model.changes import Change
@@ -25,7 +25,6 @@ from helm_adopt.owners.releases import ReleaseLookup
 from helm_adopt.release.rebuild_contents import Contents, from_chart, from_live_objects, takes_earlier_values
 from helm_adopt.session import Session
 
-_REBUILT = "Rebuilt by helm adopt"
 _HELMS_LABELS = frozenset({"owner", "name", "status", "version", "createdAt", "modifiedAt"})
 
 
@@ -77,7 +76,7 @@ def plan_rebuild(session: Session, release: Release, chart: Chart | None, gitops
 
 
 def _is_rebuilt(record: Record) -> bool:
-    return record.status == "deployed" and str(record.payload["info"].get("description")).startswith(_REBUILT)
+    return record.status == "deployed" and record.is_rebuilt
 
 
 def _nothing_to_go_by(session: Session, release: Release, found: KeyedObjects) -> AdoptError:
@@ -112,7 +111,7 @@ def _payload(history: History, revision: int, contents: Json, keyed: Sequence[Li
     info = {
         "first_deployed": first or min(live.metadata.get("creationTimestamp") or now for live in keyed),
         "last_deployed": now,
-        "description": f"{_REBUILT} from the {'chart' if chart else 'live objects'}",
+        "description": f"{REBUILT} from the {'chart' if chart else 'live objects'}",
         "status": "deployed",
         "notes": value_at(contents, ("info", "notes")) or "",
     }

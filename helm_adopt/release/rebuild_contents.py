@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 
 from helm_adopt.extract.chart_fields import helms_part
 from helm_adopt.extract.manifest import chart_metadata, manifest_of, read_deployed_fields
-from helm_adopt.forecast.object_checks import replaced_secret_keys
+from helm_adopt.forecast.secret_checks import replaced_secret_keys
 from helm_adopt.helm.binary import Helm
 from helm_adopt.helm.flags import REUSE_FLAGS, VALUES_FLAGS, Flag, Flags
 from helm_adopt.helm.manifests import read_manifest, rewrite_manifest

@@ -24,30 +24,46 @@ from helm_adopt.model.objects import LiveObject
 from helm_adopt.model.plan import Entry, Outcome, Plan
 from helm_adopt.model.refs import Ref
 from helm_adopt.model.secrets import RECORD_PREFIX
-from helm_adopt.model.steps import Create, Patch, Stage, edited
+from helm_adopt.model.steps import Create, Delete, Patch, Stage, edited
 from helm_adopt.model.times import format_time
 from helm_adopt.session import Session
+from helm_adopt.undo.contents import named_in, plan_putting_back
 
 _PROBED_REVISIONS = 30
 
 
-def plan_undo(session: Session, run_id: str | None) -> Plan:
+def plan_undo(session: Session, run_id: str | None, words: Sequence[str] = ()) -> Plan:
+    """Plans the reversal of a run. With `words`, only those objects get back what the run saved or changed of them."""
     run = _chosen_run(session, run_id)
     if run is None:
         return Plan("undo", notes=("Every run on this cluster is undone already.",))
-    intro = f"Undoing run {run.id}: {run.action}, {run.started:%Y-%m-%d %H:%M:%S} UTC."
+    started = f"{run.started:%Y-%m-%d %H:%M:%S} UTC"
+    intro = f"Undoing run {run.id}: {run.action}, {started}."
     frame = Plan("undo", run.release, notes=(intro,), undoes=run.id, all_named=run_id is not None)
     same_cluster = run.cluster.is_same(session.cluster.identity)
     if same_cluster is False:
         message = f"run {run.id} was made on another cluster (context {run.context})"
         return replace(frame, findings=(blocker(Code.PLAN_OUTDATED, message, "Switch to that cluster's context."),))
+    saved, stages = run.saved(), run.stages()
+    if words:
+        chosen = named_in(run, dict.fromkeys([*saved, *run.objects]), words, session.cluster.discovery)
+        stages = [tuple(step for step in stage if step.ref in chosen and step.ref not in saved) for stage in stages]
+        contents = plan_putting_back(session.cluster, [saved[ref] for ref in chosen if ref in saved])
+        frame = replace(frame, action="put back", notes=(f"From run {run.id}: {run.action}, {started}.",), undoes="")
+        return _reversal(session, run, frame, stages, is_cluster_known=bool(same_cluster)).after(contents)
     if run.id in undone_runs(session.journal.runs_on(run.cluster)):
         return replace(frame, notes=(f"Run {run.id} is undone already.",), undoes="")
+    deleted = {step.ref for stage in stages for step in stage if isinstance(step, Delete)}
+    if secrets := [str(ref) for ref in saved if ref.is_secret and ref not in deleted]:
+        put_back = session.commands.adopt("undo", run.id, *secrets)
+        frame = replace(frame, notes=(intro, f"The run has saved Secrets. To put only their contents back: {put_back}"))
+    return _reversal(session, run, frame, stages, is_cluster_known=bool(same_cluster))
 
-    stages = run.stages()
+
+def _reversal(session: Session, run: Run, frame: Plan, stages: Sequence[Stage], *, is_cluster_known: bool) -> Plan:
     inverse, objects = plan_inverse(session.cluster, stages)
     histories, findings = _read_histories(session, run)
-    if same_cluster is None:
+    if not is_cluster_known:
         message = "could not check that the run was made on this cluster: neither its identity nor its CA is known"
         findings.append(warning(Code.UNVERIFIED, message, f"The run's context was {run.context}."))
     created = {step.ref for stage in stages for step in stage if isinstance(step, Create)}
@@ -151,7 +167,7 @@ def _checked(session: Session, entry: Entry, newer: Sequence[Record], written_by
             message = (
                 f"Helm has worked on {release.located} since the run ({since}), and relies on this record as it is"
             )
-            rollback = session.commands.helm("rollback", release.name, namespace=release.namespace)
+            rollback = session.commands.adopt("rollback", release.name, namespace=release.namespace)
             remedies = [f"to go back to an earlier deploy: {rollback}"]
         elif record.lists(entry.ref):
             message = (

@@ -182,7 +182,7 @@ def test_nothing_moves_while_either_release_is_busy(site):
         ("disown", "busy", "cm/held"),
         ("disown", "busy", "--all"),
     ):
-        assert "release busy" in finding_text(site.adopt_json(*words, "--yes", expect=3), "maybe-running")
+        assert "revision 1 of busy" in finding_text(site.adopt_json(*words, "--yes", expect=3), "maybe-running")
 
 
 def test_a_hook_of_the_old_release_cannot_move(site):

@@ -1,87 +1,128 @@
-"""`install` and `upgrade`: Helm's own arguments, and a few of ours."""
+"""`install`, `upgrade`, `rollback` and `uninstall`: Helm's own arguments, and a few of ours."""
 
 from dataclasses import asdict
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from typer.core import TyperCommand
 
+from helm_adopt.adopt.options import AdoptionOptions
 from helm_adopt.cli.invocation import Invocation
-from helm_adopt.cli.options import AdoptionFlags, ConsentFlags, WriteFlags, with_flag_groups
-from helm_adopt.helm.deploy_command import DeployCommand, Verb, split_deploy_flags
-from helm_adopt.helm.flags import Flags
+from helm_adopt.cli.options import AdoptionFlags, ConsentFlags, GitopsContext, WriteFlags, with_flag_groups
+from helm_adopt.helm.deploy_command import DeployCommand, split_deploy_flags
 from helm_adopt.model.errors import AdoptError
 
-_HELP = """Adopt every conflict, then run `helm {verb}`, guarded.
+if TYPE_CHECKING:
+    from helm_adopt.cli.deploy_review import DeployReview
 
-Every flag of `helm {verb}` is Helm's, and so is stdout; the plan goes to stderr. A blocker stops before Helm runs, with
-exit code 3. --dry-run stops after the plan.
+_HELMS = """Every flag of `helm {verb}` is Helm's, and so is stdout; the plan goes to stderr.
+A blocker stops before Helm runs, with exit code 3. --dry-run shows the diff, and stops there."""
+_SPARES = """What Helm would delete although it holds data or is still in use leaves the release and goes on running;
+--allow data-loss lets Helm delete it."""
+_DEPLOY_HELP = f"""Check the whole deploy, adopt every conflict, then run `helm {{verb}}`.
 
-When a deploy fails under --atomic or --rollback-on-failure, the adopted objects stay and get their contents back; all
-else is cleaned up as Helm would. A deploy that finished is reverted by `helm rollback`, not by `undo`.
+{_HELMS}
+
+{_SPARES}
+
+When a deploy fails under --atomic or --rollback-on-failure, the adopted objects stay and get their contents back;
+all else is cleaned up as Helm would. A deploy that finished is reverted by `rollback`, not by `undo`.
 """
+_HELP = {
+    "install": _DEPLOY_HELP,
+    "upgrade": _DEPLOY_HELP,
+    "rollback": f"Check a rollback like any deploy, then run `helm rollback`.\n\n{_HELMS}\n\n{_SPARES}",
+    "uninstall": f"Spare what holds data, then run `helm uninstall`.\n\n{_HELMS}\n\n{_SPARES}",
+}
+_ARGUMENTS = {"rollback": "RELEASE [REVISION]", "uninstall": "RELEASE..."}
 _KEY = "helm_adopt.helm_flags"
 
+Arguments = Annotated[list[str] | None, typer.Argument(hidden=True)]
 
-class _DeployCommand(TyperCommand):
+
+class _HelmCommand(TyperCommand):
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         ours = {
             name: not getattr(parameter, "is_flag", False)
             for parameter in self.get_params(ctx)
             for name in (*parameter.opts, *parameter.secondary_opts)
         }
-        verb = _verb(ctx)
+        verb = ctx.info_name
         ctx.meta[_KEY], rest = split_deploy_flags(
             verb, args, ours, lambda name: Invocation.of(ctx).session.helm.flag_takes_value(verb, name)
         )
         return super().parse_args(ctx, rest)
 
     def collect_usage_pieces(self, ctx: Any) -> list[str]:
-        return ["RELEASE", "CHART", "[HELM'S FLAGS]", "[OPTIONS]"]
+        return [_ARGUMENTS.get(ctx.info_name, "RELEASE CHART"), "[HELM'S FLAGS]", "[OPTIONS]"]
 
 
 def register(app: typer.Typer) -> None:
-    for verb in ("install", "upgrade"):
-        app.command(verb, cls=_DeployCommand, help=_HELP.format(verb=verb))(install_or_upgrade)
-
-
-def _verb(context: typer.Context) -> Verb:
-    return "install" if context.info_name == "install" else "upgrade"
+    for verb, text in _HELP.items():
+        app.command(verb, cls=_HelmCommand, help=text.format(verb=verb))(uninstall if verb == "uninstall" else deploy)
 
 
 @with_flag_groups
-def install_or_upgrade(
+def deploy(
     context: typer.Context,
     *,
-    arguments: Annotated[list[str] | None, typer.Argument(hidden=True)] = None,
+    arguments: Arguments = None,
     adoption: AdoptionFlags,
     skip_blocked: Annotated[bool, typer.Option("--skip-blocked", hidden=True)] = False,
     flags: ConsentFlags,
 ) -> int:
-    from helm_adopt.cli.deploy_review import DeployReview
     from helm_adopt.deploy.run import run_deploy
 
-    invocation, verb = Invocation.of(context), _verb(context)
-    helm_flags: Flags = context.meta[_KEY]
-    command = DeployCommand(verb, tuple(arguments or ()), helm_flags)
+    invocation, command = Invocation.of(context), _command(context, arguments)
+    verb, program = command.verb, invocation.commands.program
     if skip_blocked:
         raise AdoptError(
             f"{verb} does not take --skip-blocked, since Helm would refuse the skipped objects",
             "Deal with each blocker, or accept it with --allow CODE.",
         )
-    program = invocation.commands.program
-    if helm_flags.last("--save-plan"):
+    if command.flags.last("--save-plan"):
         raise AdoptError(
             f"{verb} saves no plan", f"Use `{program} RELEASE CHART --all-conflicts --dry-run --save-plan FILE`."
         )
-    if helm_flags.is_on("--generate-name") or helm_flags.last("--name-template"):
+    if command.flags.is_on("--generate-name") or command.flags.last("--name-template"):
         raise AdoptError("objects cannot be adopted for a generated name", "Name the release.")
-    if len(command.arguments) != 2:
-        raise AdoptError(
-            f"{verb} takes two arguments, and has {len(command.arguments)}",
-            f"Use `{program} {verb} RELEASE CHART [FLAGS]`, and check the spelling of each flag that has a value.",
-        )
-    how = adoption.options(invocation.session.namespace, flags.policy)
-    dry_run = helm_flags.is_on("--dry-run")
-    review = DeployReview(invocation, WriteFlags(**asdict(flags), dry_run=dry_run))
-    return review.exit_code(run_deploy(invocation.session, review, command, how, dry_run=dry_run))
+    if len(command.arguments) not in ((1, 2) if verb == "rollback" else (2,)):
+        raise _wrong_arguments(invocation, command, "one or two arguments" if verb == "rollback" else "two arguments")
+    review = _review(invocation, command, flags)
+    return review.exit_code(
+        run_deploy(invocation.session, review, command, adoption.options(invocation.session.namespace, flags.policy))
+    )
+
+
+@with_flag_groups
+def uninstall(
+    context: typer.Context, *, arguments: Arguments = None, gitops_context: GitopsContext = "", flags: ConsentFlags
+) -> int:
+    from helm_adopt.deploy.uninstall import run_uninstall
+
+    invocation, command = Invocation.of(context), _command(context, arguments)
+    if not command.arguments:
+        raise _wrong_arguments(invocation, command, "a release")
+    review, how = (
+        _review(invocation, command, flags),
+        AdoptionOptions(gitops_context=gitops_context, policy=flags.policy),
+    )
+    return review.exit_code(run_uninstall(invocation.session, review, command, how))
+
+
+def _command(context: Any, arguments: list[str] | None) -> DeployCommand:
+    return DeployCommand(context.info_name, tuple(arguments or ()), context.meta[_KEY])
+
+
+def _review(invocation: Invocation, command: DeployCommand, flags: ConsentFlags) -> "DeployReview":
+    from helm_adopt.cli.deploy_review import DeployReview
+
+    return DeployReview(invocation, WriteFlags(**asdict(flags), dry_run=command.is_dry_run))
+
+
+def _wrong_arguments(invocation: Invocation, command: DeployCommand, wanted: str) -> AdoptError:
+    usage = f"{invocation.commands.program} {command.verb} {_ARGUMENTS.get(command.verb, 'RELEASE CHART')} [FLAGS]"
+    return AdoptError(
+        f"{command.verb} takes {wanted}, and has {len(command.arguments)}",
+        f"Use `{usage}`, and check the spelling of each flag that has a value.",
+    )

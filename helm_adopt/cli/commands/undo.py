@@ -16,18 +16,23 @@ def undo(
     run: Annotated[
         str | None, typer.Argument(metavar="[RUN]", help="A run from `history`. Default: the latest.")
     ] = None,
+    objects: Annotated[
+        list[str] | None, typer.Argument(metavar="[KIND/NAME...]", help="Only these objects of that run.")
+    ] = None,
     flags: SkippingFlags,
 ) -> ExitCode:
     """Revert a run.
 
     Labels, annotations, field managers, deleted objects and release records go back to what they were. Later edits by
-    others stay. Once Helm has deployed an object, undo is blocked: use `helm rollback` or `disown` then.
+    others stay. Once Helm has deployed an object, undo is blocked: use `rollback` or `disown` then.
+
+    With objects, it puts back just their saved contents, such as a Secret that a deploy has overwritten.
     """
     from helm_adopt.cli.confirm import carry_out
     from helm_adopt.undo.plan import plan_undo
 
     invocation = Invocation.of(context)
-    return carry_out(invocation, plan_undo(invocation.session, run), flags)
+    return carry_out(invocation, plan_undo(invocation.session, run, objects or ()), flags)
 
 
 def history(context: typer.Context, output: options.Output = Format.TEXT) -> ExitCode:

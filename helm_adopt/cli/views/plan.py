@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from helm_adopt.model.changes import Change, changes_of
+from helm_adopt.model.commands import counted
 from helm_adopt.model.plan import Entry, Outcome, Plan
 from helm_adopt.model.refs import Json, Ref
 
@@ -46,16 +47,36 @@ class PlanView:
         words = sorted(counts, key=order.index)
         return ", ".join(f"{counts[word]} {word.replace('-', ' ')}" for word in words)
 
+    def deploy_counts(self) -> str:
+        deploy = self.plan.deploy
+        if deploy is None:
+            return ""
+        who = "Helm" if deploy.is_next else "The next deploy"
+        return (
+            f"{who} will create {len(deploy.create)}, change {len(deploy.change)} and "
+            f"delete {counted(len(deploy.delete), 'object')}."
+        )
+
+    def shows_preview(self, entry: Entry) -> bool:
+        """Says whether to show what the deploy changes. A real deploy leaves that out for the release's own objects."""
+        is_deploying = bool(self.plan.deploy and self.plan.deploy.is_next) and not self.dry_run
+        return not (is_deploying and entry.outcome is Outcome.OWNED and not entry.findings)
+
     def summary(self) -> str:
-        if self.result and self.plan.writes:
+        plan = self.plan
+        runs_helm = bool(plan.deploy and plan.deploy.is_next) and not plan.is_blocked
+        if self.result and (plan.writes or plan.saved):
             verdict = f"Run {self.result.run}" + ("." if self.result.is_complete else " did not finish.")
-        elif self.plan.is_blocked:
+        elif plan.is_blocked:
             verdict = "Nothing was changed."
-        elif not self.plan.writes:
+        elif self.result and runs_helm:
+            verdict = ""
+        elif not (plan.writes or runs_helm):
             verdict = "Nothing to do."
         else:
             verdict = "Dry run: nothing was changed." if self.dry_run else "Nothing was changed."
-        return f"{self.counts()}. {verdict}" if self.plan.entries else verdict
+        sentences = (plan.entries and f"{self.counts()}.", runs_helm and self.deploy_counts(), verdict)
+        return " ".join(each for each in sentences if isinstance(each, str) and each)
 
     def to_json(self) -> Json:
         return {
@@ -65,6 +86,7 @@ class PlanView:
             "notes": list(self.plan.notes),
             "findings": [finding.to_json() for finding in self.plan.findings],
             "objects": [self._entry_json(entry) for entry in self.plan.entries],
+            "deploy": self.plan.deploy and self.plan.deploy.to_json(),
             "next": list(self.closing),
         }
 

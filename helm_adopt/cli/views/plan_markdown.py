@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from helm_adopt.cli.console import Line, printable
 from helm_adopt.cli.views.formats import fenced, severity_word
 from helm_adopt.cli.views.plan import PlanView
-from helm_adopt.cli.views.plan_text import diff_lines, title
+from helm_adopt.cli.views.plan_text import deploy_lines, diff_lines, title
 from helm_adopt.model.commands import counted
 from helm_adopt.model.findings import Severity
 
@@ -50,6 +50,8 @@ def _folded_diffs(view: PlanView) -> Iterator[list[Line]]:
             summary = _escaped(f"{title(entry).text}: {view.outcome(entry).replace('-', ' ')}")
             opening = Line(f"<details><summary>{summary}</summary>")
             yield [opening, Line(), *fenced(diff, "diff"), Line(), Line("</details>"), Line()]
+    if deploy := list(deploy_lines(view)):
+        yield [*fenced(deploy, "diff"), Line()]
 
 
 def _within_budget(blocks: list[list[Line]], noun: str) -> Iterator[Line]:

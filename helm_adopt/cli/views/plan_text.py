@@ -22,6 +22,7 @@ _ENTRY_SIGNS = {
     Outcome.CREATE: "+",
     Outcome.DELETE: "-",
     Outcome.RECREATE: "-",
+    Outcome.SPARE: "=",
     Outcome.OWNED: "=",
     Outcome.UNCHANGED: "=",
 }
@@ -37,10 +38,31 @@ def body_lines(view: PlanView) -> Iterator[Line]:
     for entry in sorted(view.plan.entries, key=lambda entry: entry.is_blocked):
         if details := [*diff_lines(view, entry), *finding_lines(entry.findings, _INDENT)]:
             yield from (Line(), title(entry), *details)
+    if deploy := list(deploy_lines(view)):
+        yield from (Line(), *deploy)
     if view.plan.findings:
         yield Line()
         yield from finding_lines(view.plan.findings)
     yield Line()
+
+
+def deploy_lines(view: PlanView) -> Iterator[Line]:
+    """Yields what the deploy creates and deletes.
+
+    A command that goes on to deploy has only the counts, in its summary.
+    """
+    deploy = view.plan.deploy
+    if deploy is None or (deploy.is_next and not view.dry_run) or not (deploy.create or deploy.change or deploy.delete):
+        return
+    if not deploy.is_next:
+        yield Line(view.deploy_counts())
+    for sign, style, verb, refs in (
+        ("+", Style.GREEN, "creates", deploy.create),
+        ("-", Style.RED, "deletes", deploy.delete),
+    ):
+        yield from (
+            Line(f"{sign} {ref}  {ref.namespace or 'cluster-scoped'}    (Helm {verb} it)", style) for ref in refs
+        )
 
 
 def closing_lines(view: PlanView) -> Iterator[Line]:
@@ -50,16 +72,22 @@ def closing_lines(view: PlanView) -> Iterator[Line]:
 
 
 def title(entry: Entry) -> Line:
-    sign = _ENTRY_SIGNS.get(entry.outcome, "~")
+    is_changed = entry.outcome is Outcome.OWNED and entry.preview and entry.preview.changes
+    sign = "~" if is_changed else _ENTRY_SIGNS.get(entry.outcome, "~")
     return Line(f"{sign} {entry.ref}  {entry.ref.namespace or 'cluster-scoped'}", Style.BOLD)
 
 
 def diff_lines(view: PlanView, entry: Entry) -> Iterator[Line]:
     for change in view.changes(entry):
         yield from _change_lines(change, _INDENT, with_part=True)
-    if entry.preview and entry.preview.changes:
+    if entry.preview and entry.preview.changes and view.shows_preview(entry):
         restart = ", and restarts its pods" if entry.preview.restarts_pods else ""
-        yield Line(f"{_INDENT}the next deploy changes this{restart}:")
+        what = (
+            "its replacement differs in this"
+            if entry.outcome is Outcome.RECREATE
+            else f"the next deploy changes this{restart}"
+        )
+        yield Line(f"{_INDENT}{what}:")
         for change in entry.preview.changes:
             yield from _change_lines(change, _INDENT + "  ", with_part=False)
 

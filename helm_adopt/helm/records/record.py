@@ -15,6 +15,8 @@ from helm_adopt.model.objects import LiveObject, value_at
 from helm_adopt.model.refs import Json, Ref, Release
 from helm_adopt.model.secrets import RECORD_PREFIX
 
+REBUILT = "Rebuilt by helm adopt"  # how the description of a rebuilt revision starts
+
 
 def record_name(release: Release, revision: int) -> str:
     return f"{RECORD_PREFIX}{release.name}.v{revision}"
@@ -102,6 +104,15 @@ class Record:
     def is_server_side(self) -> bool:
         return self.payload.get("apply_method") == "ssa"
 
+    @property
+    def description(self) -> str:
+        return str(self.payload["info"].get("description") or "")
+
+    @property
+    def is_rebuilt(self) -> bool:
+        """Whether `release rebuild` wrote it, so that it may differ from what Helm had deployed."""
+        return self.description.startswith(REBUILT)
+
     @cached_property
     def documents(self) -> list[Document]:
         return read_manifest(self.manifest, f"the manifest of {self.release.located}, revision {self.revision}")
@@ -109,6 +120,10 @@ class Record:
     @property
     def hooks(self) -> list[Hook]:
         return hooks_of(self.payload)
+
+    @cached_property
+    def hook_documents(self) -> list[Document]:
+        return [each for hook in self.hooks for each in hook.documents(f"a hook of {self.release.located}")]
 
     @cached_property
     def refs(self) -> list[Ref]:

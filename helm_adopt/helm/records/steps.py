@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Sequence
 
-from helm_adopt.helm.manifests import rewrite_manifest
+from helm_adopt.go_yaml.dump import dump_yaml
+from helm_adopt.helm.manifests import Document, rewrite_manifest
 from helm_adopt.helm.records.codec import encode_record
 from helm_adopt.helm.records.record import Record, is_same_object
 from helm_adopt.model.changes import Change
@@ -52,20 +53,33 @@ def set_status(record: Record, status: str, description: str = "") -> tuple[Entr
     return rewrite_record(record, payload, [change])
 
 
+def plan_manifests(manifests: Iterable[tuple[Record, str, Sequence[Change]]]) -> Plan:
+    """Gives revisions new manifests, each with the changes to show."""
+    rewrites = [
+        rewrite_record(record, {**record.payload, "manifest": manifest}, changes)
+        for record, manifest, changes in manifests
+        if manifest != record.manifest
+    ]
+    stage = tuple(patch for _, patch in rewrites)
+    return Plan("manifests", entries=tuple(entry for entry, _ in rewrites), stages=(stage,) if stage else ())
+
+
 def plan_forgetting(records: Iterable[Record], refs: Collection[Ref]) -> Plan:
     """Takes objects out of these revisions' manifests, whose other bytes stay as they are."""
-    rewrites = []
-    for record in records:
-        if forgotten := [ref for ref in refs if record.lists(ref)]:
-            changes = [Change("remove", "manifest", ref.located) for ref in forgotten]
-            rewrites.append(
-                rewrite_record(record, {**record.payload, "manifest": _without(record, forgotten)}, changes)
-            )
-    stage = tuple(patch for _, patch in rewrites)
-    return Plan("forget", entries=tuple(entry for entry, _ in rewrites), stages=(stage,) if stage else ())
+    listing = ((record, [ref for ref in refs if record.lists(ref)]) for record in records)
+    return plan_manifests(
+        (record, manifest_without(record, found), [Change("remove", "manifest", ref.located) for ref in found])
+        for record, found in listing
+        if found
+    )
 
 
-def _without(record: Record, refs: Sequence[Ref]) -> str:
+def manifest_with(manifest: str, documents: Iterable[Document]) -> str:
+    added = (f"---\n# Source: {each.source}\n{dump_yaml(each.body)}" for each in documents)
+    return "\n".join([manifest, *added])
+
+
+def manifest_without(record: Record, refs: Iterable[Ref]) -> str:
     by_name: dict[str, list[Ref]] = {}
     for ref in refs:
         by_name.setdefault(ref.name, []).append(ref)

@@ -1,0 +1,53 @@
+"""What the server has answered to a dry run of Helm's request."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from helm_adopt.helm.manifests import Document
+from helm_adopt.kube.errors import Cause
+from helm_adopt.model.keys import MANAGED_BY, RELEASE_NAME, RELEASE_NAMESPACE
+from helm_adopt.model.objects import LiveObject
+from helm_adopt.model.refs import Json
+
+
+@dataclass(frozen=True)
+class Conflict:
+    manager: str
+    field: str  # as the server spells it: .spec.replicas
+    subresource: str = ""
+
+    @property
+    def key(self) -> str:
+        return self.field.replace('"', "").removeprefix(".")
+
+    @property
+    def is_on_keys(self) -> bool:
+        return self.field.endswith((MANAGED_BY, RELEASE_NAME, RELEASE_NAMESPACE)) and self.key.startswith("metadata.")
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """The server's answer to one dry run: a result, its objections, or why it could not be asked."""
+
+    result: Json | None = field(default=None, repr=False)
+    rejections: tuple[Cause, ...] = field(default=(), repr=False)
+    unchecked: str = ""
+    is_invalid: bool = False  # the rejections are about the object's fields, and not a matter of admission or state
+
+    @property
+    def objection(self) -> str:
+        """Why there is no result. It may quote the object."""
+        return self.unchecked or "; ".join(cause.message for cause in self.rejections)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Forecast(Attempt):
+    """What Helm's request will make of an existing object."""
+
+    live: LiveObject
+    document: Document = field(repr=False)
+    conflicts: tuple[Conflict, ...] = ()
+    is_ignored: bool = False  # Helm sends nothing, and `result` is what the chart wants
+    unsent: Json | None = field(default=None, repr=False)  # what the chart wants, where Helm sends only a part of it
+    is_creatable: bool = True  # false when the chart's object is refused even as a new one

@@ -1,0 +1,218 @@
+"""The forecast for a whole release: what Helm will create, change and delete, and what is wrong with that."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import NamedTuple
+
+from helm_adopt.forecast.answers import Attempt, Conflict, Forecast
+from helm_adopt.forecast.checker import Checker
+from helm_adopt.forecast.crd_schemas import is_crd
+from helm_adopt.forecast.deletions import Deletion, find_deletions
+from helm_adopt.forecast.neighbours import Neighbours
+from helm_adopt.forecast.next_deploy import NextDeploy
+from helm_adopt.forecast.predictor import Predictor, Prerequisites
+from helm_adopt.forecast.preview import preview_of
+from helm_adopt.forecast.refusal_checks import (
+    creation_refused,
+    flag_findings,
+    not_checked,
+    size_findings,
+    unserved_findings,
+)
+from helm_adopt.forecast.secret_checks import replaced_secret_keys
+from helm_adopt.helm.records.record import History
+from helm_adopt.kube.cluster import Cluster, Lookup
+from helm_adopt.model.commands import listed
+from helm_adopt.model.errors import AdoptError
+from helm_adopt.model.findings import Finding, as_warning
+from helm_adopt.model.objects import LiveObject, contents_of, merged
+from helm_adopt.model.plan import Preview
+from helm_adopt.model.refs import Json, Ref, Release
+from helm_adopt.model.secrets import Redactor, values_in
+from helm_adopt.session import Session
+
+
+class Standing(NamedTuple):
+    """How an existing object stands to the release."""
+
+    is_deployed: bool  # in the last good revision
+    forgets_helm: bool  # Helm's managedFields entry is another release's, and will be handed over
+
+
+@dataclass(frozen=True, repr=False)
+class Update:
+    seen: Forecast
+    is_adoption: bool  # checked as strictly as an object that the release has never deployed
+    findings: tuple[Finding, ...]
+    conflicts: tuple[Conflict, ...]
+    preview: Preview | None
+
+
+@dataclass(frozen=True, repr=False)
+class ReleaseForecast:
+    checker: Checker
+    updates: dict[Ref, Update]
+    creations: list[Ref]
+    deletions: list[Deletion]
+    other_findings: dict[Ref, list[Finding]]  # on new objects and on hooks
+    findings: tuple[Finding, ...]  # on no one object
+    at_risk: list[LiveObject]  # Secrets that lose a value which no revision has
+    unreadable: dict[Ref, AdoptError]
+
+
+def forecast_release(
+    session: Session,
+    history: History,
+    deploy: NextDeploy,
+    standing: Callable[[LiveObject], Standing],
+    guarded_command: str,
+) -> ReleaseForecast:
+    """Tries what the deploy changes as server dry runs, and checks the answers.
+
+    `guarded_command` is the deploy to suggest. It is empty when this run is that deploy.
+    """
+    cluster, known = session.cluster, deploy.previous_live
+    predictor, neighbours = Predictor(cluster, history, deploy), Neighbours(cluster)
+    read = cluster.get_many(ref for ref in (*deploy.objects, *deploy.crds, *deploy.hooks) if ref not in deploy.previous)
+    lookup = Lookup(known.found | read.found, known.unreadable | read.unreadable)
+    existing = {ref: standing(lookup.found[ref]) for ref in (*deploy.objects, *deploy.crds) if ref in lookup.found}
+    new = [ref for ref in deploy.objects if lookup.is_gone(ref)] if deploy.is_whole else []
+
+    def update(ref: Ref) -> Forecast:
+        return predictor.update(
+            lookup.found[ref], is_deployed=existing[ref].is_deployed, forgets_helm=existing[ref].forgets_helm
+        )
+
+    answers = dict(zip(existing, cluster.map(update, existing, "predicting the deploy"), strict=True))
+    coming = (
+        _coming_namespaces(cluster, history.release, deploy, lookup, will_be_made=bool(guarded_command))
+        if new
+        else set()
+    )
+    attempts = dict(
+        zip(
+            new,
+            cluster.map(partial(predictor.creation, coming_namespaces=coming), new, "predicting the deploy"),
+            strict=True,
+        )
+    )
+    _set_aside_cured(deploy, answers, attempts)
+
+    after = {ref: LiveObject(ref, document.body) for ref, document in deploy.objects.items()}
+    after |= {ref: LiveObject(ref, _as_it_will_be(seen)) for ref, seen in answers.items() if ref in after}
+    bodies = [live.body for live in lookup.found.values()] + [
+        each.body for each in (deploy.objects | deploy.hooks).values()
+    ]
+    secrets = Redactor(list(values_in(body)) for body in bodies if body.get("kind") == "Secret")
+    checker = Checker(session, predictor, neighbours, after, secrets, guarded_command)
+    updates = {ref: _checked(checker, seen, existing[ref]) for ref, seen in answers.items()}
+    deletions = find_deletions(history.target, deploy, after, neighbours) if deploy.is_whole else []
+    others = {ref: list(checker.hook_findings(lookup.found[ref])) for ref in deploy.hooks if ref in lookup.found}
+    for ref, finding in _refusals(checker, attempts):
+        others.setdefault(ref, []).append(finding)
+
+    unchecked = {ref: each.unchecked for ref, each in (answers | attempts).items() if each.unchecked}
+    findings = (
+        *unserved_findings(deploy.unserved, is_next=not guarded_command),
+        *flag_findings(
+            deploy.flags, deploy.method, updates=not deploy.installs or any(ref in deploy.objects for ref in existing)
+        ),
+        *size_findings(deploy.payload or {}),
+        *_unchecked_findings(
+            {ref: why for ref, why in unchecked.items() if ref not in updates or not updates[ref].is_adoption}, secrets
+        ),
+        *neighbours.findings(),
+    )
+    replaced_by_hooks = (
+        lookup.found[ref] for ref, found in others.items() if ref in lookup.found and any(each.blocks for each in found)
+    )
+    going = (*replaced_by_hooks, *(each.live for each in deletions if not each.is_kept))
+    losing = [
+        *((seen.live, replaced_secret_keys(seen.live, seen.document.body, seen.result)) for seen in answers.values()),
+        *((live, list(live.at("data") or ())) for live in going if live.ref.is_secret),
+    ]
+    at_risk = [live for live, keys in losing if checker.is_in_no_revision(live, keys)]
+    return ReleaseForecast(checker, updates, new, deletions, others, findings, at_risk, lookup.unreadable)
+
+
+def _coming_namespaces(
+    cluster: Cluster, release: Release, deploy: NextDeploy, lookup: Lookup, *, will_be_made: bool
+) -> set[str]:
+    """Returns the namespaces that do not exist yet, and will when Helm needs them."""
+    coming = {
+        ref.name
+        for ref in (*deploy.objects, *deploy.hooks)
+        if ref.group_kind == ("", "Namespace") and lookup.is_gone(ref)
+    }
+    own = Ref("", "Namespace", "", release.namespace)
+    may_be_made = deploy.installs and (will_be_made or deploy.flags.is_on("--create-namespace"))
+    return coming | {own.name} if may_be_made and cluster.get_many([own], metadata_only=True).is_gone(own) else coming
+
+
+def _set_aside_cured(deploy: NextDeploy, answers: dict[Ref, Forecast], attempts: dict[Ref, Attempt]) -> None:
+    """Drops the refusals for want of something that the same deploy brings."""
+    written = {
+        ref: seen.result
+        for ref, seen in answers.items()
+        if seen.result
+        and contents_of(seen.result) != contents_of(seen.live.body)
+        and (not is_crd(ref) or seen.result["spec"] != seen.live.at("spec"))
+    }
+    written |= {ref: deploy.objects[ref].body for ref in attempts}
+    written |= {ref: hook.body for ref, hook in deploy.hooks.items() if f"pre-{deploy.verb}" in hook.hook_events}
+    first = Prerequisites(written, deploy.method)
+    for ref, seen in answers.items():
+        if seen.rejections and first.cures(ref, seen.document, seen):
+            result = merged(seen.live.body, seen.document.body) if ref.is_custom else None
+            answers[ref] = replace(seen, result=result, rejections=(), is_creatable=True)
+    for ref, attempt in attempts.items():
+        if attempt.rejections and first.cures(ref, deploy.objects[ref], attempt):
+            attempts[ref] = Attempt()
+
+
+def _as_it_will_be(seen: Forecast) -> Json:
+    return seen.result or dict(merged(seen.document.body, {"metadata": {"uid": seen.live.uid}}))
+
+
+def _checked(checker: Checker, seen: Forecast, standing: Standing) -> Update:
+    deploy, conflicts = checker.predictor.deploy, checker.predictor.conflicts(seen)
+    is_adoption = not standing.is_deployed or (
+        deploy.verb == "upgrade" and bool(deploy.base and deploy.base.is_rebuilt)
+    )
+    if not (deploy.is_whole or is_adoption or conflicts):
+        return Update(seen, is_adoption, (), (), None)
+    preview = preview_of(seen.live, seen.result, checker.secrets, seen.conflicts) if seen.result else None
+    findings = tuple(checker.findings(seen, preview, is_adoption=is_adoption))
+    if is_adoption and seen.unchecked:
+        findings += (not_checked("what the deploy would do to it", seen.unchecked, checker.secrets),)
+    return Update(
+        seen, is_adoption, findings, conflicts, None if seen.is_ignored and checker.guarded_command else preview
+    )
+
+
+def _refusals(checker: Checker, attempts: Mapping[Ref, Attempt]) -> Iterator[tuple[Ref, Finding]]:
+    """Yields the refusals of new objects, and as warnings those of hooks, which meet a later cluster."""
+    predictor, deploy = checker.predictor, checker.predictor.deploy
+    for ref, attempt in attempts.items():
+        if attempt.rejections:
+            finding = creation_refused(ref, attempt, checker.secrets)
+            yield ref, checker.unless_a_hook_helps(finding, ref, attempt, is_creatable=False)
+    running = [ref for ref, hook in deploy.hooks.items() if hook.hook_events & deploy.events and not ref.is_custom]
+    for ref, attempt in zip(running, predictor.cluster.map(predictor.hook, running), strict=True):
+        if attempt.is_invalid:
+            yield (
+                ref,
+                as_warning(
+                    creation_refused(ref, attempt, checker.secrets),
+                    "it is a hook, so Helm will fail when it gets there",
+                ),
+            )
+
+
+def _unchecked_findings(reasons: Mapping[Ref, str], secrets: Redactor) -> Iterator[Finding]:
+    if reasons:
+        what = f"what the deploy would do to {listed([str(ref) for ref in reasons])}"
+        yield not_checked(what, next(iter(reasons.values())), secrets)

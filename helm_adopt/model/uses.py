@@ -1,0 +1,64 @@
+"""What an object refers to by name: Secrets, ConfigMaps, claims and accounts."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from helm_adopt.model.objects import value_at
+from helm_adopt.model.refs import Json, Ref
+
+_POD_SPEC_PATHS = (("spec", "template", "spec"), ("spec", "jobTemplate", "spec", "template", "spec"))
+_NAMING_FIELDS = {
+    "claimName": ("", "PersistentVolumeClaim"),
+    "serviceAccountName": ("", "ServiceAccount"),
+    "priorityClassName": ("scheduling.k8s.io", "PriorityClass"),
+}
+# Any kind may have fields such as secretName, credentialsSecretRef or configMap, and a program such flags.
+_NAMING_WORDS = {"secret": "Secret", "configmap": "ConfigMap"}
+_NAMING_FLAG = re.compile(r"(--[\w.-]*(?:secret|configmap)[\w.-]*)=(?:\S*/)?([\w.-]+)", re.IGNORECASE)
+_WITHOUT_REFERENCES = {"ConfigMap", "Secret", "CustomResourceDefinition"}
+
+
+@dataclass(frozen=True, slots=True)
+class Use:
+    target: Ref
+    field: str  # the one that names it
+    keys: tuple[str, ...] = ()  # those of its data that must be there
+
+
+def pod_spec_of(body: Json) -> Json | None:
+    specs = (value_at(body, path) for path in ((("spec",),) if body.get("kind") == "Pod" else _POD_SPEC_PATHS))
+    return next((spec for spec in specs if isinstance(spec, dict) and "containers" in spec), None)
+
+
+def uses_of(ref: Ref, body: Json) -> Iterator[Use]:
+    if ref.kind not in _WITHOUT_REFERENCES:
+        parts = {key: value for key, value in body.items() if key not in {"metadata", "status", "kind"}}
+        yield from _uses([parts, value_at(body, ("metadata", "annotations"))], "", ref.namespace)
+
+
+def _uses(value: Any, field: str, namespace: str) -> Iterator[Use]:
+    if isinstance(value, list):
+        for child in value:
+            yield from _uses(child, field, namespace)
+        return
+    if isinstance(value, str) and value.startswith("--") and (flag := _NAMING_FLAG.fullmatch(value)):
+        field, value = flag.groups()
+    reference = value if isinstance(value, dict) else {"name": value}
+    name, words = reference.get("secretName") or reference.get("name"), f"{field} {reference.get('kind')}".lower()
+    kinds = (("", kind) for word, kind in _NAMING_WORDS.items() if word in words)
+    if isinstance(name, str) and (kind := _NAMING_FIELDS.get(field) or next(kinds, None)):
+        place, _, name = name.rpartition("/")
+        place = "" if kind[0] else str(reference.get("namespace") or place or namespace)
+        yield Use(Ref(*kind, place, name), field, _needed_keys(reference))
+    for key, child in value.items() if isinstance(value, dict) else ():
+        yield from _uses(child, key, namespace)
+
+
+def _needed_keys(reference: Json) -> tuple[str, ...]:
+    items = reference["items"] if isinstance(reference.get("items"), list) else [reference]
+    keys = (item.get("key") for item in items if isinstance(item, dict))
+    return () if reference.get("optional") else tuple(key for key in keys if isinstance(key, str))
