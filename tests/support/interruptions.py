@@ -20,7 +20,7 @@ def signal_after_write(site, relay, words, write, how=signal.SIGKILL):
     relay.reset()
     started = []
     rule = relay.on_write(write).after(lambda _: os.killpg(started[0].pid, how)).stall_after()
-    started.append(site.start("adopt", *words, "--concurrency", "1", env=relay.env(site)))
+    started.append(site.start("adopt", *words, "--concurrency", "1", env=relay.env(site), warm=how == signal.SIGKILL))
     said = started[0].communicate(timeout=120)[1]
     assert rule.hits or started[0].returncode == 0, said
     return bool(rule.hits)

@@ -103,12 +103,15 @@ class Site:
         env = self._environment({"TERM": "xterm", **(env or {})})
         return processes.run_on_terminal(["helm", "adopt", *args], env=env, cwd=cwd or self.folder, **options)
 
-    def start(self, *helm_args, env=None, cwd=None, **options):
-        """Start Helm in a session of its own, with text pipes. Signal it with `os.killpg(process.pid, ...)`."""
+    def start(self, *helm_args, env=None, cwd=None, warm=False, **options):
+        """Start Helm in a session of its own, with text pipes. Signal it with `os.killpg(process.pid, ...)`.
+
+        Of all signals, only SIGKILL reaches a `warm` plugin.
+        """
         pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
         process = subprocess.Popen(
             ["helm", *map(str, helm_args)],
-            env=self._environment(env),
+            env=self._environment((self._warm if warm else {}) | (env or {})),
             cwd=cwd or self.folder,
             start_new_session=True,
             **pipes | options,
