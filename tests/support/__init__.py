@@ -7,7 +7,17 @@ from tests.support.control_plane import ControlPlane
 from tests.support.processes import Result, eventually
 from tests.support.site import Site
 
-__all__ = ["ApiError", "ControlPlane", "Result", "Site", "each_helm", "eventually", "every_helm", "only_helm"]
+__all__ = [
+    "ApiError",
+    "ControlPlane",
+    "Result",
+    "Site",
+    "each_helm",
+    "eventually",
+    "every_helm",
+    "helms_of_main_paths",
+    "only_helm",
+]
 
 
 def only_helm(*versions):
@@ -17,3 +27,6 @@ def only_helm(*versions):
 
 each_helm = only_helm("3.19", "4.2")
 every_helm = only_helm("3.9", "3.19", "4.2")
+
+
+helms_of_main_paths = only_helm("3.9", "3.19", "4.0", "4.2")

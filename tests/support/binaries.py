@@ -9,7 +9,7 @@ from pathlib import Path
 from filelock import FileLock
 
 KUBERNETES = {"1.21": "1.21.2", "1.34": "1.34.3"}
-HELM = {"3.9": "3.9.0", "3.19": "3.19.0", "4.2": "4.2.0"}
+HELM = {"3.9": "3.9.0", "3.19": "3.19.0", "4.0": "4.0.1", "4.2": "4.2.0"}
 ETCD = "3.4.16"
 DEFAULT_KUBERNETES = "1.34"
 DEFAULT_HELM = "3.19"

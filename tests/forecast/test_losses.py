@@ -1,0 +1,160 @@
+"""Changes that lose data or settings: a blocker in an adoption, and a warning for what the release has deployed."""
+
+import pytest
+
+from helm_adopt.forecast.crd_schemas import pruned_fields
+from helm_adopt.forecast.loss_checks import AWS_AUTH, access_findings, risk_findings
+from helm_adopt.model.objects import LiveObject
+from helm_adopt.model.refs import Ref
+from helm_adopt.model.uses import uses_of
+from tests.forecast.pairs import POD, env, with_value
+from tests.support import eventually
+from tests.support.objects import (
+    claim,
+    config_map,
+    crd,
+    deployment,
+    manifest,
+    service,
+    stateful_set,
+    with_container,
+    with_spec,
+)
+from tests.support.reports import finding_text, findings
+
+RETENTION = "spec.persistentVolumeClaimRetentionPolicy"
+
+
+def live(body):
+    return LiveObject(Ref.of_object(body), body)
+
+
+def with_fields(definition, *fields):
+    spec = {"type": "object", "properties": {name: {"type": "string"} for name in fields}}
+    return with_value(
+        definition, "spec.versions.0.schema.openAPIV3Schema", {"type": "object", "properties": {"spec": spec}}
+    )
+
+
+def test_a_scale_down_that_deletes_claims(site):
+    three, one = (
+        with_value(stateful_set("db", storage="1Gi", replicas=n), f"{RETENTION}.whenScaled", "Delete") for n in (3, 1)
+    )
+    site.create(three, *(claim(f"data-db-{number}") for number in range(3)))
+
+    said = site.adopt("install", "app", site.chart(one), expect=3).stderr
+    assert "deletes persistentvolumeclaim/data-db-1, persistentvolumeclaim/data-db-2\n" in said
+    site.adopt("install", "app", site.chart(three))
+    assert "warning [data-loss]" in site.adopt("upgrade", "app", site.chart(one)).stderr
+
+
+def test_a_crd_that_drops_a_field_or_a_version_in_use(site):
+    group = site.unique("test") + ".example.com"
+    definition = crd(group, versions=("v1", "v2"))
+    site.create(with_fields(definition, "size", "backup", "idle"))
+    site.create(manifest(f"{group}/v1", "Widget", "w", spec={"size": "1", "backup": "daily"}))
+
+    def verdict(body, expect):
+        return finding_text(
+            site.adopt_json("app", site.chart(body), "--all-conflicts", "--dry-run", expect=expect), "data-loss"
+        )
+
+    assert f"drops spec.backup from widget.{group}/w" in verdict(with_fields(definition, "size"), 3)
+    assert "stops serving v1" in verdict(with_value(definition, "spec.versions.0.served", False), 3)
+    assert not verdict(with_value(with_fields(definition, "size", "backup"), "spec.versions.1.served", False), 0)
+    site.adopt("install", "app", site.chart(with_fields(definition, "size")), "--allow", "data-loss")
+    eventually(lambda: site.get(f"widgets.{group}/w")["spec"] == {"size": "1"})
+
+
+def test_the_settings_that_an_adoption_or_a_recreation_loses(site):
+    tuned = with_container(deployment("web", replicas=5), env=env("A1 B1"), resources={"limits": {"memory": "2Gi"}})
+    site.create(tuned, config_map("conf", {"level": "debug", "same": "x"}))
+    wanted = with_container(deployment("web"), env=env("A2"))
+    words = ("--all-conflicts", "--dry-run", "--recreate")
+
+    report = site.adopt_json("app", site.chart(wanted, config_map("conf", {"level": "info", "same": "x"})), *words)
+    lost = finding_text(report, "setting-lost")
+    assert "data.level (now debug)\n" in lost
+    assert "spec.replicas (now 5), containers[name=app].env[name=A] (now 1)\n" in lost
+    assert "helm adopt values app" in lost
+
+    chart = site.chart(with_container(deployment("web", selector={"app": "new"}), env=env("A1")))
+    lost = findings(site.adopt_json("app", chart, *words), "warning")["setting-lost"]["message"]
+    assert all(word in lost for word in ("spec.replicas (now 5)", "env[name=B]", "limits.memory (now 2Gi)"))
+    shown = site.adopt("app", chart, *words).stdout
+    assert "its replacement differs in this:\n      ~ spec.replicas: 5 -> 1" in shown
+
+
+def test_aws_auth_keeps_its_roles_and_their_groups():
+    def aws_auth(roles):
+        return config_map(AWS_AUTH.name, {"mapRoles": roles}, namespace=AWS_AUTH.namespace)
+
+    before = live(aws_auth("- {rolearn: nodes, groups: [system:nodes]}\n- {rolearn: staff, groups: [view, edit]}"))
+
+    [finding] = access_findings(before, aws_auth("- {rolearn: staff, groups: [view]}"))
+    assert finding.blocks
+    assert finding.message.endswith("from nodes, nodes as system:nodes, staff as edit")
+    assert not list(access_findings(before, aws_auth(before.at("data", "mapRoles") + "\n- {rolearn: new}")))
+    assert list(access_findings(before, aws_auth("{not yaml")))
+
+
+@pytest.mark.parametrize(
+    ("body", "path", "before", "after", "said"),
+    [
+        (stateful_set("db"), f"{RETENTION}.whenDeleted", "Retain", "Delete", "whenDeleted becomes Delete"),
+        (manifest("v1", "PersistentVolume", "v"), "spec.persistentVolumeReclaimPolicy", "Retain", "Delete", "reclaim"),
+        (claim("files"), "metadata.annotations", {"helm.sh/resource-policy": "keep"}, None, "loses helm.sh"),
+        (service("web"), "spec.type", "LoadBalancer", "ClusterIP", "load balancer"),
+        (with_spec(stateful_set("db")), "spec.volumeClaimTemplates", [claim("data")], None, "template data"),
+        (
+            deployment("web"),
+            f"{POD}.volumes",
+            [{"persistentVolumeClaim": {"claimName": "files"}}],
+            [{"emptyDir": {}}],
+            "claim/files",
+        ),
+    ],
+)
+def test_a_change_that_makes_a_loss_possible_warns_and_its_reverse_does_not(body, path, before, after, said):
+    old, new = with_value(body, path, before), with_value(body, path, after)
+    [finding] = risk_findings(live(old), new)
+    assert said in finding.message
+    assert not finding.blocks
+    assert not list(risk_findings(live(new), old))
+
+
+def test_pruning_follows_items_open_maps_and_preserved_parts():
+    item = {"properties": {"name": {}}}
+    fields = {
+        "list": {"items": item},
+        "map": {"additionalProperties": item},
+        "free": {"x-kubernetes-preserve-unknown-fields": True},
+    }
+    body = {
+        "spec": {"list": [{"name": 1, "a": 1}], "map": {"k": {"b": 1}}, "free": {"c": 1}, "d": 1},
+        "status": {"e": 1},
+    }
+    assert pruned_fields(body, {"properties": {"spec": {"properties": fields}}}) == [
+        "spec.list[].a",
+        "spec.map.k.b",
+        "spec.d",
+    ]
+
+
+def test_references_are_found_in_any_kind():
+    spec = {
+        "tls": [{"secretName": "a"}],
+        "auth": {"passwordSecretRef": {"name": "b", "key": "password"}},
+        "certificateRefs": [{"kind": "Secret", "name": "c", "namespace": "other"}],
+        "volumes": [{"name": "not-this", "configMap": {"name": "d", "items": [{"key": "k"}]}}],
+        "args": ["--default-secret=$(NAMESPACE)/e", "--configmap=other/f", "--name=g"],
+    }
+    found = {(use.target.located, use.keys) for use in uses_of(Ref("x.io", "Thing", "here", "t"), {"spec": spec})}
+    assert found == {
+        ("secret/a in namespace here", ()),
+        ("secret/b in namespace here", ("password",)),
+        ("secret/c in namespace other", ()),
+        ("configmap/d in namespace here", ("k",)),
+        ("secret/e in namespace here", ()),
+        ("configmap/f in namespace here", ()),
+    }

@@ -1,0 +1,270 @@
+"""Deploys that Helm or the server would refuse are blocked before a revision is written, and no others."""
+
+import base64
+import random
+
+import pytest
+
+from tests.forecast.pairs import APP, POD, PROXY, env, with_value
+from tests.support import each_helm, only_helm
+from tests.support.live import patch, widgets
+from tests.support.objects import (
+    config_map,
+    container,
+    crd,
+    deployment,
+    failing_hook,
+    job,
+    manifest,
+    pod,
+    secret,
+    service,
+    with_container,
+    with_spec,
+)
+from tests.support.records import statuses
+from tests.support.relay import Relay
+from tests.support.reports import finding_text, findings
+from tests.support.webhook import deny, mutate, webhook
+
+CONF, WEB = config_map("conf"), deployment("web")
+RENAMED = deployment("web", selector={"app": "renamed"})
+BROKEN = with_spec(service("broken"), type="NodePort", clusterIP="None")
+
+
+@each_helm
+def test_a_changed_selector_blocks_and_recreate_cures_it_even_if_the_deploy_then_fails(site):
+    site.helm("install", "app", site.chart(with_spec(WEB, replicas=0)))
+    wanted = with_spec(RENAMED, replicas=0)
+    assert "[immutable-field]" in site.adopt("upgrade", "app", site.chart(wanted), expect=3).stderr
+    assert statuses(site) == {1: "deployed"}
+
+    site.adopt(
+        "upgrade", "app", site.chart(wanted, failing_hook("post-upgrade")), "--recreate", "--yes", site.atomic, expect=1
+    )
+    assert site.get("deployment/web")["spec"]["selector"] == WEB["spec"]["selector"]
+    assert statuses(site)[3] == "deployed"
+
+    site.adopt("upgrade", "app", site.chart(wanted), "--recreate", "--yes")
+    assert site.get("deployment/web")["spec"]["selector"] == RENAMED["spec"]["selector"]
+
+
+def test_a_hook_that_runs_first_may_clear_the_way_but_not_for_an_invalid_object(site):
+    site.helm("install", "app", site.chart(WEB))
+    hook = job("migrate", annotations={"helm.sh/hook": "pre-upgrade"})
+    said = site.adopt("upgrade", "app", site.chart(RENAMED, hook), "--dry-run").stderr
+    assert "warning [immutable-field]" in said
+    assert "unless the hook job/migrate clears the way" in said
+    site.adopt("upgrade", "app", site.chart(WEB, BROKEN, hook), "--dry-run", expect=3)
+
+
+@each_helm
+def test_new_objects_are_tried_and_what_the_same_deploy_brings_is_no_refusal(site):
+    space, level = site.unique("new"), site.unique("level")
+    priority = manifest("scheduling.k8s.io/v1", "PriorityClass", level, value=1)
+    runner = manifest("v1", "Pod", "runner", spec={"containers": [APP], "priorityClassName": level})
+    namespace, inside = manifest("v1", "Namespace", space), config_map("inside", namespace=space)
+    taken = site.create(with_spec(service("taken"), type="NodePort"))["spec"]["ports"][0]["nodePort"]
+    unknown = manifest("none.example.com/v1", "Thing", "t")
+
+    for objects, said in (
+        ([BROKEN], "service/broken"),
+        ([namespace, with_value(BROKEN, "metadata.namespace", space)], "service/broken"),
+        ([inside], f'namespaces "{space}" not found'),
+        ([runner], "no PriorityClass"),
+        ([with_spec(service("second"), type="NodePort", ports=[{"port": 80, "nodePort": taken}])], "already allocated"),
+        ([unknown], "does not serve Thing"),
+    ):
+        assert said in site.adopt("install", "app", site.chart(*objects), expect=3).stderr
+
+    site.adopt("install", "app", site.chart(namespace, inside, priority, runner), "--deny", "warnings")
+    assert statuses(site) == {1: "deployed"}
+    site.adopt("install", "app", site.chart(CONF), "-n", site.unique("own"), "--create-namespace", "--deny", "warnings")
+
+
+@each_helm
+def test_an_unknown_field_blocks_where_helm_fails_and_else_is_the_servers_warning(site):
+    chart = site.chart(with_spec(WEB, colour="red"))
+    said = site.adopt("install", "app", chart, "--dry-run", expect=3 if site.helm4 else 0).stderr
+    assert ("field not declared in schema" if site.helm4 else 'Warning: unknown field "spec.colour"') in said
+    site.helm("install", "app", chart, expect=int(site.helm4))
+
+
+@only_helm("4.2")
+def test_nothing_is_deleted_that_helm_cannot_create(site):
+    uid = site.create(WEB)["metadata"]["uid"]
+    chart = site.chart(with_container(RENAMED, env=env("L1 L2")))
+    said = site.adopt("install", "app", chart, "--recreate", "--yes", expect=3).stderr
+    assert 'duplicate entries for key [name="L"]' in said
+    assert site.uid("deployment/web") == uid
+
+
+def test_removing_a_repeated_variable_keeps_the_variable(site):
+    site.helm("install", "app", site.chart(with_container(WEB, env=env("M1 L1 M2"))))
+    chart = site.chart(with_container(WEB, env=env("M2 L1")))
+    assert (
+        "would remove or overwrite spec.template.spec.containers[name=app].env[name=M]"
+        in site.adopt("upgrade", "app", chart, expect=3).stderr
+    )
+    site.adopt("upgrade", "app", chart, "--force")
+    assert container(site.get("deployment/web"))["env"] == env("M2 L1")
+
+
+@only_helm("4.2")
+def test_flags_that_helm_refuses_only_after_it_has_written_a_revision(site, blog):
+    chart = site.chart(CONF)
+    for each in (site, blog):
+        each.helm("install", "app", chart)
+    for flags in (("--force-replace",), ("--force-conflicts", "--server-side=false")):
+        blog.helm("upgrade", "app", chart, *flags, expect=1)
+        assert "[refused-flags]" in site.adopt("upgrade", "app", chart, *flags, expect=3).stderr
+    assert len(statuses(blog)) == 3
+    site.adopt("upgrade", "app", chart, "--force-replace", "--server-side=false")
+
+
+@pytest.mark.parametrize(("helm_version", "flag"), [("3.9", "--force"), ("4.0", "--atomic")])
+def test_a_flag_that_only_upgrade_has_reaches_it(site, flag):
+    site.create(CONF)
+    site.adopt("upgrade", "--install", "app", site.chart(CONF), flag)
+    site.adopt("upgrade", "app", site.chart(config_map("conf", {"key": "new"})), flag)
+
+
+@only_helm("4.0")
+def test_a_first_upgrade_that_ignores_force_conflicts_is_no_yes(site):
+    site.create(CONF, manager="operator")
+    words = ("app", site.chart(config_map("conf", {"key": "new"})), "--force-conflicts")
+    assert "[field-conflict]" in site.adopt("upgrade", "--install", *words, expect=3).stderr
+    site.adopt("install", *words)
+
+
+def test_a_record_that_is_too_large(site):
+    def chart(size):
+        return site.chart(CONF, files={"dashboards.json": base64.b64encode(random.Random(1).randbytes(size)).decode()})
+
+    said = site.adopt("install", "app", chart(760_000), expect=3).stderr
+    assert ".helmignore" in said
+    assert "dashboards.json (989 KiB)" in said
+    assert "Too long" in site.helm("install", "app", chart(760_000), expect=1).stderr
+    site.adopt("install", "app", chart(700_000))
+
+
+@only_helm("4.2")
+def test_a_custom_resource_is_judged_by_the_crd_that_comes_with_it(site):
+    def definition(*fields):
+        spec = {"type": "object", "properties": {name: {"type": "string"} for name in fields}}
+        return with_value(
+            crd(group), "spec.versions.0.schema.openAPIV3Schema", {"type": "object", "properties": {"spec": spec}}
+        )
+
+    def chart(**spec):
+        return site.chart(
+            manifest(f"{group}/v1", "Widget", "w", spec=spec), files={"crds/w.yaml": definition("size", "colour")}
+        )
+
+    group = site.unique("test") + ".example.com"
+    site.create(definition("size"), manifest(f"{group}/v1", "Widget", "w", spec={"size": "1"}))
+    site.adopt("install", "app", chart(size="1", weight="2"), expect=3)
+    site.adopt("install", "app", chart(size="1", colour="red"))
+
+
+def test_a_custom_resource_that_plain_helm_left_stale_is_named(site):
+    group, widget = widgets(site)
+    site.helm("install", "app", site.chart(widget("w", size=2)))
+    assert "custom-resource" not in site.adopt("upgrade", "app", site.chart(widget("w", size=3))).stderr
+    patch(site, f"widgets.{group}/w", {"spec": {"size": 1}})
+    said = site.adopt("upgrade", "app", site.chart(widget("w", size=3))).stderr
+    assert (
+        "warning [custom-resource-not-updated]: client-side Helm will report success and leave the live spec.size"
+        in said
+    )
+
+
+@only_helm("3.9")
+def test_a_kind_newer_than_helm_gets_the_charts_values_too(site):
+    def policy(expression):
+        rule = {
+            "apiGroups": ["none.example.com"],
+            "apiVersions": ["v1"],
+            "operations": ["CREATE"],
+            "resources": ["none"],
+        }
+        spec = {"matchConstraints": {"resourceRules": [rule]}, "validations": [{"expression": expression}]}
+        return manifest(
+            "admissionregistration.k8s.io/v1", "ValidatingAdmissionPolicy", site.unique("policy"), spec=spec
+        )
+
+    site.create(policy("true"))
+    assert "custom-resource-not-updated" in findings(
+        site.adopt_json("app", site.chart(policy("false")), "--all-conflicts")
+    )
+    site.adopt("install", "app", site.chart(policy("false")))
+    assert site.get(f"validatingadmissionpolicy/{site.unique('policy')}")["spec"]["validations"] == [
+        {"expression": "false"}
+    ]
+
+
+def test_what_has_not_changed_is_not_tried_on_the_server(site):
+    site.helm("install", "app", site.chart(CONF, WEB, secret("db"), service("web")))
+    chart = site.chart(config_map("conf", {"key": "new"}), WEB, secret("db"), service("web"))
+    with Relay(site.control_plane) as relay:
+        said = site.adopt("upgrade", "app", chart, env=relay.env(site)).stderr
+    tried = [each.path.rpartition("/")[2] for each in relay.requests if each.from_plugin and each.method != "GET"]
+    assert (tried, said) == (["conf"], "Helm will create 0, change 1 and delete 0 objects.\n")
+
+
+@each_helm
+def test_a_webhooks_denial_is_a_refusal_whatever_its_status(site):
+    site.helm("install", "app", site.chart(CONF))
+
+    def review(body):
+        code = body.get("data", {}).get("code")
+        return code and deny("not on Fridays", int(code))
+
+    with webhook(site, review):
+        codes = [config_map(f"new-{code}", {"code": code}) for code in ("403", "409", "500")]
+        report = site.adopt_json(
+            "app", site.chart(config_map("conf", {"code": "409"}), *codes), "--all-conflicts", expect=3
+        )
+    assert finding_text(report, "invalid-merge").count("not on Fridays") == 4
+    assert "unverified" not in findings(report)
+
+
+def test_a_sidecar_that_a_webhook_injects_is_no_leftover_and_its_restart_is_shown(site):
+    def inject(body):
+        if body["kind"] == "Deployment" and all(each["name"] != "proxy" for each in pod(body)["containers"]):
+            return mutate({"op": "add", "path": "/spec/template/spec/containers/-", "value": PROXY}) | {
+                "warnings": ["injected, again"]
+            }
+        return None
+
+    site.create(deployment("older"))
+    with webhook(site, inject):
+        site.create(WEB)
+        assert "merge-leftover" not in findings(site.adopt_json("app", site.chart(WEB), "--all-conflicts"))
+        result = site.adopt("app", "deployment/older", "--dry-run")
+    assert (
+        "a mutating webhook changes spec.template.spec.containers[name=proxy], which restarts its pods" in result.stdout
+    )
+    assert result.stderr == "Warning: injected, again\n"
+
+
+def test_a_leftover_init_container_blocks_when_its_account_changes(site):
+    site.create(with_value(WEB, f"{POD}.initContainers", [PROXY]))
+    words = ("--all-conflicts", "--dry-run")
+    assert "merge-leftover" in findings(site.adopt_json("app", site.chart(WEB), *words), "note")
+    chart = site.chart(with_value(WEB, f"{POD}.serviceAccountName", "new"))
+    assert "merge-leftover" in findings(site.adopt_json("app", chart, *words, expect=3), "blocker")
+
+
+@each_helm
+def test_odd_passwords_stay_out_of_errors(site):
+    site.create(secret("db"), config_map("conf", {"DB_PASSWORD": "live-pw-1"}))
+    template = "apiVersion: v1\nkind: Secret\nmetadata: {name: db}\nstringData:\n  password: {{ .Values.p }}"
+    for password in ("86753091", "4711", "*Tr0ub4dor", "!!int Tr0ub4dor", "{{Tr0ub4dor}}"):
+        chart = site.chart(template, config_map("conf", {"DB_PASSWORD": "set-pw-2", "port": 5}), values={"p": password})
+        said = site.adopt("app", chart, "--all-conflicts", "--dry-run", expect=None)
+        assert said.code in {1, 3}
+        assert not any(
+            word in said.output.replace(site.control_plane.url, "").replace(site.namespace, "")
+            for word in ("86753091", "4711", "Tr0ub4dor", "-pw-")
+        ), said
