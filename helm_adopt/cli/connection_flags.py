@@ -81,7 +81,8 @@ def split_connection_flags(
     inherited = {} if as_kubectl else _from_helm(environ)
     if environ.get("HELM_PLUGIN_DIR") and "namespace" in inherited:
         _refuse_misread_namespace(argv, inherited["namespace"])
-    return ConnectionSettings(**(inherited | given)), rest
+    by_helm = environ.get("HELM_PLUGIN_DIR") and rest[:1] in (["undo"], ["history"]) and _helm_was_given_namespace()
+    return ConnectionSettings(**(inherited | given), has_namespace_flag=bool(given.get("namespace") or by_helm)), rest
 
 
 def connection_words(settings: ConnectionSettings, *, as_kubectl: bool) -> list[str]:
@@ -214,6 +215,10 @@ def _helm_was_given(kubeconfig: str) -> bool:
     """
     command = _parent_command() + " "
     return any(f" --kubeconfig{joint}{kubeconfig} " in command for joint in " =")
+
+
+def _helm_was_given_namespace() -> bool:
+    return bool(re.search(r" (-n|--namespace)", _parent_command()))
 
 
 def _parent_command() -> str:

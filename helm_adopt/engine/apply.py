@@ -60,7 +60,7 @@ def apply(
         plan = replace(plan, findings=(*plan.findings, warning(Code.UNVERIFIED, error.cause, error.next_step)))
     if not approve(plan) or plan.is_blocked:
         return None
-    run = journal.open_run(plan, cluster.identity, cluster.transport.context)
+    run = journal.open_run(plan, cluster.identity, cluster.transport.context, cluster.transport.namespace)
     if on_open:
         on_open(run)
     journal.written.append(run.id)

@@ -74,7 +74,7 @@ class Journal:
         fitting = [path for path in paths if path.stem.startswith(run_id) or path.stem.endswith(run_id)]
         return Run.read(fitting[0]) if len(fitting) == 1 else None
 
-    def open_run(self, plan: Plan, cluster: ClusterIdentity, context: str) -> RunWriter:
+    def open_run(self, plan: Plan, cluster: ClusterIdentity, context: str, namespace: str = "") -> RunWriter:
         """Opens a new run, or the one that this plan finishes, so that one undo reverts the whole job."""
         with writing(self.folder), self._locked() as folder_descriptor:
             if earlier := self._run_to_continue(plan, cluster):
@@ -83,7 +83,7 @@ class Journal:
             name = f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime(now))}-{secrets.token_hex(2)}"
             writer = RunWriter(self.folder / f"{name}{_SUFFIX}")
             try:
-                writer.begin(plan, cluster, context, now)
+                writer.begin(plan, cluster, context, namespace, now)
             except AdoptError:
                 writer.path.unlink(missing_ok=True)
                 raise

@@ -51,6 +51,7 @@ class Run:
     ended: float  # seconds since the epoch; 0 while it has no end
     objects: tuple[Ref, ...]
     known_records: dict[Release, frozenset[str]]
+    namespace: str  # that of its command. Older journals lack it
     last_write: float  # seconds since the epoch. A run that is continued writes again after later ones have started
 
     @classmethod
@@ -77,8 +78,15 @@ class Run:
                 end["at"],
                 tuple(dict.fromkeys(Ref.from_json(ref) for intent in decisions for ref in intent["objects"])),
                 known,
+                header.get("namespace", ""),
                 max([header["started"], *(event.get("at", 0) for event in events if event.get("part"))]),
             )
+
+    def is_in(self, namespace: str) -> bool:
+        """Says whether it was about a release in this namespace or, lacking one, was made or wrote there."""
+        if self.release:
+            return self.release.namespace == namespace
+        return namespace in {self.namespace, *(ref.namespace for ref in self.objects)}
 
     def stages(self) -> list[Stage]:
         """Returns every step that was or may have been written, in order."""
@@ -115,13 +123,14 @@ class RunWriter:
         self.path = path
         self.id = path.stem
 
-    def begin(self, plan: Plan, cluster: ClusterIdentity, context: str, started: float) -> None:
+    def begin(self, plan: Plan, cluster: ClusterIdentity, context: str, namespace: str, started: float) -> None:
         header = {
             "format": FORMAT,
             "run": self.id,
             "started": started,
             "cluster": cluster.to_json(),
             "context": context,
+            "namespace": namespace,
             "action": plan.action,
             "release": plan.release and plan.release.to_json(),
             "undoes": plan.undoes,

@@ -14,6 +14,7 @@ class ConnectionSettings:
     cluster: str = ""
     user: str = ""
     namespace: str = ""
+    has_namespace_flag: bool = False  # Helm gives a plugin a namespace in any case
     server: str = ""
     token: str = field(default="", repr=False)
     as_user: str = ""

@@ -64,7 +64,7 @@ class Move:
         staying = self._remaining.listing()
         blocked = listed([str(ref) for ref in sorted(self._held.difference(moving))])
         if not (staying or blocked):
-            uninstall = session.commands.helm("uninstall", old.name, namespace=stored.history.release.namespace)
+            uninstall = session.commands.adopt("uninstall", old.name, namespace=stored.history.release.namespace)
             return replace(
                 plan, notes=(f"Nothing stays behind in release {old}.",), next_steps=(f"To retire it: {uninstall}",)
             )

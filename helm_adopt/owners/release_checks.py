@@ -145,7 +145,7 @@ def release_findings(claim: ReleaseClaim, wanting: Release, template: str, comma
         yield blocker(Code.OTHER_RELEASE, message, *remedies, stored.error.next_step if stored.error else repair)
         return
     lost_keys = "" if claim.by_keys else ", which lists it although its keys do not say so"
-    uninstall = commands.helm("uninstall", other.name, namespace=stored.history.release.namespace)
+    uninstall = commands.adopt("uninstall", other.name, namespace=stored.history.release.namespace)
     both = "to keep both: rename the object or turn it off in your chart" + (f" ({template})" if template else "")
     move = f"to move it here: --from-release {other}"
     loss = f", which deletes the data in {stored.data_holders}" if stored.data_holders else ""

@@ -28,6 +28,7 @@ from helm_adopt.model.steps import Create, Delete, Patch, Stage, edited
 from helm_adopt.model.times import format_time
 from helm_adopt.session import Session
 from helm_adopt.undo.contents import named_in, plan_putting_back
+from helm_adopt.undo.history import is_asked_for
 
 _PROBED_REVISIONS = 30
 
@@ -36,7 +37,8 @@ def plan_undo(session: Session, run_id: str | None, words: Sequence[str] = ()) -
     """Plans the reversal of a run. With `words`, only those objects get back what the run saved or changed of them."""
     run = _chosen_run(session, run_id)
     if run is None:
-        return Plan("undo", notes=("Every run on this cluster is undone already.",))
+        place = f"in namespace {session.namespace}" if session.settings.has_namespace_flag else "on this cluster"
+        return Plan("undo", notes=(f"Every run {place} is undone already.",))
     started = f"{run.started:%Y-%m-%d %H:%M:%S} UTC"
     intro = f"Undoing run {run.id}: {run.action}, {started}."
     frame = Plan("undo", run.release, notes=(intro,), undoes=run.id, all_named=run_id is not None)
@@ -117,7 +119,9 @@ def _chosen_run(session: Session, run_id: str | None) -> Run | None:
     runs = session.journal.runs_on(session.cluster.identity)
     if not runs:
         raise AdoptError("no run was made on this cluster from this machine", see_history)
-    undone = undone_runs(runs)
+    undone, runs = undone_runs(runs), [run for run in runs if is_asked_for(session, run)]
+    if not runs:
+        raise AdoptError(f"no run was made in namespace {session.namespace} from this machine", see_history)
     return next((run for run in runs if not run.undoes and run.objects and run.id not in undone), None)
 
 

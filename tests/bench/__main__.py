@@ -2,14 +2,15 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from tests.bench import adoption, doctor, timing
+from tests.bench import adoption, deploy, doctor, timing
 from tests.support import ControlPlane, Site, installing
 
 PARTS = {
     "help": adoption.help_text,
     "network": adoption.over_a_network,
     "scale": adoption.at_scale,
-    "upgrade": adoption.upgrade,
+    "upgrade": deploy.upgrade,
+    "prediction": deploy.prediction,
     "doctor": doctor.many_releases,
 }
 

@@ -1,11 +1,11 @@
-"""Adoption beside `kubectl annotate` and `kubectl label`, and the guarded deploy beside plain Helm."""
+"""Adoption beside `kubectl annotate` and `kubectl label`."""
 
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 from tests.bench.timing import cost_of, in_turns, row
 from tests.support.live import is_adopted, keys
-from tests.support.objects import config_map, deployment, secret, service
+from tests.support.objects import config_map
 from tests.support.relay import Relay
 
 ROUND_TRIP = 0.04
@@ -42,7 +42,7 @@ def beside_kubectl(site, rounds, count, env=None):
 
 def over_a_network(site, rounds):
     with Relay(site.control_plane, latency=ROUND_TRIP) as relay:
-        for work, count, target in (("1 object", 1, 2.5), ("100 objects", 100, 0.2)):
+        for work, count, target in (("1 object", 1, 2.0), ("100 objects", 100, 0.17)):
             ours, theirs = beside_kubectl(site, rounds, count, relay.env(site))
             row(f"adopt {work}, 40 ms round trip", ours, "kubectl", theirs, target)
 
@@ -56,16 +56,3 @@ def at_scale(site, rounds):
 def help_text(site, rounds):
     (ours,) = in_turns(3 * rounds, partial(cost_of, site, ("helm", "adopt", "--help")))
     row("`helm adopt --help`", ours, "", None, "0.3 s")
-
-
-def upgrade(site, rounds):
-    chart = site.chart(
-        *(make(f"app-{number}") for number in range(25) for make in (config_map, secret, service, deployment))
-    )
-    for version in ("3.19", "4.2"):
-        site.use_helm(version)
-        words = ("app", chart, "-n", site.new_namespace())
-        site.helm("install", *words)
-        commands = (("helm", "adopt", "upgrade", *words), ("helm", "upgrade", *words))
-        ours, theirs = in_turns(rounds, *(partial(cost_of, site, command) for command in commands))
-        row(f"`upgrade` of 100 objects, nothing to adopt, Helm {version}", ours, "`helm upgrade`", theirs, 2.0)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import each_helm, eventually, every_helm
+from tests.support import each_helm, eventually, every_helm, helms_of_main_paths
 from tests.support.live import is_adopted, patch, state, version
 from tests.support.objects import (
     claim,
@@ -45,7 +45,7 @@ def start_slow_deploy(site, verb, timeout="60s"):
 
 
 @pytest.mark.main_path
-@every_helm
+@helms_of_main_paths
 def test_one_word_more_adopts_and_deploys_with_helms_own_flags_and_stdout(site):
     uid = site.create(config_map("conf"))["metadata"]["uid"]
     command = (
@@ -66,7 +66,10 @@ def test_one_word_more_adopts_and_deploys_with_helms_own_flags_and_stdout(site):
 def test_with_nothing_to_adopt_it_is_plain_helm(site):
     chart = site.chart(config_map("conf"))
 
-    assert site.adopt("install", "app", chart, "-l", "team=a").stderr == ""
+    assert (
+        site.adopt("install", "app", chart, "-l", "team=a").stderr
+        == "Helm will create 1, change 0 and delete 0 objects.\n"
+    )
     failed = site.adopt(
         "upgrade", "app", site.chart(config_map("conf"), failing_hook("pre-upgrade")), site.atomic, expect=1
     )

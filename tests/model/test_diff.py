@@ -1,3 +1,4 @@
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -19,11 +20,11 @@ def diff(before, after, secrets=None, ref=WORKLOAD):
     return [(each.key, each.before, each.after) for each in diff_objects(ref, before, after, secrets)]
 
 
-def test_list_items_are_matched_by_name():
+def test_list_items_are_matched_by_name_and_a_new_order_is_a_change():
     before = {"env": [{"name": "A", "value": "1"}, {"name": "B", "value": "1"}]}
     after = {"env": [{"name": "B", "value": "2"}, {"name": "A", "value": "1"}]}
 
-    assert diff(before, after) == [("env[name=B].value", "1", "2")]
+    assert diff(before, after) == [("env[name=B].value", "1", "2"), ("env[order]", ["A", "B"], ["B", "A"])]
 
 
 def test_secret_values_are_hidden_wherever_they_stand():
@@ -55,3 +56,31 @@ def test_printable_text_has_no_control_character(text):
 
     assert not any(ord(each) < 0x20 or 0x7F <= ord(each) <= 0x9F or each == "\u202e" for each in shown)
     assert shown.endswith(r"\x1b\x9b\n\u202e")
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        *({"env": [{"name": name, "value": "s3cr3t"}]} for name in ("DB_PASS", "MYSQL_PWD", "dbPass", "ADMIN_PW")),
+        {"env": [{"name": "URL", "value": "postgres://user:s3cr3t@db/shop"}]},
+        {"env": [{"name": "DSN", "value": "user:s3cr3t@tcp(db:3306)/shop"}]},
+        {"args": ["--password=s3cr3t", "--db-token", "s3cr3t"]},
+        {"command": ["sh", "-c", "login --password s3cr3t && PGPASSWORD=s3cr3t psql"]},
+        {"data": {"app.ini": 'level = debug\ndb_password = "s3cr3t s3cr3t"\n'}},
+    ],
+)
+def test_a_credential_outside_a_secret_is_hidden_before_and_after(value):
+    assert diff({}, value)
+    assert "s3cr3t" not in str([diff({}, value), diff(value, {})])
+
+
+def test_what_only_looks_like_a_credential_is_shown():
+    value = {"env": [{"name": "BYPASS_CACHE", "value": "http://cache:8080/a@b"}], "args": ["--passive", "yes"]}
+    assert [after for _, _, after in diff({}, value)] == [value["env"][0], value["args"]]
+
+
+@given(st.lists(st.text("abc", min_size=6, max_size=9), max_size=5), st.text("abc", max_size=30))
+def test_the_redactor_finds_what_a_plain_search_does(values, text):
+    secrets = Redactor(values)
+    assert secrets.finds(text) == any(value in text for value in values)
+    assert not any(value in secrets.redact(text) for value in values)

@@ -134,3 +134,20 @@ def test_plain_undo_reverts_the_run_that_wrote_last(site):
 
     site.adopt("undo")
     assert [release_of(site, f"secret/{name}") for name in ("a1", "a2", "b")] == [None, None, "second"]
+
+
+def test_with_a_namespace_undo_and_history_keep_to_it(site):
+    other = site.new_namespace()
+    for namespace in (site.namespace, other):
+        site.create(config_map("conf"), namespace=namespace)
+        site.adopt("app", "cm/conf", "-n", namespace)
+
+    assert len(site.adopt_json("history")["runs"]) == 2
+    assert [run["release"]["namespace"] for run in site.adopt_json("history", "-n", other)["runs"]] == [other]
+    assert site.adopt_json("undo", "--dry-run")["release"]["namespace"] == other
+    assert "no run was made in namespace default" in site.run("kubectl", "adopt", "undo", "-ndefault", expect=1).stderr
+    site.adopt("undo", "-n", site.namespace)
+    assert "is undone already" in site.adopt("undo", f"--namespace={site.namespace}").stdout
+
+    assert not is_adopted(site, "configmap/conf")
+    assert annotations(site, "configmap/conf", other)

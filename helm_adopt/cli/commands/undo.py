@@ -14,7 +14,8 @@ def undo(
     context: typer.Context,
     *,
     run: Annotated[
-        str | None, typer.Argument(metavar="[RUN]", help="A run from `history`. Default: the latest.")
+        str | None,
+        typer.Argument(metavar="[RUN]", help="A run from `history`. Default: the latest; with -n, the latest there."),
     ] = None,
     objects: Annotated[
         list[str] | None, typer.Argument(metavar="[KIND/NAME...]", help="Only these objects of that run.")
@@ -38,7 +39,7 @@ def undo(
 def history(context: typer.Context, output: options.Output = Format.TEXT) -> ExitCode:
     """List past runs.
 
-    Those made on this cluster from this machine, newest first.
+    Those made on this cluster from this machine, newest first. With -n, those in that namespace.
     """
     from helm_adopt.cli.views.formats import show_report
     from helm_adopt.cli.views.history import history_facts, history_lines
