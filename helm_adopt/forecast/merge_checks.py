@@ -20,6 +20,7 @@ from helm_adopt.model.uses import pod_spec_of
 _OPEN_MAPS = frozenset({"data", "binaryData", "nodeSelector", "selector", "matchLabels", "limits", "requests"})
 _OPTIONAL_PARTS = frozenset({"livenessProbe", "readinessProbe", "startupProbe", "command", "args", "envFrom"})
 _SELECTOR = ("spec", "selector")
+_REPLACE = "replace the object in place: deploy once with --force (Helm 4: --force-replace --server-side=false)"
 
 
 def leftover_findings(
@@ -77,14 +78,14 @@ def dropped_findings(live: LiveObject, rendered: Json, result: Json) -> Iterator
         yield blocker(
             Code.INVALID_MERGE,
             f"Helm's patch would remove or overwrite {_names(lost)}, which the chart has: a list has that key twice",
-            "replace the object in place: deploy once with --force (Helm 4: --force-replace --server-side=false)",
+            _REPLACE,
             recreate_remedy(live.ref),
         )
     elif missing:
-        yield warning(
+        yield note(
             Code.INVALID_MERGE,
             f"Helm would report success without {_names([path[1:] for path in missing])}: a list has that key twice",
-            "replace the object in place: deploy once with --force (Helm 4: --force-replace --server-side=false)",
+            _REPLACE,
         )
 
 

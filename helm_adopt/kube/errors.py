@@ -14,7 +14,8 @@ CHECK_ADDRESS = "Check that the context names the right API server."
 # The API server answers 500 to these faults of a request, and would again.
 _DEFINITE = re.compile(
     r"failed to create (typed (patch|live) object|manager for existing fields)|merge key|order in patch list"
-    r"|request is too large|message larger than max|already allocated|illegal base64|cannot (unmarshal|restore)"
+    r"|request is too large|message larger than max|already allocated|duplicate nodePort|range is full"
+    r"|illegal base64|cannot (unmarshal|restore)"
     r"|unrecognized type|quantities must match|unable to parse quantity|cannot be handled as|parsing time"
     r"|cannot convert|failed to convert new object|unable to find api field|list element types"
 )

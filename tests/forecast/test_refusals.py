@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from tests.forecast.pairs import APP, POD, PROXY, env, with_value
+from tests.forecast.pairs import APP, POD, PROXY, RBAC, env, role_ref, with_value
 from tests.support import each_helm, only_helm
 from tests.support.live import patch, widgets
 from tests.support.objects import (
@@ -33,20 +33,20 @@ BROKEN = with_spec(service("broken"), type="NodePort", clusterIP="None")
 
 
 @each_helm
-def test_a_changed_selector_blocks_and_recreate_cures_it_even_if_the_deploy_then_fails(site):
-    site.helm("install", "app", site.chart(with_spec(WEB, replicas=0)))
-    wanted = with_spec(RENAMED, replicas=0)
-    assert "[immutable-field]" in site.adopt("upgrade", "app", site.chart(wanted), expect=3).stderr
+def test_an_immutable_field_blocks_and_recreate_cures_it_even_if_the_deploy_then_fails(site):
+    view, edit = (manifest(f"{RBAC}/v1", "RoleBinding", "b", roleRef=role_ref(name)) for name in ("view", "edit"))
+    site.helm("install", "app", site.chart(view))
+    assert "[immutable-field]" in site.adopt("upgrade", "app", site.chart(edit), expect=3).stderr
     assert statuses(site) == {1: "deployed"}
 
     site.adopt(
-        "upgrade", "app", site.chart(wanted, failing_hook("post-upgrade")), "--recreate", "--yes", site.atomic, expect=1
+        "upgrade", "app", site.chart(edit, failing_hook("post-upgrade")), "--recreate", "--yes", site.atomic, expect=1
     )
-    assert site.get("deployment/web")["spec"]["selector"] == WEB["spec"]["selector"]
+    assert site.get("rolebinding/b")["roleRef"]["name"] == "view"
     assert statuses(site)[3] == "deployed"
 
-    site.adopt("upgrade", "app", site.chart(wanted), "--recreate", "--yes")
-    assert site.get("deployment/web")["spec"]["selector"] == RENAMED["spec"]["selector"]
+    site.adopt("upgrade", "app", site.chart(edit), "--recreate", "--yes")
+    assert site.get("rolebinding/b")["roleRef"]["name"] == "edit"
 
 
 def test_a_hook_that_runs_first_may_clear_the_way_but_not_for_an_invalid_object(site):
