@@ -47,6 +47,7 @@ class ControlPlane:
         return self
 
     def __exit__(self, *_):
+        self.api.close()
         for server in filter(None, (self._apiserver, self._etcd)):
             server.stop()
 
@@ -58,6 +59,7 @@ class ControlPlane:
         """Serve the same etcd at the same address, with another version of Kubernetes if one is given."""
         self._apiserver.stop()
         self.version = version or self.version
+        self.api.close()
         self.api.forget_discovery()
         self._start_apiserver()
 
