@@ -17,7 +17,6 @@ from helm_adopt.health.deploy_blockers import deploy_blockers
 from helm_adopt.health.revision_checks import DeployVerb
 from helm_adopt.helm.deploy_command import DeployCommand
 from helm_adopt.helm.flags import Flag
-from helm_adopt.helm.patches import Method
 from helm_adopt.helm.render import Chart, check_flags, render, render_ahead
 from helm_adopt.kube.pool import both, in_background
 from helm_adopt.model.changes import Change
@@ -80,7 +79,7 @@ def plan_guarded(
     if plan.writes or command.is_dry_run:
         check_flags(session.helm, command.verb, command.flags.without({"--dry-run"}))
     # Helm's own rollback would stop at an object that the failed revision has dropped and not yet deleted.
-    needs_way_back = command.is_atomic and forecast.deletions and deploy.method is not Method.SERVER_SIDE
+    needs_way_back = command.is_atomic and forecast.deletions and deploy.stops_at_unlisted
     if not (exposed or plan.writes or plan.saved or needs_way_back):
         return plan, None
     if target.unreadable and command.is_atomic:

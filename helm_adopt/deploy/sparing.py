@@ -16,7 +16,6 @@ from helm_adopt.forecast.next_deploy import NextDeploy
 from helm_adopt.forecast.release import ReleaseForecast
 from helm_adopt.health.record_guards import check_record_write
 from helm_adopt.helm.manifests import Document
-from helm_adopt.helm.patches import Method
 from helm_adopt.helm.records.record import History, Record
 from helm_adopt.helm.records.steps import manifest_with, manifest_without, plan_manifests
 from helm_adopt.model.commands import listed
@@ -34,7 +33,7 @@ def plan_sparing(session: Session, forecast: ReleaseForecast, options: AdoptionO
     spared = [each for each in forecast.deletions if is_spared(each, options.policy)]
     # An uninstall leaves no revision to roll back to, so what Helm keeps by itself may stay listed.
     leaving = [each.live.ref for each in spared if not (each.is_rendered or (each.is_kept and deploy.verb == "delete"))]
-    unlisted = _unlisted_documents(deploy, forecast.updates) if deploy.verb == "rollback" else []
+    unlisted = _unlisted(deploy, forecast.updates) if deploy.verb == "rollback" and deploy.stops_at_unlisted else []
 
     def manifest(record: Record) -> str:
         text = manifest_without(record, leaving) if any(map(record.lists, leaving)) else record.manifest
@@ -63,13 +62,7 @@ def plan_sparing(session: Session, forecast: ReleaseForecast, options: AdoptionO
     return replace(plan, unasked=frozenset(step.ref for step in plan.steps()))
 
 
-def _unlisted_documents(deploy: NextDeploy, existing: Collection[Ref]) -> list[Document]:
-    """Returns the objects of a rollback that exist, and that its latest revision lacks.
-
-    Client-side Helm fails on them.
-    """
-    if deploy.method is Method.SERVER_SIDE:
-        return []
+def _unlisted(deploy: NextDeploy, existing: Collection[Ref]) -> list[Document]:
     return [document for ref, document in deploy.objects.items() if ref in existing and ref not in deploy.previous]
 
 

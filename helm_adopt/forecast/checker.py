@@ -47,6 +47,12 @@ class Checker:
     def findings(self, seen: Forecast, preview: Preview | None, *, is_adoption: bool) -> Iterator[Finding]:
         """Checks an update. For an object that the release has deployed, what passes today goes on passing."""
         live, result, deploy = seen.live, seen.result, self.predictor.deploy
+        if live.is_terminating and not is_adoption:
+            yield warning(
+                Code.TERMINATING,
+                "it is being deleted, and will be missing after the deploy",
+                "wait until it is gone; Helm then creates it",
+            )
         if result is live.body and not (is_adoption or seen.unsent):
             return
         for finding in rejection_findings(seen, self.secrets, self._find_values):

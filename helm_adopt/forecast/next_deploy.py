@@ -15,7 +15,7 @@ from helm_adopt.helm.manifests import Document
 from helm_adopt.helm.patches import Method, method_of
 from helm_adopt.helm.records.record import History, Record
 from helm_adopt.helm.render import Chart, Rendering, render
-from helm_adopt.helm.versions import FIRST_UPGRADE_DROPS_APPLY_FLAGS, SERVER_DRY_RUN, Version
+from helm_adopt.helm.versions import FIRST_UPGRADE_DROPS_APPLY_FLAGS, ROLLS_BACK_OVER_UNLISTED, SERVER_DRY_RUN, Version
 from helm_adopt.kube.cluster import Lookup
 from helm_adopt.kube.pool import both
 from helm_adopt.model.commands import listed
@@ -60,6 +60,11 @@ class NextDeploy:
     @property
     def events(self) -> frozenset[str]:
         return frozenset({f"pre-{self.verb}", f"post-{self.verb}"})
+
+    @property
+    def stops_at_unlisted(self) -> bool:
+        """Whether a rollback fails on an object that exists and that the latest revision lacks."""
+        return self.method is not Method.SERVER_SIDE or self.helm_version not in ROLLS_BACK_OVER_UNLISTED
 
     @cached_property
     def program_run_first(self) -> Ref | None:

@@ -76,7 +76,10 @@ def forecast_release(
     """
     cluster, known = session.cluster, deploy.previous_live
     predictor, neighbours = Predictor(cluster, history, deploy), Neighbours(cluster)
-    read = cluster.get_many(ref for ref in (*deploy.objects, *deploy.crds, *deploy.hooks) if ref not in deploy.previous)
+    # Helm sends an object in the chart's API version, which may not be the base revision's.
+    versions = {ref: ref.version for ref in deploy.previous}
+    wanted = (*deploy.objects, *deploy.crds, *deploy.hooks)
+    read = cluster.get_many(ref for ref in wanted if versions.get(ref) != ref.version)
     lookup = Lookup(known.found | read.found, known.unreadable | read.unreadable)
     existing = {ref: standing(lookup.found[ref]) for ref in (*deploy.objects, *deploy.crds) if ref in lookup.found}
     new = [ref for ref in deploy.objects if lookup.is_gone(ref)] if deploy.is_whole else []

@@ -30,6 +30,7 @@ TEMPLATE_NEEDS_VALIDATE = Versions(before=(4,))  # to see the cluster's APIs
 UNINSTALL_WAITS_FOR_ATOMIC = Versions(since=(4,))
 MATCHES_BY_VERSION = Versions(since=(4,), before=(4, 1, 1))  # so it deletes an object whose apiVersion changes
 FIRST_UPGRADE_DROPS_APPLY_FLAGS = Versions(since=(4,), before=(4, 0, 5))  # --force-conflicts and --server-side
+ROLLS_BACK_OVER_UNLISTED = Versions(since=(4, 2))  # an object that exists and that the latest revision lacks
 UNINSTALL_CHECKS_KEYS = Versions(since=(4, 2, 5))
 
 NEWEST: Version = (98,)

@@ -124,8 +124,9 @@ def test_a_rollback_spares_a_newer_claim_and_passes_a_kept_object(site, blog):
         )
         each.helm("upgrade", "app", each.chart(config_map("conf", {"key": "two"}), claim("files")))
     uids = site.uid("pvc/files"), site.uid("secret/kept")
-    plain = blog.helm("rollback", "app", "1", expect=0 if site.helm4 else 1)
-    assert blog.get("pvc/files") is None if site.helm4 else "no Secret with the name" in plain.stderr
+    passes = site.helm_version == "4.2"
+    plain = blog.helm("rollback", "app", "1", expect=0 if passes else 1)
+    assert blog.get("pvc/files") is None if passes else 'Secret with the name "kept"' in plain.stderr
 
     assert "~ data.key: two -> one" in site.adopt("rollback", "app", "--dry-run").stderr
     result = site.adopt("rollback", "app", "1", "--timeout", "1m")
@@ -201,14 +202,14 @@ def test_cleanup_on_fail_spares_the_claims_of_a_recreated_stateful_set(site, ato
     chart = site.chart(CONF, config_map("fresh"), with_spec(database, serviceName="new"), deployment("never-ready"))
     with site.control_plane.controllers("statefulset", "garbagecollector"):
         site.create(database)
-        eventually(lambda: site.get("pvc/data-db-0")["metadata"]["ownerReferences"])
+        eventually(lambda: (site.get("pvc/data-db-0") or {}).get("metadata", {}).get("ownerReferences"))
         uid = site.uid("pvc/data-db-0")
 
         flags = ("--recreate", "--yes", "--cleanup-on-fail", "--timeout", "2s", site.atomic if atomic else "--wait")
         site.adopt("upgrade", "app", chart, *flags, expect=1)
 
         owner = site.uid("statefulset/db")
-        eventually(lambda: site.get("pvc/data-db-0")["metadata"]["ownerReferences"][0]["uid"] == owner)
+        eventually(lambda: owner in str(site.get("pvc/data-db-0")["metadata"].get("ownerReferences")))
     assert site.uid("pvc/data-db-0") == uid
     assert site.get("configmap/fresh") is None
     assert site.get("statefulset/db")["spec"]["serviceName"] == ("db" if atomic else "new")

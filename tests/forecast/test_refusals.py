@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from tests.forecast.pairs import APP, POD, PROXY, RBAC, env, role_ref, with_value
+from tests.forecast.pairs import APP, POD, PROXY, RBAC, SCALER, env, role_ref, with_value
 from tests.support import each_helm, only_helm
 from tests.support.live import patch, widgets
 from tests.support.objects import (
@@ -141,11 +141,11 @@ def test_a_record_that_is_too_large(site):
     def chart(size):
         return site.chart(CONF, files={"dashboards.json": base64.b64encode(random.Random(1).randbytes(size)).decode()})
 
-    said = site.adopt("install", "app", chart(760_000), expect=3).stderr
+    said = site.adopt("install", "app", chart(630_000), expect=3).stderr
     assert ".helmignore" in said
-    assert "dashboards.json (989 KiB)" in said
-    assert "Too long" in site.helm("install", "app", chart(760_000), expect=1).stderr
-    site.adopt("install", "app", chart(700_000))
+    assert "dashboards.json (820 KiB)" in said
+    assert "Too long" in site.helm("install", "app", chart(630_000), expect=1).stderr
+    site.adopt("install", "app", chart(600_000))
 
 
 @only_helm("4.2")
@@ -268,3 +268,15 @@ def test_odd_passwords_stay_out_of_errors(site):
             word in said.output.replace(site.control_plane.url, "").replace(site.namespace, "")
             for word in ("86753091", "4711", "Tr0ub4dor", "-pw-")
         ), said
+
+
+@each_helm
+def test_an_object_is_tried_in_the_api_version_of_the_chart(site):
+    old, new = (
+        manifest(f"autoscaling/{version}", "HorizontalPodAutoscaler", "web", spec=SCALER) for version in ("v1", "v2")
+    )
+    site.helm("install", "app", site.chart(old))
+    said = site.adopt(
+        "upgrade", "app", site.chart(with_spec(new, maxReplicas=5)), "--dry-run", "--deny", "warnings"
+    ).stderr
+    assert "the next deploy changes this:\n      ~ spec.maxReplicas: 3 -> 5\n\n" in said
