@@ -29,13 +29,14 @@ class Takeover:
         options: AdoptionOptions,
         templates: Mapping[Ref, str],
     ) -> None:
-        self._session, self._release, self._old, self._templates = session, release, options.from_release, templates
+        self._session, self._release, self._templates = session, release, templates
         self._options = options
         self._objects = {live.ref: live for live in objects}
         self._lookup = lookup = OwnerLookup(session, options.gitops_context, own=release)
         lookup.examine(objects)
         self._gitops = GitopsHandover(lookup, pause=options.pause_gitops)
-        self._move = Move(session, lookup.releases, self._old, release, objects) if self._old else None
+        old = options.from_release
+        self._move = Move(session, lookup.releases, old, release, objects) if old else None
 
     def owners(self, ref: Ref) -> tuple[Owner, ...]:
         return self._lookup.owners(self._objects[ref])
@@ -62,7 +63,8 @@ class Takeover:
 
     def preparation(self, refs: Sequence[Ref]) -> Plan:
         """Plans what comes before the keys: the pause, then the old release's records."""
-        pause = self._gitops.plan([self._objects[ref] for ref in refs if ref in self._objects])
+        rest = [ref for ref in self._templates if ref not in self._objects]
+        pause = self._gitops.plan([self._objects[ref] for ref in refs if ref in self._objects], self._release, rest)
         if self._move is None:
             return pause
         return self._move.plan(refs, self._options.gitops_context, is_pausing=self._options.pause_gitops).after(pause)
@@ -70,7 +72,8 @@ class Takeover:
     def _release_findings(self, live: LiveObject) -> Iterator[Finding]:
         template, commands = self._templates.get(live.ref, ""), self._session.commands
         for claim in self._lookup.release_claims(live):
-            if claim.stored.release != self._old or claim.membership is Membership.NONE:
+            is_moving = self._move is not None and claim.stored.address == self._move.old_address
+            if not is_moving or claim.membership is Membership.NONE:
                 yield from release_findings(claim, self._release, template, commands)
         yield from unchecked_releases(self._lookup.releases.unchecked.get(live.ref))
         yield from self._move.findings(live.ref) if self._move else ()

@@ -7,12 +7,15 @@ from dataclasses import replace
 
 from helm_adopt.gitops.parents import parent_findings
 from helm_adopt.gitops.pause import Pauser, opt_out_edits
+from helm_adopt.gitops.prune_checks import claims_by_label, guard_commands, namesake_warning
 from helm_adopt.gitops.select import words_by_namespace
 from helm_adopt.model.commands import listed
 from helm_adopt.model.findings import Code, Finding, blocker, warning
 from helm_adopt.model.objects import LiveObject
 from helm_adopt.model.plan import Outcome, Plan
+from helm_adopt.model.refs import Ref, Release
 from helm_adopt.model.steps import Edit
+from helm_adopt.owners.application_sets import way_out_of_set
 from helm_adopt.owners.argo_flux import PAUSABLE, TRACKING_ID, GitopsApp, deletion_guards
 from helm_adopt.owners.claim_checks import Claim, doubt_findings
 from helm_adopt.owners.lookup import OwnerLookup
@@ -34,7 +37,7 @@ class GitopsHandover:
         manages = f"{claim.who} manages it"
         if not self.is_stopped(claim):
             if claim.source and (app := GitopsApp(claim.source)).is_syncing and not app.is_switched_on:
-                manages += "; its auto-sync is off, but a sync is still running"
+                manages += f"; {app.when_off}, but a sync is still running"
             yield blocker(Code.GITOPS_OWNER, f"{manages} ({claim.evidence[0]}). {claim.threat}", *self._ways_out(claim))
             yield from doubt_findings(claim)
             return
@@ -49,7 +52,8 @@ class GitopsHandover:
             yield from deletion_guards(live, claim.rule)
             yield from opt_out_edits(live) if claim.rule is FLUX_KUSTOMIZATION else ()
 
-    def plan(self, objects: Sequence[LiveObject]) -> Plan:
+    def plan(self, objects: Sequence[LiveObject], release: Release, rest: Sequence[Ref]) -> Plan:
+        """Plans the pause for the objects that the release takes. `rest` are its chart's other objects."""
         pauser = Pauser()
         by_owner: dict[str, tuple[Claim, list[LiveObject]]] = {}
         for live in objects:
@@ -58,8 +62,15 @@ class GitopsHandover:
                 if self._pause and claim.rule is not FLUX_KUSTOMIZATION and not claim.on_hub:
                     pauser.stop_owner(self._lookup, live, claim)
         plan = pauser.edits.plan("pause", Outcome.PAUSE, self._lookup.session).plan
-        next_steps = (step for claim, members in by_owner.values() for step in self._next_steps(claim, members))
-        return replace(plan, next_steps=tuple(next_steps), all_named=not plan.writes)
+        findings, next_steps = [], []
+        for claim, members in by_owner.values():
+            app = GitopsApp(claim.source) if claim.source else None
+            if app and any(claims_by_label(app, live, release.name) for live in members):
+                findings.append(namesake_warning(app, release.name))
+                guards = guard_commands((LiveObject(ref, {}) for ref in rest), self._lookup.session.commands)
+                next_steps += [f"Once Helm has created them, keep Argo CD from deleting these: {e}" for e in guards]
+            next_steps += self._next_steps(claim, members)
+        return replace(plan, findings=tuple(findings), next_steps=tuple(next_steps), all_named=not plan.writes)
 
     def _stopped(self, live: LiveObject) -> list[Claim]:
         claims = self._lookup.claims(live)
@@ -89,7 +100,7 @@ class GitopsHandover:
         else:
             yield "if it is gone, or you have stopped it another way: --allow gitops-owner"
         if claim.rule.installs_releases:
-            yield f"to take over its whole release: {claim.rule.hand_over}"
+            yield f"to take over its whole release: {claim.hand_over}"
 
     def _next_steps(self, claim: Claim, members: list[LiveObject]) -> Iterator[str]:
         yield f"Remove from Git, for {claim.who}: {listed([str(live.ref) for live in members], 20)}"
@@ -108,12 +119,12 @@ class GitopsHandover:
     def _way_to_drop(self, claim: Claim, source: LiveObject) -> str:
         if claim.rule is not ARGO_CD:
             return "To drop the whole HelmRelease, delete it while it is suspended, or Flux uninstalls its release."
-        for parent in self._lookup.above(claim).claims(source):
+        above = self._lookup.above(claim)
+        for parent in above.claims(source):
             if parent.rule is APPLICATION_SET:
-                return (
-                    f"To drop the whole Application, which {parent.name} would create again after a delete: "
-                    f"{parent.rule.hand_over}."
-                )
+                found = above.source_of(source, parent).objects
+                way = way_out_of_set(found[0], source) if found else parent.hand_over
+                return f"To drop the whole Application, which {parent.name} would create again after a delete: {way}."
         name = f"{source.ref.namespace}/{source.ref.name}"
         return f"To drop the whole Application, never cascade: argocd app delete {name} --cascade=false"
 

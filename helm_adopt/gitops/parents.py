@@ -11,18 +11,25 @@ from helm_adopt.model.errors import AdoptError
 from helm_adopt.model.findings import Code, Finding, Severity, blocker, warning
 from helm_adopt.model.objects import LiveObject
 from helm_adopt.model.refs import Ref
+from helm_adopt.owners.application_sets import (
+    set_gives_auto_sync,
+    set_ignores_policy,
+    set_keeps_skipping,
+    set_never_updates,
+    set_starts_syncs,
+)
 from helm_adopt.owners.argo_flux import (
     PAUSABLE,
+    SKIP_RECONCILE,
     GitopsApp,
     is_opted_out,
     parent_ignores_policy,
-    set_gives_auto_sync,
-    set_ignores_policy,
-    set_never_updates,
 )
 from helm_adopt.owners.claim_checks import Claim
 from helm_adopt.owners.lookup import OwnerLookup
 from helm_adopt.owners.table import APPLICATION_SET, ARGO_CD, FLUX_KUSTOMIZATION
+
+_PRESERVE = f"add {SKIP_RECONCILE} to the ApplicationSet's spec.preservedFields.annotations, where it is defined"
 
 
 def parent_findings(lookup: OwnerLookup, live: LiveObject, claim: Claim) -> list[Finding]:
@@ -55,13 +62,22 @@ def leaves_alone(claim: Claim, child: LiveObject) -> bool:
 
 
 def application_set_findings(
-    lookup: OwnerLookup, live: LiveObject, claim: Claim, *, is_defined_as_on: bool
+    lookup: OwnerLookup, live: LiveObject, claim: Claim, *, is_defined_as_on: bool, is_pausing: bool = False
 ) -> Iterator[Finding]:
     found, child = lookup.source_of(live, claim), live.ref
     application_set = next(iter(found.objects), None)
+    parent = f"{claim.name} in namespace {child.namespace}"
+    if set_starts_syncs(application_set, live):
+        yield _rolling_sync_blocker(lookup, live, parent)
+        return
+    if application_set and not is_pausing and GitopsApp(live).is_skipped:
+        if set_keeps_skipping(application_set, live):
+            return
+        if GitopsApp(live).is_switched_on and not set_never_updates(application_set):
+            yield blocker(Code.GITOPS_OWNER, f"{parent} would take skip-reconcile off {child} again", _PRESERVE)
+            return
     if application_set and set_ignores_policy(application_set, child):
         return
-    parent = f"{claim.name} in namespace {child.namespace}"
     unread = f" (it could not be read: {found.problem})" if found.problem else ""
     setting = f"{{name: {child.name}, jsonPointers: [/spec/syncPolicy]}}"
     remedy = f"add this to the ApplicationSet's spec.ignoreApplicationDifferences, where it is defined: {setting}"
@@ -74,6 +90,17 @@ def application_set_findings(
         known = "; its template has none, though a generator or a templatePatch can add it" if application_set else ""
         message = f"{parent} decides whether {child} has auto-sync{unread}{known}"
         yield warning(Code.GITOPS_OWNER, message, f"to be sure, {remedy}")
+
+
+def _rolling_sync_blocker(lookup: OwnerLookup, live: LiveObject, parent: str) -> Finding:
+    child, commands = live.ref, lookup.session.commands
+    skip = commands.kubectl("annotate", str(child), f"{SKIP_RECONCILE}=true", "--overwrite", namespace=child.namespace)
+    return blocker(
+        Code.GITOPS_OWNER,
+        f"{parent} has the strategy RollingSync, so it syncs {child} at the next commit, with auto-sync off too",
+        "change its spec.strategy.rollingSync.steps, where it is defined, so that none selects this Application",
+        f"or, which also holds up its later steps, {_PRESERVE}, and then: {skip}",
+    )
 
 
 def _holds_by_itself(live: LiveObject, claim: Claim) -> bool:

@@ -9,6 +9,7 @@ from helm_adopt.gitops.edits import ClusterPlan, PauseEdits
 from helm_adopt.gitops.parents import application_set_findings, leaves_alone, parent_unpause_findings
 from helm_adopt.gitops.pause_mark import PauseMark, Switch
 from helm_adopt.gitops.select import application_set_refusal, deployed_objects, owner_lookup_for
+from helm_adopt.gitops.waits import wait_until_idle
 from helm_adopt.kube.references import find_objects
 from helm_adopt.model.commands import counted, listed
 from helm_adopt.model.errors import AdoptError
@@ -16,7 +17,7 @@ from helm_adopt.model.findings import Code, Finding, Severity, blocker, warning
 from helm_adopt.model.objects import LiveObject
 from helm_adopt.model.plan import Outcome
 from helm_adopt.model.refs import Ref
-from helm_adopt.model.steps import Edit, Wait, edits_to
+from helm_adopt.model.steps import Edit, edits_to
 from helm_adopt.owners.argo_flux import APPLICATION_SET_KIND, PAUSABLE, GitopsApp, is_opted_out, rule_of
 from helm_adopt.owners.claim_checks import Claim, doubt_findings
 from helm_adopt.owners.lookup import OwnerLookup
@@ -132,19 +133,10 @@ class Pauser:
             self.edits.notes.append(_reach(app, child))
         else:
             self.edits.say(lookup, live)
-            self.edits.notes.append(f"{live.ref.located} is paused already: {app.how_paused or 'auto-sync is off'}.")
-        if app.is_syncing or (app.is_argo and app.is_switched_on):
-            read_back = ((switch.path, None),) if app.is_switched_on else ()
-            wait = Wait(
-                live.ref,
-                live.uid,
-                "to finish its sync, with auto-sync off",
-                "Let the sync finish, or stop it with `argocd app terminate-op`, then run the command again. "
-                "If auto-sync is on again, `owner` shows what manages the Application.",
-                ((("operation",), None), *read_back),
-                self._timeout,
-            )
-            self.edits.wait(lookup, live, wait)
+            if not any(finding.blocks for finding in self._stopped[live.ref]):
+                self.edits.notes.append(f"{live.ref.located} is paused already: {app.how_paused or app.when_off}.")
+        if app.is_syncing or app.is_switched_on:  # a sync may start between our read and our write
+            self.edits.wait(lookup, live, wait_until_idle(app, self._timeout))
 
     def _note_holder(self, lookup: OwnerLookup, app: GitopsApp, holder: Ref, *, is_child: bool) -> None:
         holders = self._holders.setdefault(app.live.ref, set())
@@ -184,7 +176,7 @@ class Pauser:
             if not claim.counts:
                 yield from (replace(each, message=f"{live.ref}: {each.message}") for each in doubt_findings(claim))
             elif claim.rule is APPLICATION_SET:
-                yield from application_set_findings(lookup, live, claim, is_defined_as_on=True)
+                yield from application_set_findings(lookup, live, claim, is_defined_as_on=True, is_pausing=True)
             elif claim.rule in PAUSABLE:
                 if not leaves_alone(claim, live):
                     yield from self.stop_owner(lookup, live, claim, is_child=True)

@@ -72,7 +72,7 @@ class _Resumer:
             return
         if live.ref.group_kind == APPLICATION_SET_KIND:
             self.findings.append(application_set_refusal(lookup, live, "resume"))
-        else:
+        elif not self.resume_for_missing(live.ref):  # Helm may have replaced the marks that led to its owner
             self.edits.say(lookup, live)
             self.edits.notes.append(f"No sign that Argo CD or Flux manages {live.ref}.")
 

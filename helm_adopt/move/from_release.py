@@ -30,11 +30,14 @@ class Move:
         self, session: Session, releases: ReleaseLookup, old: Release, new: Release, objects: Sequence[LiveObject]
     ) -> None:
         if old == new:
-            raise AdoptError(
-                f"--from-release names the release that adopts, {new}", "Give the old one as NAMESPACE/NAME."
-            )
+            apart = releases.kept_apart(new, "")
+            advice = "Give the old one as NAMESPACE/NAME."
+            if apart.history.records:
+                advice = f"To take over from the records that Flux keeps of it: --from-release {apart.address}"
+            raise AdoptError(f"--from-release names the release that adopts, {new}", advice)
         self._session, self._new = session, new
         self._stored = stored = readable_release(releases.stored(old))
+        self.old_address = stored.address
         self._named = {live.ref for live in objects if releases.named_by(live) == old}
         self._held = {
             live.ref for live in objects if stored.membership_of(live.ref) in {Membership.LISTS, Membership.EARLIER}

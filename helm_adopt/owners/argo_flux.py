@@ -10,13 +10,16 @@ from typing import Any
 from helm_adopt.model.objects import LiveObject, annotation_path, value_at
 from helm_adopt.model.refs import Json, Ref, Release
 from helm_adopt.model.steps import Edit, edits_to
+from helm_adopt.owners.releases import INSTANCE_LABEL
 from helm_adopt.owners.rule import Rule
 from helm_adopt.owners.table import ARGO_CD, FLUX_HELM_RELEASE, FLUX_KUSTOMIZATION
 
 PAUSABLE = (ARGO_CD, FLUX_KUSTOMIZATION, FLUX_HELM_RELEASE)
 
 TRACKING_ID = "argocd.argoproj.io/tracking-id"
+ARGO_LABELS = ("argocd.argoproj.io/instance", "applications.argoproj.io/app-name")
 SYNC_OPTIONS = "argocd.argoproj.io/sync-options"
+SKIP_RECONCILE = "argocd.argoproj.io/skip-reconcile"
 FLUX_RECONCILE = "kustomize.toolkit.fluxcd.io/reconcile"
 FLUX_PRUNE = "kustomize.toolkit.fluxcd.io/prune"
 APPLICATION_SET_KIND = ("argoproj.io", "ApplicationSet")
@@ -25,6 +28,9 @@ AUTOMATED = ("spec", "syncPolicy", "automated")
 _IN_CLUSTER = "https://kubernetes.default.svc"
 _POLICY_POINTERS = {"/spec", "/spec/syncPolicy", "/spec/syncPolicy/automated"}
 _LONGEST_RELEASE_NAME = 53
+_GO_TRUE = {"1", "t", "T", "true", "True", "TRUE"}
+_OPT_OUTS = {FLUX_RECONCILE: "disabled", "kustomize.toolkit.fluxcd.io/ssa": "Ignore"}
+_UNMET_PREREQUISITES = {"DependencyNotReady", "ArtifactFailed", "SourceNotReady", "ValuesError"}
 
 
 def rule_of(ref: Ref) -> Rule | None:
@@ -47,6 +53,23 @@ class GitopsApp:
         ref = self.live.ref
         return f"{'Application ' if self.is_argo else ''}{ref.namespace}/{ref.name}"
 
+    @property
+    def controller_namespace(self) -> str:
+        """Argo CD's own namespace. Empty for an Application that no recent Argo CD has reconciled."""
+        return str(self.live.at("status", "controllerNamespace") or "")
+
+    def is_called(self, instance: str) -> bool:
+        """Whether a mark with this text may mean the Application: NAME in Argo CD's namespace, else NAMESPACE_NAME."""
+        ref, home = self.live.ref, self.controller_namespace
+        if instance == ref.name:
+            return home in {"", ref.namespace}
+        return instance == f"{ref.namespace}_{ref.name}" and home != ref.namespace
+
+    def tracks_by_label(self, live: LiveObject) -> bool:
+        """Whether the Application knows one of its objects only by the instance label, as Argo CD 2 does by default."""
+        has_other_mark = TRACKING_ID in live.annotations or not live.labels.keys().isdisjoint(ARGO_LABELS)
+        return self.is_argo and not has_other_mark and self.is_called(live.labels.get(INSTANCE_LABEL, ""))
+
     @cached_property
     def members(self) -> list[Ref] | None:
         """The objects on its own list; None while it keeps no list."""
@@ -55,7 +78,7 @@ class GitopsApp:
         )
         if listing is None and (self.is_argo or self.live.at("status", "inventory") is None):
             return None
-        return [(_argo_member if self.is_argo else _flux_member)(each) for each in _maps(listing)]
+        return [(_argo_member if self.is_argo else _flux_member)(each) for each in maps_in(listing)]
 
     @cached_property
     def _places(self) -> set[tuple[str, str, str, str]]:
@@ -67,13 +90,16 @@ class GitopsApp:
 
     @cached_property
     def _out_of_git(self) -> set[Ref]:
-        entries = _maps(self.live.at("status", "resources")) if self.is_argo else ()
+        entries = maps_in(self.live.at("status", "resources")) if self.is_argo else ()
         refs = [_argo_member(entry) for entry in entries if entry.get("requiresPruning") is True]
         return {*refs, *(replace(ref, namespace="") for ref in refs)}
 
+    def would_prune(self, ref: Ref) -> bool:
+        return ref in self._out_of_git
+
     def has_let_go(self, live: LiveObject) -> bool:
         """Whether an object has left Git. An Application goes on listing one that it may not delete."""
-        return live.ref in self._out_of_git and is_guarded(live, ARGO_CD)
+        return self.would_prune(live.ref) and is_guarded(live, ARGO_CD)
 
     def deploys_to(self, server: str, *, runs_there: bool) -> bool | None:
         """Whether it deploys to the cluster at this URL. None when its destination does not tell."""
@@ -82,9 +108,7 @@ class GitopsApp:
         url = str(self.live.at("spec", "destination", "server") or "").rstrip("/")
         if url.startswith(_IN_CLUSTER) or self.live.at("spec", "destination", "name") == "in-cluster":
             return runs_there
-        if url == server.rstrip("/"):
-            return True
-        return False if url and runs_there else None
+        return True if url == server.rstrip("/") else None  # Argo CD may know any cluster by any URL, even its own
 
     def touches(self, namespace: str) -> bool:
         targets = (self.live.at("spec", "destination", "namespace"), self.live.at("spec", "targetNamespace"))
@@ -92,20 +116,30 @@ class GitopsApp:
 
     @property
     def is_syncing(self) -> bool:
-        return self.is_argo and self.live.at("operation") is not None
+        if self.is_argo:
+            return self.live.at("operation") is not None
+        return is_reconciling(self.live.at("status", "conditions"))
+
+    @property
+    def is_skipped(self) -> bool:
+        return self.is_argo and self.live.annotations.get(SKIP_RECONCILE) in _GO_TRUE
 
     @property
     def is_switched_on(self) -> bool:
         if not self.is_argo:
             return not self.live.at("spec", "suspend")
-        return _is_automated(self.live.at(*AUTOMATED))
+        return is_automated(self.live.at(*AUTOMATED))
 
     @property
     def how_paused(self) -> str:
-        if self.is_argo and self.live.annotations.get("argocd.argoproj.io/skip-reconcile") == "true":
+        if self.is_skipped:
             return "skip-reconcile is set"
         if self.is_switched_on or self.is_syncing:
             return ""
+        return self.when_off
+
+    @property
+    def when_off(self) -> str:
         return "auto-sync is off" if self.is_argo else "it is suspended"
 
     @property
@@ -118,18 +152,31 @@ class GitopsApp:
         return Release(name, str(target or ref.namespace))
 
     @property
+    def storage(self) -> Release:
+        """Where a HelmRelease keeps its release's records: beside itself by default, wherever the release is."""
+        return replace(self.release, namespace=str(self.live.at("spec", "storageNamespace") or self.live.ref.namespace))
+
+    @property
     def last_revision(self) -> int | None:
         """The newest revision that a HelmRelease knows as its own."""
-        history = _maps(self.live.at("status", "history"))
+        history = maps_in(self.live.at("status", "history"))
         revision = history[0].get("version") if history else self.live.at("status", "lastReleaseRevision")
         return revision if isinstance(revision, int) else None
 
 
-def _is_automated(setting: Any) -> bool:
+def is_reconciling(conditions: Any) -> bool:
+    """Whether Flux's conditions show a reconcile under way. Reconciling also stays true between two attempts."""
+    by_type = {each.get("type"): each for each in maps_in(conditions)}
+    reconciling, ready = by_type.get("Reconciling", {}), by_type.get("Ready", {})
+    is_waiting = reconciling.get("reason") == "ProgressingWithRetry" or ready.get("reason") in _UNMET_PREREQUISITES
+    return reconciling.get("status") == "True" and not is_waiting
+
+
+def is_automated(setting: Any) -> bool:
     return setting is not None and value_at(setting, ("enabled",)) is not False
 
 
-def _maps(value: Any) -> list[Json]:
+def maps_in(value: Any) -> list[Json]:
     return [each for each in value if isinstance(each, dict)] if isinstance(value, list) else []
 
 
@@ -156,8 +203,20 @@ def tracked_instance(live: LiveObject) -> str:
     return instance if is_own else ""
 
 
+def opt_out_of(live: LiveObject) -> str:
+    """Returns the label or annotation that keeps a Kustomization from applying and pruning the object, if any."""
+    for key, value in _OPT_OUTS.items():
+        if value.lower() in (live.labels.get(key, "").lower(), live.annotations.get(key, "").lower()):
+            return f"{key.partition('/')[2]}: {value}"
+    return ""
+
+
 def is_opted_out(live: LiveObject) -> bool:
-    return "disabled" in (live.labels.get(FLUX_RECONCILE, "").lower(), live.annotations.get(FLUX_RECONCILE, "").lower())
+    return bool(opt_out_of(live))
+
+
+def sync_options(live: LiveObject) -> list[str]:
+    return [option.strip() for option in live.annotations.get(SYNC_OPTIONS, "").split(",") if option.strip()]
 
 
 def deletion_guards(live: LiveObject, rule: Rule) -> list[Edit]:
@@ -166,7 +225,7 @@ def deletion_guards(live: LiveObject, rule: Rule) -> list[Edit]:
         return edits_to(live, {annotation_path(FLUX_PRUNE): "disabled"}, "Flux will not delete it")
     if rule is not ARGO_CD:
         return []
-    options = [option.strip() for option in live.annotations.get(SYNC_OPTIONS, "").split(",") if option.strip()]
+    options = sync_options(live)
     guards = ["Prune=false", "Delete=false"]
     if set(guards) <= set(options):
         return []
@@ -179,22 +238,9 @@ def is_guarded(live: LiveObject, rule: Rule) -> bool:
     return rule in (ARGO_CD, FLUX_KUSTOMIZATION) and not deletion_guards(live, rule)
 
 
-def _ignores_sync_policy(rule: Json) -> bool:
+def ignores_sync_policy(rule: Json) -> bool:
     paths = [str(path).strip().replace(".", "/") for path in rule.get("jqPathExpressions") or ()]
     return bool(_POLICY_POINTERS.intersection([*map(str, rule.get("jsonPointers") or ()), *paths]))
-
-
-def set_ignores_policy(application_set: LiveObject, child: Ref) -> bool:
-    rules = _maps(application_set.at("spec", "ignoreApplicationDifferences"))
-    return any(rule.get("name") in (None, "", child.name) and _ignores_sync_policy(rule) for rule in rules)
-
-
-def set_gives_auto_sync(application_set: LiveObject) -> bool:
-    return _is_automated(application_set.at("spec", "template", *AUTOMATED))
-
-
-def set_never_updates(application_set: LiveObject) -> bool:
-    return application_set.at("spec", "syncPolicy", "applicationsSync") in ("create-only", "create-delete")
 
 
 def parent_ignores_policy(parent: LiveObject, child: Ref) -> bool:
@@ -206,6 +252,6 @@ def parent_ignores_policy(parent: LiveObject, child: Ref) -> bool:
         and rule.get("kind") in ("*", child.kind)
         and rule.get("name") in (None, "", child.name)
         and rule.get("namespace") in (None, "", child.namespace)
-        and _ignores_sync_policy(rule)
-        for rule in _maps(parent.at("spec", "ignoreDifferences"))
+        and ignores_sync_policy(rule)
+        for rule in maps_in(parent.at("spec", "ignoreDifferences"))
     )

@@ -32,6 +32,9 @@ class Claim:
     on_hub: bool = False
     paused: str = ""  # how
     is_handed_over: bool = False  # the mark is left from a hand-over, and still leads `resume` to the owner
+    # Where the rule's own words would mislead about this owner:
+    special_threat: str = ""
+    special_hand_over: str = ""
 
     @property
     def counts(self) -> bool:
@@ -47,6 +50,10 @@ class Claim:
     def threat(self) -> str:
         return f"Will it fight back? {self.rule.fights_back[0].upper()}{self.rule.fights_back[1:]}"
 
+    @property
+    def hand_over(self) -> str:
+        return self.special_hand_over or self.rule.hand_over
+
     def doubted(self, status: ClaimStatus, doubt: str) -> Claim:
         return replace(self, status=status, doubt=doubt)
 
@@ -57,7 +64,8 @@ class Claim:
         evidence = (*self.evidence, f"not confirmed: {self.doubt}") if self.doubt else self.evidence
         fights_back = f"not while it is paused ({self.paused})" if self.paused else self.rule.fights_back
         holds = self.status is ClaimStatus.HOLDS
-        return Owner(self.rule.tool, self.name, evidence, fights_back, self.rule.hand_over, holds, parent)
+        fights_back = self.special_threat or fights_back
+        return Owner(self.rule.tool, self.name, evidence, fights_back, self.hand_over, holds, parent)
 
 
 @lru_cache(maxsize=4096)

@@ -3,27 +3,29 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
+from helm_adopt.model.commands import listed
 from helm_adopt.model.keys import RELEASE_NAME
 from helm_adopt.model.objects import LiveObject
-from helm_adopt.owners.argo_flux import TRACKING_ID, GitopsApp, is_guarded, is_opted_out, tracked_instance
+from helm_adopt.owners.application_sets import set_starts_syncs
+from helm_adopt.owners.argo_flux import (
+    APPLICATION_SET_KIND,
+    ARGO_LABELS,
+    TRACKING_ID,
+    GitopsApp,
+    is_guarded,
+    opt_out_of,
+    tracked_instance,
+)
+from helm_adopt.owners.argo_names import ARGO_NAMESPACES, Candidate, meant_applications
 from helm_adopt.owners.cache import Found, GroupKind, OwnerObjects
 from helm_adopt.owners.claim_checks import Claim, ClaimStatus
 from helm_adopt.owners.releases import INSTANCE_LABEL
 from helm_adopt.owners.rule import Rule
 from helm_adopt.owners.table import ARGO_CD, FLUX_HELM_RELEASE, FLUX_KUSTOMIZATION
 
-_ARGO_LABELS = ("argocd.argoproj.io/instance", "applications.argoproj.io/app-name")
-_ARGO_NAMESPACES = ("argocd", "openshift-gitops")
 CRD = ("apiextensions.k8s.io", "CustomResourceDefinition")
-
-
-@dataclass(frozen=True)
-class _Candidate:
-    app: GitopsApp
-    on_hub: bool
-    deploys_here: bool | None
 
 
 class GitopsLookup:
@@ -35,8 +37,8 @@ class GitopsLookup:
     def confirm(self, live: LiveObject, rule: Rule, marked: Claim | None) -> Claim | None:
         """Checks a rule's claim against the owner's own object. `marked` is what the object's marks alone say."""
         claim = self._argo(live, marked) if rule is ARGO_CD else self._flux(live, rule, marked)
-        if claim and rule is FLUX_KUSTOMIZATION and is_opted_out(live):
-            return replace(claim, paused="the object has reconcile: disabled")
+        if claim and rule is FLUX_KUSTOMIZATION and (opt_out := opt_out_of(live)):
+            return replace(claim, paused=f"the object has {opt_out}")
         if claim and claim.counts and claim.source and self._place_of(claim).app(claim.source).has_let_go(live):
             return claim.left_over(ClaimStatus.DISMISSED, "the object has left Git, and is guarded against deletion")
         return claim
@@ -52,13 +54,10 @@ class GitopsLookup:
         tracked = "" if live.owner_references else tracked_instance(live)
         # Where there is a tracking-id, Argo CD goes by that, and the label is for display.
         labelled = (
-            next(filter(None, map(live.labels.get, _ARGO_LABELS)), "") if TRACKING_ID not in live.annotations else ""
+            next(filter(None, map(live.labels.get, ARGO_LABELS)), "") if TRACKING_ID not in live.annotations else ""
         )
         if marked and (instance := tracked or labelled):
-            candidates, problem = self._applications(instance, live)
-            named = replace(marked, name=f"Application {instance.replace('_', '/')}")
-            # Argo CD prunes what has its tracking-id, so that mark needs no list.
-            return self._by_name(live, named, candidates, problem, needs_list=not tracked)
+            return self._by_instance(live, marked, instance, is_tracking_id=bool(tracked))
         if marked or self._thorough or live.ref.group_kind == CRD:
             return self._by_list(live, ARGO_CD, marked)
         instance = live.labels.get(INSTANCE_LABEL, "")
@@ -66,10 +65,22 @@ class GitopsLookup:
             return None
         candidates, problem = self._applications(instance, live)
         weak = Claim(ARGO_CD, "", (f"label {INSTANCE_LABEL}={instance}",))
-        for each in candidates:
-            if each.app.lists(live.ref) and each.deploys_here is not False:
-                return _by_sole_lister(weak, [each], has_mark=False)
+        if listers := [each for each in candidates if each.app.lists(live.ref) and each.deploys_here is not False]:
+            return _by_sole_lister(live, weak, listers, has_mark=False)
         return weak.doubted(ClaimStatus.SUSPECTED, problem) if problem and not candidates else None
+
+    def _by_instance(self, live: LiveObject, marked: Claim, instance: str, *, is_tracking_id: bool) -> Claim:
+        namesakes, problem = self._applications(instance, live)
+        meant = meant_applications(live, instance, namesakes, is_tracking_id=is_tracking_id)
+        named = replace(marked, name=f"Application {instance.replace('_', '/')}")
+        if len(meant) > 1 and (is_tracking_id or meant[0].app.lists(live.ref)):
+            return named.doubted(ClaimStatus.UNVERIFIED, f"it may be any of {_names(meant)}")
+        # Argo CD prunes what has its tracking-id, so that mark needs no list.
+        claim = self._by_name(live, named, meant, problem, needs_list=not is_tracking_id)
+        if namesakes and not (meant or problem) and claim.status is ClaimStatus.UNVERIFIED:
+            why = "by its namespace, its installation or its destination"
+            return replace(claim, doubt=f"the mark does not fit {_names(namesakes)}, {why}")
+        return claim
 
     def _flux(self, live: LiveObject, rule: Rule, marked: Claim | None) -> Claim | None:
         if not (marked and live.labels.get(f"{_kind_of(rule)[0]}/name")):
@@ -87,7 +98,7 @@ class GitopsLookup:
         return self._by_name(live, named, candidates, problem, needs_list=needs_list)
 
     def _by_name(
-        self, live: LiveObject, claim: Claim, candidates: Sequence[_Candidate], problem: str, *, needs_list: bool
+        self, live: LiveObject, claim: Claim, candidates: Sequence[Candidate], problem: str, *, needs_list: bool
     ) -> Claim:
         possible = [each for each in candidates if each.deploys_here is not False]
         if not possible:
@@ -119,7 +130,7 @@ class GitopsLookup:
             if (each := self._candidate(place, app)).deploys_here is not False
         ]
         if listers:
-            return _by_sole_lister(claim, listers, has_mark=marked is not None)
+            return _by_sole_lister(live, claim, listers, has_mark=marked is not None)
         problem = next(filter(None, (place.every(kind).problem for place in self._places)), "")
         is_copy = rule is ARGO_CD and TRACKING_ID in live.annotations
         if marked and not is_copy and not any(place.serves(kind) for place in self._places):
@@ -129,17 +140,17 @@ class GitopsLookup:
         why = "the tracking-id is a copy from another object" if is_copy else f"no {kind[1]} lists the object"
         return claim.doubted(ClaimStatus.DISMISSED, why) if marked else None
 
-    def _applications(self, instance: str, live: LiveObject) -> tuple[list[_Candidate], str]:
+    def _applications(self, instance: str, live: LiveObject) -> tuple[list[Candidate], str]:
         kind = _kind_of(ARGO_CD)
         namespace, _, name = instance.rpartition("_")
-        candidates: list[_Candidate] = []
+        candidates: list[Candidate] = []
         problem = ""
         for place in self._places:
             unlisted = "" if namespace else place.every(kind, metadata_only=True).problem
             if namespace:
                 namespaces = [namespace]
             elif unlisted:
-                namespaces = list(dict.fromkeys((*_ARGO_NAMESPACES, live.ref.namespace)))
+                namespaces = list(dict.fromkeys((*ARGO_NAMESPACES, live.ref.namespace)))
             else:
                 namespaces = [ref.namespace for ref in place.names(kind).get(name, ())]
             for found in (place.get(kind, each, name) for each in namespaces):
@@ -147,13 +158,13 @@ class GitopsLookup:
                 problem = problem or unlisted or found.problem
         return candidates, problem
 
-    def _candidates(self, place: OwnerObjects, found: Found) -> Iterator[_Candidate]:
+    def _candidates(self, place: OwnerObjects, found: Found) -> Iterator[Candidate]:
         return (self._candidate(place, place.app(live)) for live in found.objects)
 
-    def _candidate(self, place: OwnerObjects, app: GitopsApp) -> _Candidate:
+    def _candidate(self, place: OwnerObjects, app: GitopsApp) -> Candidate:
         server = self._here.session.cluster.transport.server
         runs_here = place.session.cluster.transport.server == server
-        return _Candidate(app, not runs_here, app.deploys_to(server, runs_there=runs_here))
+        return Candidate(app, place, not runs_here, app.deploys_to(server, runs_there=runs_here))
 
     def _absence(self, rule: Rule) -> str:
         kind = _kind_of(rule)
@@ -168,22 +179,44 @@ def _kind_of(rule: Rule) -> GroupKind:
     return rule.source
 
 
+def _names(candidates: Sequence[Candidate]) -> str:
+    return listed(sorted({each.app.name for each in candidates}))
+
+
 def _listed(app: GitopsApp) -> str:
     return f"its status.{'resources' if app.is_argo else 'inventory'} lists the object"
 
 
-def _held(claim: Claim, candidate: _Candidate) -> Claim:
+def _held(claim: Claim, candidate: Candidate) -> Claim:
     app = candidate.app
-    return replace(claim, name=app.name, source=app.live, on_hub=candidate.on_hub, paused=app.how_paused)
+    held = replace(claim, name=app.name, source=app.live, on_hub=candidate.on_hub, paused=app.how_paused)
+    if claim.rule is FLUX_HELM_RELEASE and app.storage != app.release:
+        way = (
+            f"its records are in namespace {app.storage.namespace}, where Helm would make copies of its objects, so "
+            f"deploy the chart in {app.release.namespace} with --from-release {app.storage} --pause-gitops; then "
+            "delete the HelmRelease while it is suspended"
+        )
+        return replace(held, special_hand_over=way)
+    for parent in app.live.owner_references if app.is_argo and held.paused else ():
+        if parent.get("kind") == APPLICATION_SET_KIND[1]:
+            found = candidate.place.get(APPLICATION_SET_KIND, app.live.ref.namespace, str(parent.get("name")))
+            if set_starts_syncs(next(iter(found.objects), None), app.live):
+                return replace(
+                    held, special_threat="yes: at the next commit, when its ApplicationSet's RollingSync syncs it"
+                )
+    return held
 
 
-def _by_sole_lister(claim: Claim, listers: Sequence[_Candidate], *, has_mark: bool) -> Claim:
+def _by_sole_lister(live: LiveObject, claim: Claim, listers: Sequence[Candidate], *, has_mark: bool) -> Claim:
     """Gives the claim to the owner that lists the object, as a doubt if that may deploy to another cluster.
 
     A list has no cluster in it, and an owner may deploy the same names elsewhere.
     """
-    best = max(listers, key=lambda each: each.deploys_here is True)
+    best = max(listers, key=lambda each: (each.deploys_here is True, each.app.tracks_by_label(live)))
     found = replace(_held(claim, best), evidence=(*claim.evidence, _listed(best.app)))
-    if best.deploys_here or (has_mark and len(listers) == 1):
+    # A chart sets the instance label too, so on a Helm release's own object it shows nothing.
+    is_only_helms = RELEASE_NAME in live.annotations and not (has_mark or is_guarded(live, claim.rule))
+    is_labelled = best.app.tracks_by_label(live) and not is_only_helms
+    if best.deploys_here or is_labelled or (has_mark and len(listers) == 1):
         return found
     return found.doubted(ClaimStatus.SUSPECTED, "it lists an object of this name, but perhaps on another cluster")

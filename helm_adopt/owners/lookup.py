@@ -11,7 +11,7 @@ from helm_adopt.model.errors import AdoptError
 from helm_adopt.model.keys import HOOK
 from helm_adopt.model.objects import LiveObject, value_at
 from helm_adopt.model.plan import Owner
-from helm_adopt.model.refs import Ref, Release
+from helm_adopt.model.refs import Ref, Release, is_path_segment
 from helm_adopt.owners.argo_flux import PAUSABLE, GitopsApp
 from helm_adopt.owners.cache import Found, OwnerObjects
 from helm_adopt.owners.claim_checks import Claim, ClaimStatus, claims_from
@@ -35,7 +35,7 @@ class OwnerLookup:
         self.objects = OwnerObjects(session)
         self.hub = OwnerObjects(session.hub(gitops_context)) if gitops_context else None
         self.releases = ReleaseLookup(session, own, thorough=thorough)
-        self._thorough = thorough
+        self._own, self._thorough = own, thorough
         self._gitops = GitopsLookup(self.objects, self.hub, thorough=thorough)
         self._claims: dict[Ref, list[Claim]] = {}
         self._release_claims: dict[Ref, list[ReleaseClaim]] = {}
@@ -52,6 +52,10 @@ class OwnerLookup:
         firsts = {_leads(*pair): pair for pair in marked}
         self.session.cluster.map(lambda pair: self._confirmed(*pair), firsts.values(), "looking up owners")
         self._claims.update({live.ref: self._confirmed(live, claims) for live, claims in marked})
+        for live in new:
+            known = self._release_claims[live.ref]
+            if (apart := self._claim_kept_apart(live)) and all(e.stored.address != apart.stored.address for e in known):
+                known.append(apart)
 
     def claims(self, live: LiveObject) -> list[Claim]:
         self.examine([live])
@@ -60,6 +64,31 @@ class OwnerLookup:
     def release_claims(self, live: LiveObject) -> list[ReleaseClaim]:
         self.examine([live])
         return self._release_claims[live.ref]
+
+    def records_of(self, helm_release: GitopsApp) -> StoredRelease:
+        """Returns a HelmRelease's own records, even where a second release has the same name and namespace."""
+        release, storage = helm_release.release, helm_release.storage
+        if storage == release:
+            return self.releases.stored(release)
+        return self.releases.kept_apart(release, storage.namespace)
+
+    def _claim_kept_apart(self, live: LiveObject) -> ReleaseClaim | None:
+        """Finds records that list the object, and that its keys do not lead to since Flux keeps them elsewhere."""
+        named = self.releases.named_by(live) if _FLUX_NAME in live.labels else None
+        if named is None or live.owner_references:
+            return None
+        if source := self._gitops.helm_release(live).source:
+            if (app := GitopsApp(source)).storage == app.release:
+                return None
+            stored = self.records_of(app)
+        else:  # the records outlive a HelmRelease that was deleted while suspended
+            stored = self.releases.kept_apart(named, "")
+            if stored.error and is_path_segment(beside := live.labels.get(_FLUX_NAMESPACE, "")):
+                stored = self.releases.kept_apart(named, beside)
+            if stored.error:
+                return None  # the HelmRelease's claim is unverified, and blocks
+        claim = ReleaseClaim(stored, live.ref, by_keys=named == stored.release)
+        return claim if claim.counts and stored.address != self._own else None
 
     def installers(self, history: History, new_record: Record | None, objects: Iterable[LiveObject]) -> list[Claim]:
         """Returns the claims of controllers that install this release. `objects` are the release's live ones."""
@@ -74,7 +103,9 @@ class OwnerLookup:
         rendered = self._helm_releases(_labelled_by_flux(record))
         for name, claim in (self._helm_releases(objects) | rendered).items():
             if claim.source:
-                claims += [claim] if GitopsApp(claim.source).release == release else []
+                app = GitopsApp(claim.source)
+                is_its_own = app.release == release and (app.storage == history.release or history.latest is None)
+                claims += [claim] if is_its_own else []
             elif name in rendered or history.latest is None:  # else the labels are left from before a move
                 claims.append(claim)
         return claims
@@ -184,12 +215,13 @@ class OwnerLookup:
         """Checks a HelmRelease's claim against its release's manifest, which was its only list before inventories."""
         if not (claim.source and claim.counts and claim.source.at("status", "inventory") is None):
             return claim
-        own, named = GitopsApp(claim.source).release, self.releases.named_by(live)
+        app, named = GitopsApp(claim.source), self.releases.named_by(live)
+        own = app.release
         is_on_no_manifest = named is None and (live.ref.group_kind == CRD or HOOK in live.annotations)
-        is_half_moved = named == own and bool(claim.paused)
+        is_half_moved = named == own == app.storage and bool(claim.paused)
         if is_on_no_manifest or is_half_moved:
             return claim
-        stored = self.releases.stored(own)
+        stored = self.records_of(app)
         if stored.current and stored.membership_of(live.ref) is Membership.NONE:
             return claim.left_over(ClaimStatus.DISMISSED, f"its {own.located} does not list the object")
         return claim

@@ -34,6 +34,11 @@ class StoredRelease:
     unsearched: AdoptError | None = None  # why other places could not
     namesakes: tuple[History, ...] = ()  # releases of this name that deploy to other namespaces
 
+    @property
+    def address(self) -> Release:
+        """What to give --from-release: the place of the records, which Flux may keep apart from the release."""
+        return self.history.release if self.history.release.namespace else self.release
+
     @cached_property
     def flaws(self) -> dict[int, str]:
         """Why each revision that cannot be read cannot."""
@@ -106,7 +111,7 @@ class ReleaseClaim:
         )
         elsewhere = stored.history.release.namespace not in {"", stored.release.namespace}
         place = (f"its records are in namespace {stored.history.release.namespace}",) if elsewhere else ()
-        hand_over = f"adopt with --from-release {stored.release}, or let go of it with `disown`"
+        hand_over = f"adopt with --from-release {stored.address}, or let go of it with `disown`"
         return Owner(
             HELM.tool, f"release {stored.release}", (keys, manifest, *place), HELM.fights_back, hand_over, is_listed
         )
@@ -124,7 +129,7 @@ def stale_findings(claim: ReleaseClaim) -> Iterator[Finding]:
     if claim.membership is Membership.EARLIER:
         revisions = listed([str(record.revision) for record in stored.readable if record.lists(claim.ref)])
         why += f"; a rollback to revision {revisions} would take it back"
-        remedies = [f"to take it out of those revisions too: --from-release {stored.release}"]
+        remedies = [f"to take it out of those revisions too: --from-release {stored.address}"]
     yield note(Code.STALE_RELEASE, f"its keys name {stored.release.located}, which {why}", *remedies)
     if stored.unsearched:
         message = f"could not look everywhere for records of {stored.release.located}: {stored.unsearched.cause}"
@@ -136,8 +141,11 @@ def release_findings(claim: ReleaseClaim, wanting: Release, template: str, comma
     if not claim.counts:
         yield from stale_findings(claim) if claim.by_keys else ()
         return
+    if other == wanting:
+        yield _second_release_blocker(claim)
+        return
     remedies = []
-    if other.name == wanting.name:
+    if other.name == wanting.name and stored.address == other:
         remedies.append(f"if you only forgot -n: go on using the release where it is, with -n {other.namespace}")
     if claim.membership is Membership.UNREADABLE:
         message = f"its keys name {other.located}, whose records cannot be read: {stored.problem}"
@@ -147,11 +155,22 @@ def release_findings(claim: ReleaseClaim, wanting: Release, template: str, comma
     lost_keys = "" if claim.by_keys else ", which lists it although its keys do not say so"
     uninstall = commands.adopt("uninstall", other.name, namespace=stored.history.release.namespace)
     both = "to keep both: rename the object or turn it off in your chart" + (f" ({template})" if template else "")
-    move = f"to move it here: --from-release {other}"
+    move = f"to move it here: --from-release {stored.address}"
     loss = f", which deletes the data in {stored.data_holders}" if stored.data_holders else ""
     drop = f"to drop the other release, with all its objects{loss}: {uninstall}"
     remedies += (move, both, drop) if holds_data(claim.ref) else (both, move, drop) if loss else (both, drop, move)
     yield blocker(Code.OTHER_RELEASE, f"it belongs to {other.located} ({stored.state}){lost_keys}", *remedies)
+
+
+def _second_release_blocker(claim: ReleaseClaim) -> Finding:
+    """Refuses a second set of records for the same release, whose keys look like the first one's."""
+    stored, move = claim.stored, f"to move it here: --from-release {claim.stored.address} --pause-gitops"
+    apart = f"Flux keeps the records of {stored.release.located} in namespace {stored.address.namespace}"
+    if claim.membership is Membership.UNREADABLE:
+        message = f"{apart}, which may list it and cannot be read: {stored.problem}"
+        return blocker(Code.GITOPS_OWNER, message, move, "if it has been moved already: --allow gitops-owner")
+    harm = "Helm would install a second release, and the first one's next upgrade or uninstall could delete the object"
+    return blocker(Code.OTHER_RELEASE, f"{apart}, and they list it ({stored.state}). {harm}", move)
 
 
 def unchecked_releases(error: AdoptError | None) -> Iterator[Finding]:

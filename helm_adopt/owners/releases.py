@@ -35,12 +35,25 @@ class ReleaseLookup:
         self._session = session
         self._own = own
         self._stored: dict[Release, StoredRelease] = {}
+        self._apart: dict[tuple[Release, str], StoredRelease] = {}
         self.unchecked: dict[Ref, AdoptError] = {}  # Helm wrote these, and the releases could not be searched
 
     def stored(self, release: Release) -> StoredRelease:
         if release not in self._stored:
             self._stored[release] = self._find(release)
         return self._stored[release]
+
+    def kept_apart(self, release: Release, namespace: str) -> StoredRelease:
+        """Returns the records that Flux keeps of a release outside its namespace. An empty one means any other."""
+        if (release, namespace) not in self._apart:
+            nothing = History(Release(release.name, namespace))
+            try:
+                histories = ReleaseStore(self._session.cluster, "secret").histories(namespace, release.name)
+                apart = (each for each in histories if each.target == release != each.release)
+                self._apart[release, namespace] = StoredRelease(release, next(apart, nothing))
+            except ApiError as error:
+                self._apart[release, namespace] = StoredRelease(release, nothing, error)
+        return self._apart[release, namespace]
 
     def claims(self, objects: Sequence[LiveObject]) -> dict[Ref, list[ReleaseClaim]]:
         named = {live.ref: release for live in objects if (release := self.named_by(live)) and release != self._own}

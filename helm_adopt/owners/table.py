@@ -66,7 +66,8 @@ APPLICATION_SET = Rule(
     _BLOCKER,
     (controller("ApplicationSet"),),
     "yes: it restores the Application's spec, labels, annotations and finalizers",
-    "set syncPolicy.preserveResourcesOnDeletion on the ApplicationSet, then take the Application out of its generator",
+    "set syncPolicy.preserveResourcesOnDeletion on the ApplicationSet and remove any resources-finalizer from its "
+    "template; once the Application has no such finalizer, take it out of its generator",
 )
 CERT_MANAGER = Rule(
     "cert-manager",

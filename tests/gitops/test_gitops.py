@@ -79,7 +79,7 @@ def test_only_what_was_handed_over_survives_a_prune(site):
     assert owners(site, "cm/guarded") == {"guarded": []}
     patch(site, "cm/guarded", {"metadata": {"annotations": {"argocd.argoproj.io/sync-options": None}}})
     site.adopt("pause", app)
-    assert "would now fight release web" in finding_text(site.adopt_json("undo"), "gitops-owner")
+    assert "would now delete configmap/guarded" in finding_text(site.adopt_json("undo", expect=3), "data-loss")
 
 
 @pytest.mark.parametrize("automated", [{}, {"prune": False, "selfHeal": True, "allowEmpty": True}, None])

@@ -3,31 +3,32 @@
 import contextlib
 import copy
 
+import yaml
+
 from tests.support import objects
 from tests.support.control_plane import ControlPlane
+from tests.support.gitops_crds import HELM, KUSTOMIZE, definitions
+from tests.support.live import keys
 from tests.support.processes import eventually
+from tests.support.records import payloads
 
 APPLY = "application/apply-patch+yaml"
+STRICT = {"fieldValidation": "Strict"}
 TRACKING_ID = "argocd.argoproj.io/tracking-id"
+INSTALLATION_ID = "argocd.argoproj.io/installation-id"
+SKIP_RECONCILE = "argocd.argoproj.io/skip-reconcile"
+INSTANCE = "app.kubernetes.io/instance"
+CASCADE = "resources-finalizer.argocd.argoproj.io"
 SELF_HEAL = {"prune": True, "selfHeal": True}
-KUSTOMIZE, HELM = "kustomize.toolkit.fluxcd.io", "helm.toolkit.fluxcd.io"
 
 
 @contextlib.contextmanager
 def gitops_control_plane(folder):
     """One of its own, since these CRDs would change what every other test's cluster looks like."""
     with ControlPlane(folder) as plane:
-        for group, kind, version in (
-            ("argoproj.io", "Application", "v1alpha1"),
-            ("argoproj.io", "ApplicationSet", "v1alpha1"),
-            (KUSTOMIZE, "Kustomization", "v1"),
-            (HELM, "HelmRelease", "v2"),
-            ("helm.cattle.io", "HelmChart", "v1"),
-            ("cert-manager.io", "Certificate", "v1"),
-        ):
-            definition = objects.crd(group, kind, versions=(version,))
+        for definition in definitions():
             plane.api("POST", "/apis/apiextensions.k8s.io/v1/customresourcedefinitions", definition)
-            eventually(lambda kind=kind, group=group: plane.api("GET", plane.api.path(f"{kind}.{group}", "default")))
+            eventually(lambda name=definition["metadata"]["name"]: plane.api("GET", plane.api.path(name, "default")))
         yield plane
 
 
@@ -55,9 +56,20 @@ def _reference(identity):
 
 
 class _StandIn:
-    def __init__(self, site, target=None):
-        """`target` is the site that it deploys to, if that is on another cluster."""
+    def __init__(self, site, target=None, namespace=None):
+        """`target` is the site that it deploys to, if that is another. Its own objects live in `namespace`."""
         self.site, self.target, self.git, self._deployed = site, target or site, {}, {}
+        self.namespace = namespace or site.namespace
+
+    def get(self, reference):
+        return self.site.get(reference, self.namespace)
+
+    def patch(self, reference, body, subresource=""):
+        self.site.api("PATCH", self.site.path(reference, self.namespace) + subresource, body, query=STRICT)
+
+    def _create(self, manifest, manager):
+        path = self.site.path(manifest["kind"], self.namespace)
+        return self.site.api("POST", path, manifest, query={"fieldManager": manager, **STRICT})
 
     def _live(self, identity):
         return self.target.get(_reference(identity), identity["namespace"])
@@ -77,18 +89,21 @@ class _StandIn:
 
 
 class Argo(_StandIn):
-    """`git` maps an Application's name to its manifests. All Applications live in the site's namespace."""
+    """`git` maps an Application's name to its manifests. The controller runs in `home`, by default beside them."""
 
-    def __init__(self, site, target=None, tracking="annotation"):
-        super().__init__(site, target)
-        self._tracking, self._templates = tracking, {}
+    def __init__(self, site, target=None, tracking="annotation", *, namespace=None, home=None, installation=None):
+        super().__init__(site, target, namespace)
+        self._tracking, self._templates, self._rolled_out = tracking, {}, {}
+        self._home, self._installation = home or self.namespace, installation
+        if installation:
+            site.create(objects.config_map("argocd-cm", {"installationID": installation}), namespace=self._home)
 
     def name(self, name):
         return self.site.unique(name)
 
     def add(self, name, *manifests, automated=SELF_HEAL, **spec):
         """Create an Application and sync it. Returns its reference."""
-        self.site.create(application(self.name(name), self.site.namespace, automated, **spec), manager="argocd-server")
+        self._create(application(self.name(name), self.namespace, automated, **spec), "argocd-server")
         self.git[self.name(name)] = list(manifests)
         self.sync(self.name(name))
         return f"application/{self.name(name)}"
@@ -96,67 +111,113 @@ class Argo(_StandIn):
     def child(self, name, *manifests):
         """The manifest of an Application, for a parent to deploy."""
         self.git[self.name(name)] = list(manifests)
-        return application(self.name(name), self.site.namespace)
+        return application(self.name(name), self.namespace)
 
-    def add_set(self, template, **spec):
+    def add_set(self, child, **spec):
         made = objects.manifest("argoproj.io/v1alpha1", "ApplicationSet", "fleet", spec=spec)
         owner = {"apiVersion": made["apiVersion"], "kind": made["kind"], "name": "fleet", "controller": True}
-        template["metadata"]["ownerReferences"] = [owner | {"uid": self.site.create(made)["metadata"]["uid"]}]
-        self._templates[template["metadata"]["name"]] = template
-        self.site.create(template, manager="argocd-applicationset-controller")
+        child["metadata"]["ownerReferences"] = [owner | {"uid": self._create(made, "kubectl")["metadata"]["uid"]}]
+        self._templates[child["metadata"]["name"]] = child
+        self._create(child, "argocd-applicationset-controller")
         self.reconcile()
 
     def automated(self, name):
-        return self.site.get(f"application/{self.name(name)}")["spec"]["syncPolicy"].get("automated")
+        return self.get(f"application/{self.name(name)}")["spec"]["syncPolicy"].get("automated")
 
     def reconcile(self):
         for name, template in self._templates.items():
             self._restore_from_set(name, template)
         for _ in range(2):  # a parent may come after its child
             for name in self.git:
-                app = self.site.get(f"application/{name}")
-                automated = app and app["spec"]["syncPolicy"].get("automated")
-                if automated is not None and automated.get("enabled") is not False:
-                    self.sync(name, prune=automated.get("prune", False))
+                if app := self.get(f"application/{name}"):
+                    self._reconcile(name, app)
+
+    def _reconcile(self, name, app):
+        if app["metadata"].get("annotations", {}).get(SKIP_RECONCILE) in ("1", "t", "T", "true", "True", "TRUE"):
+            return
+        automated = app["spec"]["syncPolicy"].get("automated")
+        if "operation" in app:
+            self.sync(name)
+            self.patch(f"application/{name}", {"operation": None})
+        elif automated is not None and automated.get("enabled") is not False:
+            self.sync(name, prune=automated.get("prune", False))
+        else:
+            self._refresh(name)
 
     def sync(self, name, *, prune=False):
+        instance = self._instance(name)
         for manifest, each in zip(self.git[name], self._wanted(name), strict=True):
-            tracking_id = f"{name}:{each['group']}/{each['kind']}:{each['namespace']}/{each['name']}"
-            by_label = self._tracking == "label"
-            marks = (
-                {"labels": {"app.kubernetes.io/instance": name}}
-                if by_label
-                else {"annotations": {TRACKING_ID: tracking_id}}
-            )
-            self._apply(manifest, "argocd-controller", **marks)
-        extra = [each for each in self._deployed.get(name, ()) if each not in self._wanted(name)]
-        left = [each for each in extra if not (prune and self._delete_unless(each, "Prune=false"))]
-        self._deployed[name] = self._wanted(name) + left
-        status = {"resources": self._wanted(name) + [each | {"requiresPruning": True} for each in left]}
-        self.site.api("PATCH", self.site.path(f"application/{name}"), {"status": status})
+            marks = {TRACKING_ID: f"{instance}:{each['group']}/{each['kind']}:{each['namespace']}/{each['name']}"}
+            if self._tracking == "label":
+                self._apply(manifest, "argocd-controller", labels={INSTANCE: instance})
+            else:
+                marks |= {INSTALLATION_ID: self._installation} if self._installation else {}
+                self._apply(manifest, "argocd-controller", annotations=marks)
+        for each in self._extra(name) if prune else ():
+            self._delete_unless(each, "Prune=false")
+        self._refresh(name)
 
     def delete_with_cascade(self, name):
-        for each in self._deployed.pop(self.name(name)):
+        self._delete(self.name(name), cascade=True)
+
+    def take_out_of_generator(self, name):
+        """The ApplicationSet deletes the Application, whose finalizer decides what becomes of its objects."""
+        del self._templates[self.name(name)]
+        finalizers = self.get(f"application/{self.name(name)}")["metadata"].get("finalizers", ())
+        self._delete(self.name(name), cascade=any(each.startswith(CASCADE) for each in finalizers))
+
+    def _instance(self, name):
+        return name if self.namespace == self._home else f"{self.namespace}_{name}"
+
+    def _extra(self, name):
+        """What it takes for its own and does not find in Git. By label, that is whatever has the label."""
+        tracked = [each for each in self._deployed.get(name, ()) if self._live(each)]
+        for kind in ("ConfigMap", "PersistentVolumeClaim", "Secret") if self._tracking == "label" else ():
+            query = {"labelSelector": f"{INSTANCE}={self._instance(name)}"}
+            items = self.target.api("GET", self.target.path(kind), query=query)["items"]
+            found = (_identity(item | {"apiVersion": "v1", "kind": kind}, None) for item in items)
+            tracked += [each for each in found if each not in tracked]
+        return [each for each in tracked if each not in self._wanted(name)]
+
+    def _refresh(self, name):
+        extra = self._extra(name)
+        self._deployed[name] = self._wanted(name) + extra
+        resources = self._wanted(name) + [each | {"requiresPruning": True} for each in extra]
+        self.patch(f"application/{name}", {"status": {"resources": resources, "controllerNamespace": self._home}})
+
+    def _delete(self, name, *, cascade):
+        for each in self._wanted(name) + self._extra(name) if cascade else ():
             self._delete_unless(each, "Delete=false")
-        del self.git[self.name(name)]
-        self.site.api("DELETE", self.site.path(f"application/{self.name(name)}"))
+        del self.git[name]
+        self.patch(f"application/{name}", {"metadata": {"finalizers": None}})
+        self.site.api("DELETE", self.site.path(f"application/{name}", self.namespace))
 
     def _delete_unless(self, identity, guard):
         live = self._live(identity)
-        if live and guard in live["metadata"].get("annotations", {}).get("argocd.argoproj.io/sync-options", "").split(
-            ","
-        ):
-            return False
-        return not live or self.target.api("DELETE", self._path(identity))
+        options = live["metadata"].get("annotations", {}).get("argocd.argoproj.io/sync-options", "") if live else guard
+        if guard not in options.split(","):
+            self.target.api("DELETE", self._path(identity))
 
     def _restore_from_set(self, name, template):
-        live, rules = self.site.get(f"application/{name}"), self.site.get("applicationset/fleet")["spec"]
-        spec = copy.deepcopy(template["spec"])
+        live, rules = self.get(f"application/{name}"), self.get("applicationset/fleet")["spec"]
+        spec, metadata = copy.deepcopy(template["spec"]), rules.get("template", {}).get("metadata", {})
+        labels = metadata.get("labels", {})
+        if rules.get("strategy", {}).get("type") == "RollingSync":
+            spec["syncPolicy"]["automated"]["enabled"] = False
+            steps = (step.get("matchExpressions", ()) for step in rules["strategy"]["rollingSync"]["steps"])
+            tests = ([(labels.get(e["key"]) in e["values"]) == (e["operator"] == "In") for e in step] for step in steps)
+            if any(map(all, tests)) and self._rolled_out.get(name) != self.git[name]:
+                self._rolled_out[name] = copy.deepcopy(self.git[name])
+                live["operation"] = {"sync": {}, "initiatedBy": {"username": "applicationset-controller"}}
         for rule in rules.get("ignoreApplicationDifferences", ()):
             if rule.get("name", name) == name and "/spec/syncPolicy" in rule["jsonPointers"]:
                 spec["syncPolicy"] = live["spec"]["syncPolicy"]
-        live["metadata"] |= {"labels": {}, "annotations": {}}
-        self.site.api("PUT", self.site.path(f"application/{name}"), live | {"spec": spec})
+        preserved = rules.get("preservedFields", {}).get("annotations", ())
+        annotations = {key: text for key, text in live["metadata"].get("annotations", {}).items() if key in preserved}
+        by_default = [] if rules.get("syncPolicy", {}).get("preserveResourcesOnDeletion") else [CASCADE]
+        finalizers = metadata.get("finalizers") or by_default
+        live["metadata"] |= {"labels": labels, "annotations": annotations, "finalizers": finalizers}
+        self.site.api("PUT", self.site.path(f"application/{name}", self.namespace), live | {"spec": spec}, query=STRICT)
 
 
 class Flux(_StandIn):
@@ -164,37 +225,84 @@ class Flux(_StandIn):
 
     def add(self, name, *manifests):
         made = objects.manifest(f"{KUSTOMIZE}/v1", "Kustomization", name, spec={"interval": "1m", "prune": True})
-        self.site.create(made, manager="flux")
+        self._create(made, "flux")
         self.git[name] = list(manifests)
         self.reconcile()
 
     def install(self, name, *manifests):
-        """What helm-controller leaves for a HelmRelease: a real release, with its labels on every object."""
+        """What helm-controller leaves for a HelmRelease: a real release, with its labels on every object.
+
+        The records go to the HelmRelease's storage namespace, wherever the release is.
+        """
+        release, storage = self._release_of(name)
         labelled = copy.deepcopy(manifests)
         for manifest in labelled:
-            manifest["metadata"]["labels"] = {f"{HELM}/name": name, f"{HELM}/namespace": self.site.namespace}
-        self.site.helm("install", name, self.site.chart(*labelled))
-        self.site.api("PATCH", self.site.path(f"helmrelease/{name}"), {"status": {"history": [{"version": 1}]}})
+            manifest["metadata"]["labels"] = self._labels(HELM, name)
+        self.site.helm("install", release, self.site.chart(*labelled))
+        if storage != self.site.namespace:
+            reference = f"secret/sh.helm.release.v1.{release}.v1"
+            record = self.site.get(reference)
+            metadata = {key: record["metadata"][key] for key in ("name", "labels")}
+            self.site.create(record | {"metadata": metadata}, namespace=storage, manager="helm-controller")
+            self.site.api("DELETE", self.site.path(reference))
+        for each in (_identity(manifest, self.site.namespace) for manifest in manifests):
+            written = self._live(each)["metadata"]["managedFields"]
+            entries = [entry | {"manager": "helm-controller"} for entry in written]
+            self.site.api("PATCH", self._path(each), {"metadata": {"managedFields": entries}})
+        status = {"history": [{"version": 1}], "storageNamespace": storage}
+        self.patch(f"helmrelease/{name}", {"status": status}, "/status")
+
+    def upgrade(self, name, *manifests):
+        """helm-controller takes what its chart has now, and deletes the rest of what its own last record lists."""
+        release, storage = self._release_of(name)
+        last = payloads(self.site, release, storage)[-1]
+        marks = keys(release, self.site.namespace)
+        for manifest in manifests:
+            self._apply(manifest, "helm-controller", marks["labels"] | self._labels(HELM, name), marks["annotations"])
+        wanted = [_identity(manifest, self.site.namespace) for manifest in manifests]
+        for manifest in filter(None, yaml.safe_load_all(last["manifest"])):
+            if (each := _identity(manifest, self.site.namespace)) not in wanted:
+                self.target.api("DELETE", self._path(each))
 
     def reconcile(self):
         for name in self.git:
-            if not self.site.get(f"kustomization/{name}")["spec"].get("suspend"):
+            if not self.get(f"kustomization/{name}")["spec"].get("suspend"):
                 self._reconcile(name)
 
+    @contextlib.contextmanager
+    def reconciling(self, name):
+        """A reconcile that has read `suspend` on entry, and applies on exit whatever that says by then."""
+        assert not self.get(f"kustomization/{name}")["spec"].get("suspend")
+        condition = {"type": "Reconciling", "status": "True", "reason": "Progressing"}
+        self.patch(f"kustomization/{name}", {"status": {"conditions": [condition]}}, "/status")
+        yield
+        self._reconcile(name)
+
     def _reconcile(self, name):
-        labels = {f"{KUSTOMIZE}/name": name, f"{KUSTOMIZE}/namespace": self.site.namespace}
         for manifest, each in zip(self.git[name], self._wanted(name), strict=True):
-            if not self._is_disabled(each, "reconcile"):
-                self._apply(manifest, "kustomize-controller", labels)
+            if not self._is_excluded(each):
+                self._apply(manifest, "kustomize-controller", self._labels(KUSTOMIZE, name))
         for each in self._deployed.get(name, ()):
-            is_guarded = self._is_disabled(each, "reconcile") or self._is_disabled(each, "prune")
-            if each not in self._wanted(name) and not is_guarded:
+            if each not in self._wanted(name) and not self._is_excluded(each, prune="disabled"):
                 self.target.api("DELETE", self._path(each))
         self._deployed[name] = self._wanted(name)
         ids = ["{namespace}_{name}_{group}_{kind}".format(**each).replace(":", "__") for each in self._wanted(name)]
         inventory = {"entries": [{"id": each, "v": "v1"} for each in ids]}
-        self.site.api("PATCH", self.site.path(f"kustomization/{name}"), {"status": {"inventory": inventory}})
+        status = {"inventory": inventory, "conditions": [{"type": "Ready", "status": "True"}]}
+        self.patch(f"kustomization/{name}", {"status": status}, "/status")
 
-    def _is_disabled(self, identity, what):
-        live = self._live(identity)
-        return bool(live) and live["metadata"].get("annotations", {}).get(f"{KUSTOMIZE}/{what}") == "disabled"
+    def _labels(self, group, name):
+        return {f"{group}/name": name, f"{group}/namespace": self.namespace}
+
+    def _release_of(self, name):
+        spec = self.get(f"helmrelease/{name}")["spec"]
+        by_default = f"{spec['targetNamespace']}-{name}" if "targetNamespace" in spec else name
+        return spec.get("releaseName", by_default), spec.get("storageNamespace", self.namespace)
+
+    def _is_excluded(self, identity, **more):
+        metadata = (self._live(identity) or {}).get("metadata", {})
+        return any(
+            metadata.get(part, {}).get(f"{KUSTOMIZE}/{key}", "").lower() == value
+            for part in ("labels", "annotations")
+            for key, value in {"reconcile": "disabled", "ssa": "ignore", **more}.items()
+        )
