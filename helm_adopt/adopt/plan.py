@@ -9,11 +9,14 @@ from functools import reduce
 from helm_adopt.adopt.all_conflicts import unread_findings
 from helm_adopt.adopt.decide import Decided, decide
 from helm_adopt.adopt.deploy_entries import plan_rest_of_deploy
+from helm_adopt.adopt.manual_changes import with_manual_changes
+from helm_adopt.adopt.not_moved import not_moved_findings
 from helm_adopt.adopt.options import AdoptionOptions
 from helm_adopt.adopt.select import Selection
 from helm_adopt.adopt.steps import Decision, Treatment, plan_decisions
 from helm_adopt.adopt.webhook_changes import with_webhook_changes
 from helm_adopt.forecast.secret_checks import secret_change
+from helm_adopt.gitops.storage_checks import copy_findings
 from helm_adopt.health.deploy_blockers import deploy_blockers
 from helm_adopt.helm.flags import Flags
 from helm_adopt.model.commands import counted, listed
@@ -24,6 +27,7 @@ from helm_adopt.model.managers import HELM_MANAGER
 from helm_adopt.model.objects import LiveObject
 from helm_adopt.model.plan import Outcome, Plan
 from helm_adopt.model.refs import Release
+from helm_adopt.move.old_values import reuses_values
 from helm_adopt.session import Session
 
 
@@ -54,6 +58,7 @@ def plan_adoption(
     _raise_if_unreadable(selection, seen, is_guarded)
     templates = {ref: document.source for ref, document in deploy.objects.items()} if deploy else {}
     plan = plan_decisions(session, target, seen.decisions, options, templates)
+    plan = with_manual_changes(session, plan, target, options.from_release)
     if not is_guarded:  # a deploy's own diff has what webhooks do
         plan = with_webhook_changes(session.cluster, plan, {each.live.ref: each.live for each in seen.decisions})
     if seen.forecast:
@@ -66,6 +71,8 @@ def plan_adoption(
         *selection.findings,
         *(deploy.findings if deploy else ()),
         *unread_findings(list(seen.unreadable.values())),
+        *copy_findings(target.history, templates),
+        *not_moved_findings(session, selection, options.from_release, seen.forecast),
         *plan.findings,
     ]
     if not is_guarded and not target.unreadable:
@@ -154,6 +161,7 @@ def _guarded_deploy(session: Session, selection: Selection, options: AdoptionOpt
     chart = selection.deploy.chart if selection.deploy else None
     allowed = ",".join(sorted(code.value for code in options.policy.allow))
     words = ["upgrade", "--install", release.name, str(chart or "CHART"), *given.pasteable_words]
+    words += ["--from-release", str(options.from_release)] if options.from_release and reuses_values(given) else []
     command = session.commands.adopt(*words, *(("--allow", allowed) if allowed else ()), namespace=release.namespace)
     hidden = listed(list(dict.fromkeys(flag.name for flag in given if flag.is_secret)))
     return f"{command} <your {hidden} flags>" if hidden else command

@@ -16,6 +16,7 @@ from helm_adopt.helm.deploy_command import DeployCommand
 from helm_adopt.model.errors import AdoptError
 from helm_adopt.model.objects import digest
 from helm_adopt.model.refs import Release
+from helm_adopt.move.old_values import with_old_values
 from helm_adopt.session import Session
 
 _LONGEST_DEPLOY_SECONDS = 16 * 60
@@ -26,6 +27,8 @@ def run_deploy(session: Session, user: DeployUser, command: DeployCommand, optio
     release, dry_run = session.release(command.arguments[0]), command.is_dry_run
     command = replace(command, flags=session.helm.with_pipes_held(command.flags))
     finished = _pick_up(session, user, release, dry_run=dry_run)
+    flags = with_old_values(session, release, options.from_release, command.flags, is_install=command.verb == "install")
+    command = replace(command, flags=flags)
     if finished and command.verb == "install" and finished.command == digest(command.words()):
         user.say(f"That run has installed {release.located}, so there is nothing left to do.")
         return 0

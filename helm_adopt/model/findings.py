@@ -21,6 +21,7 @@ class Code(str, Enum):
     OTHER_RELEASE = "other-release"
     STALE_RELEASE = "stale-release"
     OLD_RELEASE_BREAKS = "old-release-breaks"
+    NOT_MOVED = "not-moved"
     GITOPS_OWNER = "gitops-owner"
     CONTROLLER_OWNER = "controller-owner"
     OTHER_TOOL = "other-tool"

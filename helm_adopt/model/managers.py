@@ -20,6 +20,13 @@ def is_one_off_deployer(manager: str) -> bool:
     return manager in {"kubectl", "before-first-apply", "k9s"} or manager.startswith("kubectl-")
 
 
+def is_manual_change(entry: Json) -> bool:
+    """Whether an entry is of an edit to a running object, as against its creation or an apply of its manifest."""
+    name = _name(entry)
+    is_edit = name in {"kubectl-edit", "kubectl-patch", "kubectl-set", "kubectl-label", "kubectl-annotate", "k9s"}
+    return is_edit or (name == "kubectl" and entry.get("subresource") == "scale")
+
+
 def handed_over(entries: Sequence[Json], is_former: Callable[[Json], bool], api_version: str) -> list[Json]:
     """Returns the entries less those of former deployers, whose fields keep their values and lose their owner."""
     kept = [entry for entry in entries if entry.get("subresource") == "status" or not is_former(entry)]
@@ -28,10 +35,14 @@ def handed_over(entries: Sequence[Json], is_former: Callable[[Json], bool], api_
     return kept or [{**placeholder, "fieldsV1": _fields({_PLACEHOLDER_FIELD})}]
 
 
+def lost_entries(before: Sequence[Json], after: Sequence[Json]) -> list[Json]:
+    remaining = _by_key(after)
+    return [entry for entry in before if _key(entry) not in remaining]
+
+
 def names_lost(before: Sequence[Json], after: Sequence[Json]) -> list[str]:
     """Returns the managers, other than ours, with an entry in the first list that the second lacks."""
-    remaining = _by_key(after)
-    return sorted({_name(entry) for entry in before if _key(entry) not in remaining} - {OUR_MANAGER})
+    return sorted(set(map(_name, lost_entries(before, after))) - {OUR_MANAGER})
 
 
 def rebased(before: Sequence[Json], after: Sequence[Json], current: Sequence[Json]) -> list[Json]:

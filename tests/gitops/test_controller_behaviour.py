@@ -59,6 +59,8 @@ def test_flux_deletes_what_its_records_list_although_a_second_release_has_it(sit
     assert "would now fight release shop" in finding_text(site.adopt_json("resume", "cm/web"), "gitops-owner")
     flux.upgrade("shop")
     assert site.get("cm/web") is None
+    site.helm("upgrade", "shop", chart, "-n", flux.namespace)
+    assert site.get("cm/web", flux.namespace)
 
 
 @each_helm
@@ -73,6 +75,7 @@ def test_a_release_whose_records_flux_keeps_elsewhere_is_moved(site):
     assert "forgot -n" not in said
     assert f"--from-release {old}" in site.adopt(*deploy, "--from-release", "shop", expect=1).stderr
     assert "go on using" not in site.adopt("owner", "cm/web").stdout
+    assert f"--from-release {old}" in site.adopt(*deploy, "-n", flux.namespace, expect=3).stderr
     assert payloads(site, "shop") == []
 
     site.adopt(*deploy, "--from-release", old)

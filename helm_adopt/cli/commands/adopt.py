@@ -71,20 +71,25 @@ def objects(
 ) -> ExitCode:
     from helm_adopt.adopt.plan import combined, plan_adoption
     from helm_adopt.cli.confirm import Review, carry_out
+    from helm_adopt.move.old_values import reuses_values, with_old_values
 
     invocation, given, words = Invocation.of(context), chart_flags(context), words or []
     if save_plan and not flags.dry_run:
         raise AdoptError("--save-plan goes with --dry-run", "Add --dry-run; `apply` then carries the plan out.")
+    session, to_render = invocation.session, given
+    if adoption.from_release and words and reuses_values(given):
+        old = adoption.options(session.namespace, flags.policy).from_release
+        to_render = with_old_values(session, session.release(words[0]), old, given)
     if all_conflicts:
         if selector is not None or object_namespace or len(words) > 2 or (len(words) == 2 and chart):
             raise AdoptError(
                 "--all-conflicts takes a release and one chart, and no objects, -l or --object-namespace",
                 "To adopt only some objects, name them without --all-conflicts.",
             )
-        selections = _conflicts(invocation, words, chart, given, input_file)
+        selections = _conflicts(invocation, words, chart, to_render, input_file)
     else:
         _check_named_form(context, words, input_file, selector is not None)
-        selections = [_named(invocation, words, selector, object_namespace, chart, given, adoption.recreate)]
+        selections = [_named(invocation, words, selector, object_namespace, chart, to_render, adoption.recreate)]
     how = adoption.options(invocation.session.namespace, flags.policy)
     adoptions = [plan_adoption(invocation.session, selection, how, given) for selection in selections]
     plan = combined([each.plan for each in adoptions])

@@ -1,0 +1,98 @@
+"""What `--from-release` leaves behind because the chart gives it another name, which often holds the release's."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from helm_adopt.adopt.select import Selection
+from helm_adopt.forecast.loss_checks import claims_of
+from helm_adopt.forecast.release import ReleaseForecast
+from helm_adopt.kube.discovery import Resource
+from helm_adopt.kube.errors import ApiError
+from helm_adopt.model.commands import listed
+from helm_adopt.model.findings import Code, Finding, warning
+from helm_adopt.model.keys import has_keys, holds_data
+from helm_adopt.model.objects import LiveObject, value_at
+from helm_adopt.model.refs import Ref, Release
+from helm_adopt.move.dependent_checks import ManifestObject, RemainingObjects
+from helm_adopt.move.forget import no_such_release, objects_of
+from helm_adopt.owners.release_checks import StoredRelease
+from helm_adopt.owners.releases import ReleaseLookup
+from helm_adopt.session import Session
+
+_CLAIMS = Resource("", "v1", "PersistentVolumeClaim", "persistentvolumeclaims", namespaced=True)
+
+
+def not_moved_findings(
+    session: Session, selection: Selection, old: Release | None, forecast: ReleaseForecast | None
+) -> Iterator[Finding]:
+    """Warns of a first deploy that moves nothing, and of any that creates an empty twin of something with data."""
+    if not (old and forecast and forecast.creations and selection.deploy):
+        return
+    stored, new = ReleaseLookup(session).stored(old), selection.target.release
+    is_first = selection.target.history.last_good is None
+    if not stored.history.records and is_first and not forecast.updates:
+        error = no_such_release(session, old)
+        yield warning(Code.NOT_MOVED, f"--from-release moves nothing, since {error.cause}", error.next_step)
+    parts = objects_of(session, stored.current)
+    staying = [part for part in parts if part.ref not in selection.deploy.objects]
+    # After a run that was cut off before Helm, the objects have moved already.
+    moves_nothing = bool(staying) and is_first and len(staying) == len(parts) and not _has_any(new, forecast)
+    twins = [
+        ref
+        for ref in forecast.creations
+        if any(_is_twin(part, ref, old, new, by_kind=is_first) for part in staying if _has_data(part))
+    ]
+    if not (moves_nothing or twins):
+        return
+    claims = [ManifestObject(ref, {}) for ref in _template_claims(session, staying)]
+    behind = RemainingObjects(old, [*claims, *staying], ()).listing()
+    what = "nothing" if moves_nothing else "only the objects that the chart renders under the same name"
+    anew = f" Helm creates {listed([str(ref) for ref in twins])} anew, without the old data." if twins else ""
+    message = f"--from-release moves {what}. Stays behind in {stored.release.located}: {behind}.{anew}"
+    yield warning(Code.NOT_MOVED, message, *_ways_to_keep_names(session, selection, stored, staying))
+
+
+def _has_any(new: Release, forecast: ReleaseForecast) -> bool:
+    return any(has_keys(update.seen.live, new) for update in forecast.updates.values())
+
+
+def _has_data(part: ManifestObject) -> bool:
+    return holds_data(part.ref) or bool(value_at(part.body, ("spec", "volumeClaimTemplates")))
+
+
+def _is_twin(part: ManifestObject, created: Ref, old: Release, new: Release, *, by_kind: bool) -> bool:
+    """Whether a new object takes the place of one that stays. `by_kind` takes any claim or StatefulSet for that."""
+    if created.group_kind != part.ref.group_kind:
+        return False
+    is_renamed = created.name in (part.ref.name, part.ref.name.replace(old.name, new.name, 1))
+    return is_renamed or (by_kind and created.kind in {_CLAIMS.kind, "StatefulSet"})
+
+
+def _template_claims(session: Session, staying: Sequence[ManifestObject]) -> Iterator[Ref]:
+    """Yields the claims of the StatefulSets, which are in no manifest."""
+    stateful_sets = [LiveObject(part.ref, part.body) for part in staying if part.ref.kind == "StatefulSet"]
+    for namespace in sorted({each.ref.namespace for each in stateful_sets}):
+        try:
+            claims = list(session.cluster.list_objects(_CLAIMS, namespace, metadata_only=True))
+        except ApiError:
+            continue  # the StatefulSets themselves are named in any case
+        yield from (ref for each in stateful_sets if each.ref.namespace == namespace for ref in claims_of(each, claims))
+
+
+def _ways_to_keep_names(
+    session: Session, selection: Selection, stored: StoredRelease, staying: Sequence[ManifestObject]
+) -> Iterator[str]:
+    new, old = selection.target.release, stored.history.target
+    if new.namespace != old.namespace:
+        yield f"an object cannot change its namespace: to move it, deploy with -n {old.namespace}"
+        if new.name == old.name:
+            return
+    chart = str((selection.deploy and selection.deploy.chart) or "CHART")
+    words = ("values", new.name, chart, "--from-release", str(stored.address))
+    yield f"to find the values that keep the names: {session.commands.adopt(*words, namespace=old.namespace)}"
+    chart_name = value_at(stored.current[0].payload, ("chart", "metadata", "name"))
+    for full_name in (f"{old.name}-{chart_name}", old.name):
+        if any(f"{part.ref.name}-".startswith(f"{full_name}-") for part in staying):
+            yield f"or, if the chart has that value: --set fullnameOverride={full_name}"
+            return
