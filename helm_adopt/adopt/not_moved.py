@@ -10,7 +10,7 @@ from helm_adopt.forecast.release import ReleaseForecast
 from helm_adopt.kube.discovery import Resource
 from helm_adopt.kube.errors import ApiError
 from helm_adopt.model.commands import listed
-from helm_adopt.model.findings import Code, Finding, warning
+from helm_adopt.model.findings import Code, Finding, blocker, warning
 from helm_adopt.model.keys import has_keys, holds_data
 from helm_adopt.model.objects import LiveObject, value_at
 from helm_adopt.model.refs import Ref, Release
@@ -21,12 +21,16 @@ from helm_adopt.owners.releases import ReleaseLookup
 from helm_adopt.session import Session
 
 _CLAIMS = Resource("", "v1", "PersistentVolumeClaim", "persistentvolumeclaims", namespaced=True)
+_VOLUME_KINDS = {_CLAIMS.kind, "StatefulSet"}
 
 
 def not_moved_findings(
     session: Session, selection: Selection, old: Release | None, forecast: ReleaseForecast | None
 ) -> Iterator[Finding]:
-    """Warns of a first deploy that moves nothing, and of any that creates an empty twin of something with data."""
+    """Warns of a first deploy that moves nothing, and of any that creates an empty twin of something with data.
+
+    A move that would do nothing but start on empty volumes is blocked.
+    """
     if not (old and forecast and forecast.creations and selection.deploy):
         return
     stored, new = ReleaseLookup(session).stored(old), selection.target.release
@@ -50,7 +54,11 @@ def not_moved_findings(
     what = "nothing" if moves_nothing else "only the objects that the chart renders under the same name"
     anew = f" Helm creates {listed([str(ref) for ref in twins])} anew, without the old data." if twins else ""
     message = f"--from-release moves {what}. Stays behind in {stored.release.located}: {behind}.{anew}"
-    yield warning(Code.NOT_MOVED, message, *_ways_to_keep_names(session, selection, stored, staying))
+    ways = list(_ways_to_keep_names(session, selection, stored, staying))
+    if moves_nothing and any(ref.kind in _VOLUME_KINDS for ref in twins):
+        yield blocker(Code.NOT_MOVED, message, *ways, "to start empty all the same: --allow not-moved")
+    else:
+        yield warning(Code.NOT_MOVED, message, *ways)
 
 
 def _has_any(new: Release, forecast: ReleaseForecast) -> bool:
@@ -66,7 +74,7 @@ def _is_twin(part: ManifestObject, created: Ref, old: Release, new: Release, *, 
     if created.group_kind != part.ref.group_kind:
         return False
     is_renamed = created.name in (part.ref.name, part.ref.name.replace(old.name, new.name, 1))
-    return is_renamed or (by_kind and created.kind in {_CLAIMS.kind, "StatefulSet"})
+    return is_renamed or (by_kind and created.kind in _VOLUME_KINDS)
 
 
 def _template_claims(session: Session, staying: Sequence[ManifestObject]) -> Iterator[Ref]:

@@ -165,7 +165,7 @@ def release_findings(claim: ReleaseClaim, wanting: Release, template: str, comma
 def _second_release_blocker(claim: ReleaseClaim) -> Finding:
     """Refuses a second set of records for the same release, whose keys look like the first one's."""
     stored, move = claim.stored, f"to move it here: --from-release {claim.stored.address} --pause-gitops"
-    apart = f"Flux keeps the records of {stored.release.located} in namespace {stored.address.namespace}"
+    apart = f"Flux keeps this release's records in namespace {stored.address.namespace}"
     if claim.membership is Membership.UNREADABLE:
         message = f"{apart}, which may list it and cannot be read: {stored.problem}"
         return blocker(Code.GITOPS_OWNER, message, move, "if it has been moved already: --allow gitops-owner")

@@ -142,7 +142,7 @@ def test_what_is_said_of_data_that_cannot_move_yet(site):
     notes = site.adopt_json("new", chart, "--all-conflicts", "--from-release", "old", expect=3)["notes"]
 
     assert "--from-release" in ways[1]
-    assert "deletes the data in persistentvolumeclaim/data, secret/db: helm uninstall" in ways[-1]
+    assert "deletes the data in persistentvolumeclaim/data, secret/db: helm adopt uninstall" in ways[-1]
     assert "Stays behind there, and goes with its uninstall: configmap/rest." in notes
     assert notes[-1].startswith("Cannot move while blocked")
     assert notes[-1].endswith("secret/db.")

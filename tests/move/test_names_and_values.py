@@ -20,17 +20,19 @@ def test_a_move_that_leaves_the_data_behind_says_so(site):
     site.create(claim("data-before-app-0"), claim("data-other-0"))
     move = ("--all-conflicts", "--from-release", "before", "--dry-run")
 
-    warned = finding(site.adopt_json("after", chart, *move), "not-moved")
+    blocked = finding(site.adopt_json("after", chart, *move, expect=3), "not-moved")
     behind = "persistentvolumeclaim/data-before-app-0, persistentvolumeclaim/before-app-files, configmap/"
-    assert f"moves nothing. Stays behind in release before in namespace {site.namespace}: {behind}" in warned["message"]
-    assert f"values after {chart} --from-release {site.namespace}/before" in warned["remedy"]
+    assert (
+        f"moves nothing. Stays behind in release before in namespace {site.namespace}: {behind}" in blocked["message"]
+    )
+    assert f"values after {chart} --from-release {site.namespace}/before" in blocked["remedy"]
     partly = finding(site.adopt_json("after", site.chart(*templates, config_map("shared")), *move), "not-moved")
     assert "creates persistentvolumeclaim/after-app-files, statefulset/after-app anew" in partly["message"]
     assert "no release typo" in site.adopt("install", "after", chart, "--from-release=typo", "--dry-run").stderr
 
-    keep_names = shlex.split(warned["remedy"].rpartition(": ")[2])
+    keep_names = shlex.split(blocked["remedy"].splitlines()[1].rpartition(": ")[2])
     deploy = ("upgrade", "--install", "after", chart, "--from-release", "before", "--yes")
-    assert "not-moved" in site.adopt(*deploy, "--deny", "not-moved", expect=3).stderr
+    assert "not-moved" in site.adopt(*deploy, expect=3).stderr
     assert "not-moved" not in site.adopt(*deploy, *keep_names).stderr
     assert release_of(site, "pvc/before-app-files") == "after"
     more = site.chart(*templates, config_map("new"))

@@ -33,7 +33,7 @@ def test_the_same_name_in_another_namespace(site):
     assert f"release web in namespace {other} (deployed, revision 1)" in said[0]
     assert "forgot -n" in said[1]
     assert "templates/object-1.yaml" in said[2]
-    assert said[3].endswith(f"helm uninstall web -n {other}")
+    assert said[3].endswith(f"helm adopt uninstall web -n {other}")
     assert said[4].endswith(f"--from-release {other}/web")
 
 
