@@ -8,7 +8,8 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from helm_adopt.engine.apply import NOTHING_CHANGED
-from helm_adopt.engine.journal import Journal, state_folder
+from helm_adopt.engine.journal import Journal
+from helm_adopt.engine.run_files import state_folder
 from helm_adopt.helm.binary import Helm
 from helm_adopt.helm.records.store import ReleaseStore
 from helm_adopt.kube.cluster import Cluster
@@ -44,7 +45,9 @@ class Session:
 
     @cached_property
     def journal(self) -> Journal:
-        return Journal(state_folder(self.environ), self.started)
+        return Journal(
+            state_folder(self.environ), self.started, lambda: self.cluster, self.environ.get("HELM_ADOPT_JOURNAL", "")
+        )
 
     @property
     def namespace(self) -> str:
@@ -59,10 +62,16 @@ class Session:
         self.progress("", 0, 0)
         return self.helm.run(words, quiet_stdout=quiet_stdout)
 
+    def undo_command(self, run_id: str, *words: str) -> str:
+        """Returns the command to paste. A run in the cluster is found only in its namespace."""
+        return self.commands.adopt(
+            "undo", run_id, *words, namespace=self.namespace if self.journal.writes_to_cluster else ""
+        )
+
     def what_was_written(self) -> str:
         """Says what this command has changed so far, here or on a hub."""
         sentences = [
-            f"Run {run} has written to the cluster. To undo it: {session.commands.adopt('undo', run)}"
+            f"Run {run} has written to the cluster. To undo it: {session.undo_command(run)}"
             for session in (self, *self._hubs.values())
             for run in session.journal.written[:1]
         ]

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from pathlib import Path
+
 import typer
 
 from helm_adopt.cli.commands import adopt, deploy, doctor, owners, release
@@ -23,15 +25,16 @@ Without a command, the words are those of `{default}`: see `{program} {default} 
 """
 _EXIT_CODES = (
     "Exit codes: 0 done or nothing to do, 1 error, 2 changes pending (with --detailed-exitcode), "
-    "3 blocked by a finding, 130 interrupted. `{program} --version` prints the versions. "
-    "The manual is the docs folder of the project; docs/findings.md has the codes for --allow."
+    "3 blocked by a finding, 130 interrupted. `{program} --version` prints the versions, and "
+    "`{program} --helm-binary` the path of a guarded stand-in for `helm`, for tools such as helmfile.\n\n"
+    "\b\nThe manual, whose findings.md has the codes for --allow and --deny:\n  {manual}"
 )
 
 
 def build_app(program: str, *, as_kubectl: bool) -> typer.Typer:
     app = _group(
         _HELP.format(program=program, default=DEFAULT_COMMAND),
-        f"{flag_help(as_kubectl)}\n\n{_EXIT_CODES.format(program=program)}",
+        f"{flag_help(as_kubectl)}\n\n{_EXIT_CODES.format(program=program, manual=_manual())}",
     )
     release_app = _group("Read and repair Helm's release records.")
     adopt.register(app, DEFAULT_COMMAND, program)
@@ -54,3 +57,9 @@ def _group(help_text: str, epilog: str | None = None) -> typer.Typer:
         rich_markup_mode=None,  # rich doubles the time of --help, and eats text in brackets
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
     )
+
+
+def _manual() -> Path:
+    """Returns the manual's folder, which a wheel has inside the package and a clone beside it."""
+    package = Path(__file__).resolve().parents[1]
+    return package / "docs" if (package / "docs").is_dir() else package.parent / "docs"

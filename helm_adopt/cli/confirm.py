@@ -7,6 +7,7 @@ import sys
 from helm_adopt.cli.console import Line
 from helm_adopt.cli.invocation import ExitCode, Invocation
 from helm_adopt.cli.options import Format, WriteFlags
+from helm_adopt.cli.report_file import append_to_report
 from helm_adopt.cli.views.formats import data_lines, document, heading
 from helm_adopt.cli.views.plan import PlanView
 from helm_adopt.cli.views.plan_markdown import markdown_lines
@@ -65,7 +66,7 @@ class Review:
         return False
 
     def report(self, result: Result) -> None:
-        undo = self._invocation.commands.adopt("undo", result.run)
+        undo = self._invocation.session.undo_command(result.run)
         if result.is_complete:
             way_back = (f"To undo: {undo}",) if self.plan.writes else ()
             self._close(ExitCode.OK, (*way_back, *self.plan.next_steps), result)
@@ -100,7 +101,7 @@ class Review:
         return heading(self._invocation, self.plan.release)
 
     def _opening(self) -> list[Line]:
-        return [self._heading(), *body_lines(PlanView(self.plan, self._flags.dry_run))]
+        return [self._heading(), *body_lines(PlanView(self.plan, self._flags.dry_run, is_verbose=self._flags.verbose))]
 
     def _lacks_consent(self) -> AdoptError | None:
         plan, console = self.plan, self._invocation.console
@@ -139,6 +140,7 @@ class Review:
     def _close(self, code: ExitCode, closing: tuple[str, ...] = (), result: Result | None = None) -> None:
         self.exit_code = code
         view, output = PlanView(self.plan, self._flags.dry_run, result, closing), self._flags.output
+        append_to_report(self._invocation, view, self._heading().text)
         if output is Format.TEXT:
             self._sink(closing_lines(view))
         elif output is Format.MARKDOWN:

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from helm_adopt.cli.confirm import Review
 from helm_adopt.cli.console import Line
 from helm_adopt.cli.invocation import ExitCode, Invocation
 from helm_adopt.cli.options import WriteFlags
-from helm_adopt.cli.views.formats import finding_lines
+from helm_adopt.cli.report_file import append_to_report
+from helm_adopt.cli.views.changes import title
+from helm_adopt.cli.views.formats import finding_lines, heading
 from helm_adopt.cli.views.plan import PlanView
-from helm_adopt.cli.views.plan_text import title
 from helm_adopt.engine.apply import Result
 from helm_adopt.helm.signals import interrupted
 from helm_adopt.model.plan import Plan
@@ -31,8 +34,7 @@ class DeployReview:
 
     def show_start(self, plan: Plan) -> None:
         self.show_findings(plan)
-        if plan.deploy:
-            self._console.err([Line(PlanView(plan, dry_run=False).deploy_counts())])
+        self._show_summary(PlanView(plan, dry_run=False))
 
     def show_result(self, result: Result) -> None:
         plan = self._review.plan
@@ -40,9 +42,9 @@ class DeployReview:
             self._review.report(result)
             self._worst = self._review.exit_code
             return
-        self._console.err([Line(PlanView(plan, dry_run=False, result=result).summary())])
+        self._show_summary(PlanView(plan, dry_run=False, result=result))
         if plan.saved:
-            undo = self._invocation.commands.adopt("undo", result.run, *(str(live.ref) for live in plan.saved))
+            undo = self._invocation.session.undo_command(result.run, *(str(live.ref) for live in plan.saved))
             self.say(f"The journal has the Secret values that no revision has. To put them back: {undo}")
 
     def show_findings(self, plan: Plan) -> None:
@@ -58,3 +60,10 @@ class DeployReview:
         if helm_code is None:
             return self._worst
         return ExitCode.INTERRUPTED if helm_code and interrupted.is_set() else helm_code
+
+    def _show_summary(self, view: PlanView) -> None:
+        if text := view.summary() if view.result else view.deploy_counts():
+            self._console.err([Line(text)])
+        append_to_report(
+            self._invocation, replace(view, is_verbose=True), heading(self._invocation, view.plan.release).text
+        )

@@ -99,6 +99,9 @@ def _dispatch(invocation: Invocation) -> int | None:
     program, words = invocation.commands.program, list(invocation.words)
     if words in (["--version"], ["version"]):
         return _show_versions(invocation)
+    if words == ["--helm-binary"]:
+        invocation.console.out([Line(str(Path(__file__).resolve().with_name("guarded-helm")))])
+        return ExitCode.OK
     if words[:1] == ["help"] or words in ([], ["release"]):
         words = [word for word in words if word != "help"] + ["--help"]
     if words[0] not in {"install", "upgrade"}:

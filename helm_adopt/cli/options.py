@@ -38,6 +38,9 @@ GitopsContext = Annotated[
 ]
 
 
+Verbose = Annotated[bool, typer.Option("--verbose", help="Show a long plan object by object.")]
+
+
 @dataclass
 class ConsentFlags:
     """The flags of every command that writes, those under Helm's own verbs too."""
@@ -53,6 +56,7 @@ class ConsentFlags:
     detailed_exitcode: Annotated[
         bool, typer.Option("--detailed-exitcode", help="Exit with 2 when changes are pending.")
     ] = False
+    verbose: Verbose = False
 
     def __post_init__(self) -> None:
         self.policy = Policy.parse(self.allow or (), self.deny or ())

@@ -69,9 +69,7 @@ def plan_deleting_created(session: Session, state: DeployState) -> Plan:
 
 def _restore(session: Session, saved: LiveObject, live: LiveObject | None) -> tuple[Entry, Patch | None]:
     if live is None or live.uid != saved.uid:
-        lost = warning(
-            Code.DATA_LOSS, "it was deleted while Helm ran", f"the journal in {session.journal.folder} has a copy"
-        )
+        lost = warning(Code.DATA_LOSS, "it was deleted while Helm ran", "the journal has a copy")
         return Entry(saved.ref, Outcome.UNCHANGED, (lost,)), None
     # What a controller or a person wrote meanwhile stays, such as the volume of a claim that was bound.
     others = written_by_others(saved.managed_fields, live.managed_fields)

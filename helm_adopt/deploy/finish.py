@@ -20,11 +20,13 @@ from helm_adopt.deploy.endings import Ending, ending_of
 from helm_adopt.deploy.sparing import plan_listing_again, plan_way_back
 from helm_adopt.deploy.state import DeployState
 from helm_adopt.engine.apply import Result, apply
+from helm_adopt.engine.reach import within_reach
 from helm_adopt.engine.runs import Run, RunWriter, Status
 from helm_adopt.helm.records.record import History, Record
 from helm_adopt.helm.records.store import UnsupportedDriverError
 from helm_adopt.model.commands import counted, listed
 from helm_adopt.model.errors import AdoptError
+from helm_adopt.model.findings import Policy
 from helm_adopt.model.plan import Plan
 from helm_adopt.model.refs import Ref
 from helm_adopt.session import Session
@@ -61,7 +63,7 @@ def finish_deploy(
             user.say(f"Warning: without the release's records, the chart's values were not written to {listed(stale)}.")
         return helm_code == 0
     ending, record = ending_of(history, state, helm_code), history.latest
-    finisher = _Finisher(session, user, run, state)
+    finisher = _Finisher(session, user, run, state, run.read() if helm_code is None else None)
     if ending is Ending.DEPLOYED and record:
         finisher.confirm(record)
     elif ending in {Ending.FAILED, Ending.KILLED} and record:
@@ -85,6 +87,7 @@ class _Finisher:
     user: DeployUser
     run: RunWriter
     state: DeployState
+    picked_up: Run | None  # when another process began it
 
     def confirm(self, record: Record) -> None:
         updates = plan_custom_resources(self.session, record, self.state)
@@ -117,8 +120,8 @@ class _Finisher:
         self._warn_of_deleted()
 
     def revert(self) -> None:
-        self._write(plan_listing_again(Run.read(self.run.path), self._history()))
-        reversal = plan_reversal(self.session, Run.read(self.run.path), self._history())
+        self._write(plan_listing_again(self.run.read(), self._history()))
+        reversal = plan_reversal(self.session, self.run.read(), self._history())
         self._write(reversal)
         self.run.end(Status.REVERTED)
         if reverted := list(dict.fromkeys(str(step.ref) for step in reversal.steps())):
@@ -127,7 +130,7 @@ class _Finisher:
     def _clean_up(self) -> None:
         session, state = self.session, self.state
         self.user.say("The deploy failed. Cleaning up as the atomic flag would, but sparing what existed before.")
-        run = Run.read(self.run.path)
+        run = self.run.read()
         self._write(plan_sparing_adopted(session, run, self._history(), state))
         self._write(plan_listing_again(run, self._history()))
         self._write(plan_way_back(session, self._history()))
@@ -149,7 +152,7 @@ class _Finisher:
         return self.session.store.history(self.state.release)
 
     def _warn_of_deleted(self) -> None:
-        missing, unread = still_deleted(self.session, Run.read(self.run.path))
+        missing, unread = still_deleted(self.session, self.run.read())
         self._warn("deleted for this deploy, and down until one passes", missing)
         self._warn("deleted for this deploy, and could not be read to see whether it is back", unread)
 
@@ -159,6 +162,9 @@ class _Finisher:
 
     def _write(self, plan: Plan) -> None:
         """Writes a plan without asking, since the user has asked for the deploy and its clean-up."""
+        if self.picked_up:
+            plan = within_reach(self.session.cluster, plan, self.picked_up, of_release=self.state.release)
+            plan = plan.under(Policy(skip_blocked=True))
         self.user.show_findings(plan)
         plan = replace(plan, release=self.state.release, undoes=self.run.id if plan.action == CLEAN_UP else "")
         result = apply(self.session.cluster, self.session.journal, plan, lambda plan: plan.writes)

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import socket
 import time
+from contextlib import ExitStack
 from dataclasses import replace
 
 from helm_adopt.adopt.options import AdoptionOptions
@@ -11,10 +13,11 @@ from helm_adopt.deploy.plan import plan_deploy
 from helm_adopt.deploy.rollback import plan_rollback
 from helm_adopt.deploy.state import DeployState
 from helm_adopt.engine.apply import NOTHING_CHANGED, apply
-from helm_adopt.engine.runs import Run, RunWriter, Status
+from helm_adopt.engine.runs import RunWriter, Status
 from helm_adopt.helm.deploy_command import DeployCommand
 from helm_adopt.model.errors import AdoptError
 from helm_adopt.model.objects import digest
+from helm_adopt.model.plan import Plan
 from helm_adopt.model.refs import Release
 from helm_adopt.move.old_values import with_old_values
 from helm_adopt.session import Session
@@ -24,9 +27,9 @@ _LONGEST_DEPLOY_SECONDS = 16 * 60
 
 def run_deploy(session: Session, user: DeployUser, command: DeployCommand, options: AdoptionOptions) -> int | None:
     """Returns Helm's exit code, or None when the deploy stopped before Helm."""
-    release, dry_run = session.release(command.arguments[0]), command.is_dry_run
+    release = session.release(command.arguments[0])
     command = replace(command, flags=session.helm.with_pipes_held(command.flags))
-    finished = _pick_up(session, user, release, dry_run=dry_run)
+    finished = _pick_up(session, user, release, command)
     flags = with_old_values(session, release, options.from_release, command.flags, is_install=command.verb == "install")
     command = replace(command, flags=flags)
     if finished and command.verb == "install" and finished.command == digest(command.words()):
@@ -34,17 +37,24 @@ def run_deploy(session: Session, user: DeployUser, command: DeployCommand, optio
         return 0
     plan, state = (plan_rollback if command.verb == "rollback" else plan_deploy)(session, release, command, options)
     plan = plan.under(options.policy)
-    if state is None and not plan.is_blocked and not dry_run:
+    if state is None and not plan.is_blocked and not command.is_dry_run:
         user.show_start(plan)
         return session.run_helm(command.words())
+    with ExitStack() as locks:
+        return _run_guarded(session, user, command, plan, state, locks)
+
+
+def _run_guarded(
+    session: Session, user: DeployUser, command: DeployCommand, plan: Plan, state: DeployState | None, locks: ExitStack
+) -> int | None:
     opened: list[tuple[RunWriter, DeployState]] = []
 
     def begin(run: RunWriter) -> None:
         assert state
-        lock = run.lock()
+        lock = run.lock(session.helm.share)
         if lock is None:
-            raise AdoptError(f"run {run.id} is deploying {release.located} right now", "Wait for it to end.")
-        session.helm.share(lock)
+            raise AdoptError(f"run {run.id} is deploying {state.release.located} right now", "Wait for it to end.")
+        locks.enter_context(lock)
         started = replace(state, started=time.time())
         run.note_deploy(started.to_json())
         opened.append((run, started))
@@ -68,27 +78,40 @@ def run_deploy(session: Session, user: DeployUser, command: DeployCommand, optio
     return code
 
 
-def _pick_up(session: Session, user: DeployUser, release: Release, *, dry_run: bool) -> DeployState | None:
+def _pick_up(session: Session, user: DeployUser, release: Release, command: DeployCommand) -> DeployState | None:
     """Finishes a guarded deploy of this release that was cut off, and returns it if it turns out to have succeeded."""
     runs = session.journal.read_all()[0]
     waiting = (run for run in runs if run.release == release and run.status is Status.DEPLOYING)
     earlier = next((run for run in waiting if run.cluster.is_same(session.cluster.identity) is not False), None)
     if earlier is None:
         return None
-    if dry_run:
+    if command.is_dry_run:
         user.say(f"Run {earlier.id} did not finish. Without --dry-run, this command finishes it first.")
         return None
-    run = RunWriter(earlier.path)
-    lock = run.lock()
+    run = RunWriter(earlier.log)
+    lock = run.lock(session.helm.share)
     if lock is None:
-        user.say(f"The Helm of run {run.id} is still at work on {release.located}. Waiting for it to end ...")
-        lock = run.lock(wait_seconds=_LONGEST_DEPLOY_SECONDS)
+        user.say(f"The Helm of run {run.id} may still be at work on {release.located}. Waiting for it to end ...")
+        lock = run.lock(session.helm.share, wait_seconds=_LONGEST_DEPLOY_SECONDS)
     if lock is None:
         raise AdoptError(f"the Helm of run {run.id} is still running", "Wait for it to end, or stop it.")
     with lock:
-        if Run.read(run.path).status is not Status.DEPLOYING:
+        if run.read().status is not Status.DEPLOYING:
             return None
         user.say(f"Run {run.id} was cut off while Helm ran. Picking up from there.")
-        session.helm.share(lock)
         state = DeployState.from_json(earlier.deploy_notes()[-1])
+        if earlier.log.shared_in:
+            state = _as_our_own(session, state, release, command)
         return state if finish_deploy(session, user, run, state, None) else None
+
+
+def _as_our_own(session: Session, state: DeployState, release: Release, command: DeployCommand) -> DeployState:
+    """Returns a state from the cluster with this release and this command's clean-up.
+
+    Its own words must not reach Helm.
+    """
+    good, installs = session.store.history(release).last_good, state.clean_up[:1] == ("uninstall",)
+    words = command.clean_up(
+        good.revision if good else None, installs=installs and not good, helm_version=session.helm.version
+    )
+    return replace(state, release=release, clean_up=tuple(words), host=socket.gethostname())

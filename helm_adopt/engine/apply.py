@@ -58,9 +58,11 @@ def apply(
         if not plan.is_blocked:
             raise AdoptError(error.cause, f"{NOTHING_CHANGED} {error.next_step}") from None
         plan = replace(plan, findings=(*plan.findings, warning(Code.UNVERIFIED, error.cause, error.next_step)))
+    if (plan.writes or plan.saved) and (why := journal.why_not_in_cluster(plan)):
+        plan = replace(plan, notes=(*plan.notes, why))
     if not approve(plan) or plan.is_blocked:
         return None
-    run = journal.open_run(plan, cluster.identity, cluster.transport.context, cluster.transport.namespace)
+    run = journal.open_run(plan)
     if on_open:
         on_open(run)
     journal.written.append(run.id)
@@ -117,7 +119,7 @@ def _execute(cluster: Cluster, plan: Plan, run: RunWriter, success: Status) -> R
     with gate:
         stop.set()
     status = Status.INTERRUPTED if interrupted else Status.FAILED if failures else success
-    with suppress(AdoptError):  # the intent is on disk, and undo needs no more
+    with suppress(AdoptError):  # the intent is stored, and undo needs no more
         run.end(status, part, untouched)
     begun = frozenset(steps[index].ref for index in set(done))
     unfinished = {step.ref for index, step in enumerate(steps) if index not in done}

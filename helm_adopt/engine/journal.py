@@ -1,43 +1,25 @@
-"""The folder of past runs."""
+"""The past runs, in a folder and in the cluster."""
 
 from __future__ import annotations
 
-import fcntl
-import os
 import secrets
 import time
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext, suppress
 from pathlib import Path
 
-from helm_adopt.engine.runs import Run, RunWriter, Status, writing
-from helm_adopt.kube.cluster import ClusterIdentity
+from helm_adopt.engine.run_files import RunFolder
+from helm_adopt.engine.run_log import RunLog
+from helm_adopt.engine.run_secrets import KEPT_RUNS, RunNamespace, RunSecrets
+from helm_adopt.engine.runs import Run, RunWriter, Status, header_line
+from helm_adopt.kube.cluster import Cluster, ClusterIdentity
+from helm_adopt.kube.errors import ApiError
+from helm_adopt.model.commands import listed
 from helm_adopt.model.errors import AdoptError
 from helm_adopt.model.plan import Plan
+from helm_adopt.model.secrets import holds_secret_data
 
-_SUFFIX = ".jsonl"
 _CUT_OFF = {Status.UNFINISHED, Status.FAILED, Status.INTERRUPTED}
-
-
-def state_folder(environ: Mapping[str, str]) -> Path:
-    """Returns the journal's folder. Without a home folder that can hold it, that is a private temporary one."""
-    if chosen := environ.get("HELM_ADOPT_STATE_DIR"):
-        return Path(os.path.expanduser(chosen))  # noqa: PTH111 - pathlib raises where there is no home folder
-    if state_home := environ.get("XDG_STATE_HOME"):
-        return Path(state_home, "helm-adopt")
-    home = os.path.expanduser("~")  # noqa: PTH111
-    folder = Path(home, ".local/state/helm-adopt")
-    if folder.is_absolute() and (os.access(home, os.W_OK) or os.access(folder, os.R_OK)):
-        return folder
-    folder = Path(environ.get("TMPDIR") or "/tmp", f"helm-adopt-{os.getuid()}")
-    with suppress(OSError):  # it matters only to a command that writes, which then says so
-        folder.mkdir(mode=0o700, exist_ok=True)
-    # Undo carries out what a journal says, so nobody else may have put one there.
-    if os.path.lexists(folder) and (folder.lstat().st_uid, folder.lstat().st_mode & 0o077) != (os.getuid(), 0):
-        raise AdoptError(
-            f"there is no home folder, and {folder} is not private", "Set HELM_ADOPT_STATE_DIR to a folder of yours."
-        )
-    return folder
 
 
 def undone_runs(runs: Sequence[Run]) -> set[str]:
@@ -50,17 +32,21 @@ def undone_runs(runs: Sequence[Run]) -> set[str]:
 
 
 class Journal:
-    def __init__(self, folder: Path, command_started: float) -> None:
+    def __init__(self, folder: Path, command_started: float, cluster: Callable[[], Cluster], place: str = "") -> None:
+        """`place` is HELM_ADOPT_JOURNAL."""
+        if place not in {"", "files", "cluster"}:
+            raise AdoptError(f'HELM_ADOPT_JOURNAL is "{place}"', "Set it to cluster or files, or leave it out.")
         self.folder = folder
-        self._command_started = command_started
+        self._command_started, self._cluster = command_started, cluster
+        self.writes_to_cluster = self.reads_cluster = place == "cluster"
         self.written: list[str] = []  # the runs in which this command has begun to write
 
     def read_all(self) -> tuple[list[Run], list[AdoptError]]:
-        """Returns the runs, the last to write first, and what is wrong with the files that cannot be read."""
+        """Returns the runs, the last to write first, and what is wrong with those that cannot be read."""
         runs, problems = [], []
-        for path in self.folder.glob(f"*{_SUFFIX}"):
+        for log in self._logs():
             try:
-                runs.append(Run.read(path))
+                runs.append(Run.read(log))
             except AdoptError as problem:
                 problems.append(problem)
         return sorted(runs, key=lambda run: run.last_write, reverse=True), problems
@@ -70,28 +56,40 @@ class Journal:
 
     def find(self, run_id: str) -> Run | None:
         """Finds a run by its id, or by a start or end of it that fits no other."""
-        paths = [path for path in self.folder.glob(f"*{_SUFFIX}") if run_id]
-        fitting = [path for path in paths if path.stem.startswith(run_id) or path.stem.endswith(run_id)]
+        fitting = [log for log in self._logs() if run_id and (log.id.startswith(run_id) or log.id.endswith(run_id))]
         return Run.read(fitting[0]) if len(fitting) == 1 else None
 
-    def open_run(self, plan: Plan, cluster: ClusterIdentity, context: str, namespace: str = "") -> RunWriter:
+    def why_not_in_cluster(self, plan: Plan) -> str:
+        """Says why a run that is meant for the cluster stays on this machine."""
+        if not self.writes_to_cluster:
+            return ""
+        refs = (
+            *(each.ref for each in plan.entries),
+            *(step.ref for step in plan.steps()),
+            *(each.ref for each in plan.saved),
+        )
+        own = self._namespace().name
+        others = listed(sorted({ref.namespace for ref in refs if holds_secret_data(ref)} - {own}))
+        return others and f"This run is kept in {self.folder}: in namespace {own} it could show Secrets of {others}."
+
+    def open_run(self, plan: Plan) -> RunWriter:
         """Opens a new run, or the one that this plan finishes, so that one undo reverts the whole job."""
-        with writing(self.folder), self._locked() as folder_descriptor:
-            if earlier := self._run_to_continue(plan, cluster):
-                return RunWriter(earlier.path)
+        folder, cluster = RunFolder(self.folder), self._cluster()
+        is_shared = self.writes_to_cluster and not self.why_not_in_cluster(plan)
+        with nullcontext() if is_shared else folder.opening():
+            runs = [run for run in self.runs_on(cluster.identity) if bool(run.log.shared_in) == is_shared]
+            if earlier := self._run_to_continue(plan, runs):
+                return RunWriter(earlier.log)
             now = time.time()
             name = f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime(now))}-{secrets.token_hex(2)}"
-            writer = RunWriter(self.folder / f"{name}{_SUFFIX}")
-            try:
-                writer.begin(plan, cluster, context, namespace, now)
-            except AdoptError:
-                writer.path.unlink(missing_ok=True)
-                raise
-            os.fsync(folder_descriptor)
-            return writer
+            if not is_shared:
+                return RunWriter(folder.create(name, header_line(name, now, plan, cluster, "")))
+            self._prune(runs)
+            return RunWriter(
+                self._namespace().create(name, header_line(name, now, plan, cluster, self._namespace().user()))
+            )
 
-    def _run_to_continue(self, plan: Plan, cluster: ClusterIdentity) -> Run | None:
-        runs = self.runs_on(cluster)
+    def _run_to_continue(self, plan: Plan, runs: Sequence[Run]) -> Run | None:
         undone, refs = undone_runs(runs), {step.ref for step in plan.steps()}
         for run in runs:
             same_job = (run.action, run.release, run.undoes) == (plan.action, plan.release, plan.undoes)
@@ -101,12 +99,23 @@ class Journal:
                 return run
         return None
 
-    @contextmanager
-    def _locked(self) -> Iterator[int]:
-        self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        descriptor = os.open(self.folder, os.O_RDONLY)
+    def _prune(self, runs: Sequence[Run]) -> None:
+        """Deletes the oldest finished runs, to make room for one more."""
+        finished = [run for run in runs if run.status not in {*_CUT_OFF, Status.DEPLOYING}]
+        for run in finished[KEPT_RUNS - 1 :]:
+            with suppress(ApiError):  # a login without `delete`, or another run that prunes too
+                RunSecrets(self._cluster(), run.log.shared_in, run.id).delete()
+
+    def _namespace(self) -> RunNamespace:
+        return RunNamespace(self._cluster(), self._cluster().transport.namespace)
+
+    def _logs(self) -> list[RunLog]:
+        logs = RunFolder(self.folder).logs()
         try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX)
-            yield descriptor
-        finally:
-            os.close(descriptor)
+            shared = self._namespace().logs() if self.reads_cluster else []
+        except ApiError as error:
+            if self.writes_to_cluster or not error.lacks_right:
+                raise
+            shared = []
+        own = {log.id for log in logs}
+        return [*logs, *(log for log in shared if log.id not in own)]

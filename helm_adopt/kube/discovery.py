@@ -65,6 +65,10 @@ class Resource:
         return Ref(self.group, self.kind, namespace if self.namespaced else "", name, self.version)
 
 
+SECRETS = Resource("", "v1", "Secret", "secrets", namespaced=True)
+CONFIG_MAPS = Resource("", "v1", "ConfigMap", "configmaps", namespaced=True)
+
+
 @dataclass
 class Resolved(Generic[Listed]):
     """Which live objects the entries of a manifest stand for."""

@@ -50,6 +50,7 @@ class Code(str, Enum):
     PARTIAL_RECORD = "partial-record"
     MAYBE_RUNNING = "maybe-running"
     PLAN_OUTDATED = "plan-outdated"
+    UNTRUSTED_RUN = "untrusted-run"
     UNVERIFIED = "unverified"
 
 

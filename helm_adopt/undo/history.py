@@ -6,7 +6,9 @@ from dataclasses import dataclass
 
 from helm_adopt.engine.journal import undone_runs
 from helm_adopt.engine.runs import Run
+from helm_adopt.model.commands import listed
 from helm_adopt.model.errors import AdoptError
+from helm_adopt.model.plan import Entry, Outcome, Plan
 from helm_adopt.session import Session
 
 
@@ -18,6 +20,7 @@ class PastRun:
 
 
 def list_runs(session: Session) -> tuple[list[PastRun], list[AdoptError]]:
+    session.journal.reads_cluster = True
     runs, problems = session.journal.read_all()
     undone, here = undone_runs(runs), session.cluster.identity
     runs = [run for run in runs if is_asked_for(session, run)]
@@ -31,3 +34,27 @@ def _status_of(run: Run, undone: set[str]) -> str:
 def is_asked_for(session: Session, run: Run) -> bool:
     """Says whether a run is in the namespace that -n names. Without that flag every run is."""
     return not session.settings.has_namespace_flag or run.is_in(session.namespace)
+
+
+def read_run(session: Session, run_id: str) -> tuple[PastRun, Plan]:
+    """Returns one run, and what it wrote as a plan."""
+    run = find_run(session, run_id)
+    stages = tuple(run.stages())
+    refs = dict.fromkeys(step.ref for stage in stages for step in stage)
+    saved = listed([str(ref) for ref in run.saved()], 20)
+    notes = (f"Saved whole: {saved}.",) if saved else ()
+    plan = Plan(run.action, run.release, tuple(Entry(ref, Outcome.UPDATE) for ref in refs), stages=stages, notes=notes)
+    status = _status_of(run, undone_runs(session.journal.read_all()[0]))
+    return PastRun(run, status, run.cluster.is_same(session.cluster.identity) is not False), plan
+
+
+def find_run(session: Session, run_id: str) -> Run:
+    session.journal.reads_cluster = True
+    if run := session.journal.find(run_id):
+        return run
+    raise AdoptError(f'"{run_id}" does not name one run', see_history(session))
+
+
+def see_history(session: Session) -> str:
+    places = f"{session.journal.folder} and in namespace {session.namespace}"
+    return f"`{session.commands.adopt('history')}` lists the runs in {places}."

@@ -8,6 +8,7 @@ from functools import reduce
 
 from helm_adopt.engine.inverse import plan_inverse
 from helm_adopt.engine.journal import undone_runs
+from helm_adopt.engine.reach import within_reach
 from helm_adopt.engine.runs import Run
 from helm_adopt.gitops.resume_checks import with_resume_warnings
 from helm_adopt.health.record_guards import check_record_write
@@ -28,20 +29,29 @@ from helm_adopt.model.steps import Create, Delete, Patch, Stage, edited
 from helm_adopt.model.times import format_time
 from helm_adopt.session import Session
 from helm_adopt.undo.contents import named_in, plan_putting_back
-from helm_adopt.undo.history import is_asked_for
+from helm_adopt.undo.history import find_run, is_asked_for, see_history
 
 _PROBED_REVISIONS = 30
 
 
 def plan_undo(session: Session, run_id: str | None, words: Sequence[str] = ()) -> Plan:
     """Plans the reversal of a run. With `words`, only those objects get back what the run saved or changed of them."""
+    session.journal.reads_cluster = True
     run = _chosen_run(session, run_id)
     if run is None:
         place = f"in namespace {session.namespace}" if session.settings.has_namespace_flag else "on this cluster"
         return Plan("undo", notes=(f"Every run {place} is undone already.",))
+    if not run.log.shared_in:
+        return _plan_undoing(session, run, words, is_named=run_id is not None)
+    session.journal.writes_to_cluster = True  # where the others see that it is undone
+    plan = _plan_undoing(session, run, words, is_named=False)
+    return replace(within_reach(session.cluster, plan, run), needs_yes=True)
+
+
+def _plan_undoing(session: Session, run: Run, words: Sequence[str], *, is_named: bool) -> Plan:
     started = f"{run.started:%Y-%m-%d %H:%M:%S} UTC"
-    intro = f"Undoing run {run.id}: {run.action}, {started}."
-    frame = Plan("undo", run.release, notes=(intro,), undoes=run.id, all_named=run_id is not None)
+    intro = f"Undoing run {run.id}: {run.action}, {started}{run.user and f', by {run.user}'}."
+    frame = Plan("undo", run.release, notes=(intro,), undoes=run.id, all_named=is_named)
     same_cluster = run.cluster.is_same(session.cluster.identity)
     if same_cluster is False:
         message = f"run {run.id} was made on another cluster (context {run.context})"
@@ -57,7 +67,7 @@ def plan_undo(session: Session, run_id: str | None, words: Sequence[str] = ()) -
         return replace(frame, notes=(f"Run {run.id} is undone already.",), undoes="")
     deleted = {step.ref for stage in stages for step in stage if isinstance(step, Delete)}
     if secrets := [str(ref) for ref in saved if ref.is_secret and ref not in deleted]:
-        put_back = session.commands.adopt("undo", run.id, *secrets)
+        put_back = session.undo_command(run.id, *secrets)
         frame = replace(frame, notes=(intro, f"The run has saved Secrets. To put only their contents back: {put_back}"))
     return _reversal(session, run, frame, stages, is_cluster_known=bool(same_cluster))
 
@@ -111,17 +121,14 @@ def _with_record_diff(entry: Entry, inverse: Plan, objects: dict[Ref, LiveObject
 
 
 def _chosen_run(session: Session, run_id: str | None) -> Run | None:
-    see_history = f"`{session.commands.adopt('history')}` lists the runs in {session.journal.folder}."
     if run_id is not None:
-        if run := session.journal.find(run_id):
-            return run
-        raise AdoptError(f'"{run_id}" does not name one run', see_history)
+        return find_run(session, run_id)
     runs = session.journal.runs_on(session.cluster.identity)
     if not runs:
-        raise AdoptError("no run was made on this cluster from this machine", see_history)
+        raise AdoptError("no run was made on this cluster from this machine", see_history(session))
     undone, runs = undone_runs(runs), [run for run in runs if is_asked_for(session, run)]
     if not runs:
-        raise AdoptError(f"no run was made in namespace {session.namespace} from this machine", see_history)
+        raise AdoptError(f"no run was made in namespace {session.namespace} from this machine", see_history(session))
     return next((run for run in runs if not run.undoes and run.objects and run.id not in undone), None)
 
 

@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from helm_adopt.engine.journal import state_folder
+from helm_adopt.engine.run_files import state_folder
 from helm_adopt.model.errors import AdoptError
 from tests.support import eventually
 from tests.support.live import is_adopted, patch, state

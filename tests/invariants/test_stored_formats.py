@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from helm_adopt.adopt.plan_file import EditedPlanError, dump_plan, load_plan
 from helm_adopt.adopt.steps import Treatment
 from helm_adopt.deploy.state import DeployState
+from helm_adopt.engine.run_files import RunFile
 from helm_adopt.engine.runs import Run, Status
 from helm_adopt.gitops.pause_mark import Switch, marks_on
 from helm_adopt.helm.records.record import History
@@ -40,7 +41,7 @@ def test_a_plan_of_format_1_opens_whole():
 
 
 def test_a_journal_of_format_1_opens_whole():
-    run = Run.read(JOURNAL)
+    run = Run.read(RunFile(JOURNAL))
 
     assert (run.action, run.release, run.status) == ("install", Release("app", "production"), Status.REVERTED)
     assert [type(step) for stage in run.stages() for step in stage] == [Patch, Delete]
@@ -54,11 +55,11 @@ def test_a_journal_that_is_cut_anywhere_gives_all_of_its_steps_or_none(tmp_path_
     torn.write_bytes(JOURNAL.read_bytes()[:length])
 
     try:
-        stages = Run.read(torn).stages()
+        stages = Run.read(RunFile(torn)).stages()
     except AdoptError as error:
         assert "damaged" in error.cause
     else:
-        assert stages in ([], Run.read(JOURNAL).stages())
+        assert stages in ([], Run.read(RunFile(JOURNAL)).stages())
 
 
 @st.composite

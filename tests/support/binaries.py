@@ -11,6 +11,7 @@ from filelock import FileLock
 KUBERNETES = {"1.21": "1.21.2", "1.34": "1.34.3"}
 HELM = {"3.9": "3.9.0", "3.19": "3.19.0", "4.0": "4.0.1", "4.2": "4.2.0"}
 ETCD = "3.4.16"
+HELMFILE = "1.5.2"
 DEFAULT_KUBERNETES = "1.34"
 DEFAULT_HELM = "3.19"
 
@@ -40,6 +41,10 @@ def kube_controller_manager(version=DEFAULT_KUBERNETES):
 
 def helm(version=DEFAULT_HELM):
     return from_conda_forge("helm", "kubernetes-helm", HELM[version])
+
+
+def helmfile():
+    return from_conda_forge("helmfile", "helmfile", HELMFILE)
 
 
 def python(version):

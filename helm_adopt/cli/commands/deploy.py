@@ -10,6 +10,7 @@ from helm_adopt.adopt.options import AdoptionOptions
 from helm_adopt.cli.invocation import Invocation
 from helm_adopt.cli.options import AdoptionFlags, ConsentFlags, GitopsContext, WriteFlags, with_flag_groups
 from helm_adopt.helm.deploy_command import DeployCommand, split_deploy_flags
+from helm_adopt.helm.flags import Flags, split_flags
 from helm_adopt.model.errors import AdoptError
 
 if TYPE_CHECKING:
@@ -42,19 +43,38 @@ Arguments = Annotated[list[str] | None, typer.Argument(hidden=True)]
 
 class _HelmCommand(TyperCommand):
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        ours = {
-            name: not getattr(parameter, "is_flag", False)
-            for parameter in self.get_params(ctx)
-            for name in (*parameter.opts, *parameter.secondary_opts)
-        }
-        verb = ctx.info_name
+        ours, verb = _flags_of(self, ctx), ctx.info_name
         ctx.meta[_KEY], rest = split_deploy_flags(
             verb, args, ours, lambda name: Invocation.of(ctx).session.helm.flag_takes_value(verb, name)
         )
-        return super().parse_args(ctx, rest)
+        return super().parse_args(ctx, [*_from_variable(ctx).only(ours).words, *rest])
 
     def collect_usage_pieces(self, ctx: Any) -> list[str]:
         return [_ARGUMENTS.get(ctx.info_name, "RELEASE CHART"), "[HELM'S FLAGS]", "[OPTIONS]"]
+
+
+def _flags_of(command: Any, context: Any) -> dict[str, bool]:
+    """Returns each flag of ours, and whether it takes a value."""
+    return {
+        name: not getattr(parameter, "is_flag", False)
+        for parameter in command.get_params(context)
+        for name in (*parameter.opts, *parameter.secondary_opts)
+    }
+
+
+def _from_variable(context: Any) -> Flags:
+    """Reads HELM_ADOPT_FLAGS, which may hold any of our flags for `upgrade`. Other verbs take those that they have."""
+    known = _flags_of(context.parent.command.commands["upgrade"], context)
+    flags, rest = split_flags(
+        Invocation.of(context).environ.get("HELM_ADOPT_FLAGS", "").split(), known.get, {"y": "--yes"}
+    )
+    if rest:
+        program = Invocation.of(context).commands.program
+        raise AdoptError(
+            f'HELM_ADOPT_FLAGS has "{rest[0].partition("=")[0]}"',
+            f"It takes only the flags that `{program} upgrade --help` lists.",
+        )
+    return flags
 
 
 def register(app: typer.Typer) -> None:

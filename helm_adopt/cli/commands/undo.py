@@ -36,16 +36,28 @@ def undo(
     return carry_out(invocation, plan_undo(invocation.session, run, objects or ()), flags)
 
 
-def history(context: typer.Context, output: options.Output = Format.TEXT) -> ExitCode:
-    """List past runs.
+def history(
+    context: typer.Context,
+    run: Annotated[str | None, typer.Argument(metavar="[RUN]", help="Show who ran it, when, and its diff.")] = None,
+    verbose: options.Verbose = False,
+    output: options.Output = Format.TEXT,
+) -> ExitCode:
+    """List past runs, or show one.
 
-    Those made on this cluster from this machine, newest first. With -n, those in that namespace.
+    Those made on this cluster from this machine, and those stored in the namespace, newest first. With -n, only those
+    in that namespace.
     """
     from helm_adopt.cli.views.formats import show_report
-    from helm_adopt.cli.views.history import history_facts, history_lines
-    from helm_adopt.undo.history import list_runs
+    from helm_adopt.cli.views.history import history_facts, history_lines, run_facts, run_lines
+    from helm_adopt.cli.views.plan import PlanView
+    from helm_adopt.undo.history import list_runs, read_run
 
     invocation = Invocation.of(context)
+    if run is not None:
+        one, plan = read_run(invocation.session, run)
+        view = PlanView(plan, dry_run=False, is_verbose=verbose)
+        show_report(invocation, output, plan.release, run_facts(one, view), run_lines(one, view))
+        return ExitCode.OK
     past, problems = list_runs(invocation.session)
     for problem in problems:
         invocation.console.say(f"Warning: {problem.cause}. {problem.next_step}")

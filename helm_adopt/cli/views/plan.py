@@ -24,6 +24,7 @@ class PlanView:
     dry_run: bool
     result: Result | None = None
     closing: tuple[str, ...] = ()  # what to do next
+    is_verbose: bool = False
 
     @cached_property
     def _step_changes(self) -> dict[Ref, list[Change]]:
@@ -60,7 +61,7 @@ class PlanView:
     def shows_preview(self, entry: Entry) -> bool:
         """Says whether to show what the deploy changes. A real deploy leaves that out for the release's own objects."""
         is_deploying = bool(self.plan.deploy and self.plan.deploy.is_next) and not self.dry_run
-        return not (is_deploying and entry.outcome is Outcome.OWNED and not entry.findings)
+        return self.is_verbose or not (is_deploying and entry.outcome is Outcome.OWNED and not entry.findings)
 
     def summary(self) -> str:
         plan = self.plan
@@ -69,7 +70,7 @@ class PlanView:
             verdict = f"Run {self.result.run}" + ("." if self.result.is_complete else " did not finish.")
         elif plan.is_blocked:
             verdict = "Nothing was changed."
-        elif self.result and runs_helm:
+        elif runs_helm and not self.dry_run and (self.result or not plan.writes):
             verdict = ""
         elif not (plan.writes or runs_helm):
             verdict = "Nothing to do."

@@ -6,9 +6,10 @@ import re
 from collections.abc import Iterator
 
 from helm_adopt.cli.console import Line, printable
+from helm_adopt.cli.views.changes import diff_lines, title
 from helm_adopt.cli.views.formats import fenced, severity_word
 from helm_adopt.cli.views.plan import PlanView
-from helm_adopt.cli.views.plan_text import deploy_lines, diff_lines, title
+from helm_adopt.cli.views.plan_text import deploy_lines
 from helm_adopt.model.commands import counted
 from helm_adopt.model.findings import Severity
 

@@ -8,15 +8,9 @@ from collections.abc import Iterator
 
 from helm_adopt.helm.records.record import History, Record
 from helm_adopt.kube.cluster import Cluster
-from helm_adopt.kube.discovery import Resource
+from helm_adopt.kube.discovery import CONFIG_MAPS, SECRETS, Resource
 from helm_adopt.model.errors import AdoptError
 from helm_adopt.model.refs import Release
-
-SECRETS = Resource("", "v1", "Secret", "secrets", namespaced=True)
-
-
-CONFIG_MAPS = Resource("", "v1", "ConfigMap", "configmaps", namespaced=True)
-
 
 _DRIVERS = {"": SECRETS, "secret": SECRETS, "secrets": SECRETS, "configmap": CONFIG_MAPS, "configmaps": CONFIG_MAPS}
 

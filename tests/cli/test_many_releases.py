@@ -1,0 +1,71 @@
+"""The stand-in for `helm` under real helmfile, the report file, and plans that are long."""
+
+import json
+
+from tests.support import binaries
+from tests.support.live import is_adopted
+from tests.support.objects import claim, config_map, deployment, secret
+
+OWN = config_map("{{ .Release.Name }}")
+
+
+def stand_in(site):
+    return site.adopt("--helm-binary").stdout.strip()
+
+
+def test_helmfile_adopts_twenty_releases_at_once_into_one_report(site):
+    names, chart = [f"app-{number}" for number in range(20)], str(site.chart(OWN))
+    site.create(*map(config_map, names))
+    releases = [{"name": name, "namespace": site.namespace, "chart": chart} for name in names]
+    (site.folder / "helmfile.yaml").write_text(
+        json.dumps({"helmDefaults": {"kubeContext": "test"}, "releases": releases})
+    )
+    helmfile = (binaries.helmfile(), "sync", "--skip-deps")
+    env = {
+        "HELMFILE_CACHE_HOME": site.home / "helmfile",
+        "HELMFILE_UPGRADE_NOTICE_DISABLED": "1",
+        "HELM_ADOPT_REPORT": "report.md",
+    }
+
+    failed = site.run(*helmfile, "-l", "name=app-0", "-l", "name=app-1", env=env, expect=1)
+    planned = site.adopt_json("--all-conflicts", "--dry-run", input=failed.output)
+    assert sorted(each["name"] for each in planned["objects"]) == ["app-0", "app-1"]
+
+    site.run(*helmfile, "--helm-binary", stand_in(site), env=env, timeout=300)
+
+    assert all(is_adopted(site, f"configmap/{name}", name) for name in names)
+    sections = (site.folder / "report.md").read_text().split("### Release ")[1:]
+    assert sorted(each.split()[0] for each in sections) == sorted(names)
+    assert all(f"configmap/{each.split()[0]} " in each and each.count("<details>") == 1 for each in sections)
+
+
+def test_the_stand_in_guards_four_verbs_with_our_flags_and_passes_all_else_on(site):
+    helm, strict = stand_in(site), {"HELM_ADOPT_FLAGS": "--deny warnings --recreate"}
+    scope = ("--kube-context", "test", "-n", site.namespace)
+    site.run(helm, *scope, "install", "un", site.chart(claim("files")), env=strict)
+
+    assert site.run(helm, *scope, "list", "-q").stdout == "un\n"
+    assert "MANIFEST:" in site.run(helm, "upgrade", "un", site.chart(), "--dry-run").stdout
+    assert "[data-spared]" in site.run(helm, *scope, "delete", "un", env=strict, expect=3).stderr
+    assert (
+        'HELM_ADOPT_FLAGS has "--set"'
+        in site.run(helm, "un", "un", env={"HELM_ADOPT_FLAGS": "--set=a=b"}, expect=1).stderr
+    )
+    (site.folder / "helm").symlink_to(helm)
+    site.run("helm", "uninstall", "un", env={"PATH": f"{site.folder}:{site.env['PATH']}"})
+    assert site.get("pvc/files")
+
+
+def test_a_long_plan_is_folded_and_ends_with_what_matters(site):
+    same = [config_map(f"c{number}") for number in range(100)]
+    site.create(*same, deployment("web"), secret("one"), secret("two"))
+    changed = (secret(name, {"password": "other"}) for name in ("one", "two"))
+    words = ("app", site.chart(*changed, deployment("web", image="app:2"), *same), "--all-conflicts", "--dry-run")
+
+    said = site.adopt(*words, expect=3).stdout
+
+    assert len(said.splitlines()) < 50
+    assert "~ 101 objects\n  configmap: c0, c1," in said
+    assert said.count("--allow secret-change") == 1
+    assert said.index("[atomic-deletes]") < said.index("restarts its pods") < said.index("blocked [secret-change]")
+    assert site.adopt(*words, "--verbose", expect=3).stdout.count("meta.helm.sh/release-name:") == 101
