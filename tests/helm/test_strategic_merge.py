@@ -28,7 +28,7 @@ def test_only_what_differs_is_sent_with_the_order_and_the_removals():
 
 def test_a_repeated_key_out_of_order_is_refused_by_name_and_without_values():
     with pytest.raises(PatchError, match=r"^the chart lists name A more than once") as raised:
-        patch_of_env("A1 B1", "A2 B2 A3", "A1 B1")
+        patch_of_env("A1 B1 C1", "A2 B2 A3", "A1 B1 C1")
     assert raised.value.field == "spec.template.spec.containers.env"
 
 
