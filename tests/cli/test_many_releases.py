@@ -18,7 +18,7 @@ def test_helmfile_adopts_twenty_releases_at_once_into_one_report(site):
     site.create(*map(config_map, names))
     releases = [{"name": name, "namespace": site.namespace, "chart": chart} for name in names]
     (site.folder / "helmfile.yaml").write_text(
-        json.dumps({"helmDefaults": {"kubeContext": "test"}, "releases": releases})
+        f"helmDefaults:\n  kubeContext: test\nreleases: {json.dumps(releases)}\n"
     )
     helmfile = (binaries.helmfile(), "sync", "--skip-deps")
     env = {

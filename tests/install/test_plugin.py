@@ -2,12 +2,13 @@
 
 import shutil
 import sys
+import tempfile
 
 import pytest
 import yaml
 
 from helm_adopt import __version__
-from tests.support import every_helm, installing, objects, only_helm
+from tests.support import binaries, every_helm, installing, objects, only_helm
 from tests.support.site import CHECKOUT
 
 
@@ -104,3 +105,29 @@ def test_after_a_failed_install_the_next_run_sets_up(site):
 
 def test_the_plugin_and_the_package_have_one_version():
     assert yaml.safe_load((CHECKOUT / "plugin.yaml").read_text())["version"] == __version__
+
+
+def throwaway_keyring(site, name):
+    """Makes a key, and returns a keyring in the older format that Helm reads, with both its halves."""
+    keyring = site.root / f"{name}.gpg"
+    with tempfile.TemporaryDirectory() as home:  # the agent's socket needs a short path
+        gpg = (binaries.gpg(), "--homedir", home, "--batch", "--passphrase=", "--pinentry-mode=loopback")
+        try:
+            site.run(*gpg, "--quick-generate-key", name, "rsa2048", "sign")
+            site.run(*gpg, "--output", keyring, "--export-secret-keys")
+        finally:
+            site.run(binaries.gpg().with_name("gpgconf"), "--homedir", home, "--kill", "gpg-agent")
+    return keyring
+
+
+@only_helm("4.2")
+def test_a_signed_tarball_installs_only_with_its_key(site):
+    source = installing.copy_checkout(site.root / "helm-adopt")
+    installing.commit_all(site, source)
+    ours, other = throwaway_keyring(site, "ours"), throwaway_keyring(site, "other")
+    site.run(source / "scripts/package", "--key", "ours", "--keyring", ours)
+    tarball = source / f"dist/adopt-{__version__}.tgz"
+
+    assert "unknown entity" in site.helm("plugin", "install", tarball, "--keyring", other, expect=1).stderr
+    assert "Signed by: ours" in site.helm("plugin", "install", tarball, "--keyring", ours).output
+    assert_adopts(site)

@@ -7,7 +7,7 @@ from helm_adopt.model.findings import Code
 from helm_adopt.model.plan import Outcome
 
 ROOT = Path(__file__).resolve().parents[2]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 
 
 def test_every_finding_and_outcome_is_explained():

@@ -11,6 +11,7 @@ from filelock import FileLock
 KUBERNETES = {"1.21": "1.21.2", "1.34": "1.34.3"}
 HELM = {"3.9": "3.9.0", "3.19": "3.19.0", "4.0": "4.0.1", "4.2": "4.2.0"}
 ETCD = "3.4.16"
+GNUPG = "2.4.5"
 HELMFILE = "1.5.2"
 DEFAULT_KUBERNETES = "1.34"
 DEFAULT_HELM = "3.19"
@@ -45,6 +46,10 @@ def helm(version=DEFAULT_HELM):
 
 def helmfile():
     return from_conda_forge("helmfile", "helmfile", HELMFILE)
+
+
+def gpg():
+    return from_conda_forge("gpg", "gnupg", GNUPG)
 
 
 def python(version):

@@ -10,14 +10,17 @@ import tempfile
 from pathlib import Path
 
 from tests.support import ControlPlane, Site, binaries, installing, objects, processes
+from tests.support.site import CHECKOUT
 
 NAMESPACE = "production"
+GUIDES = CHECKOUT / "docs/guides"
 
 
 def main():
     parser = argparse.ArgumentParser("scripts/demo", description="Show an adoption on a throwaway control plane.")
     parser.add_argument("--shell", action="store_true", help="stay at a prompt there afterwards")
-    parser.add_argument("--helm", choices=binaries.HELM, default=binaries.DEFAULT_HELM, help="the version of Helm")
+    parser.add_argument("--empty", action="store_true", help="only give a prompt, to follow a page of docs/guides")
+    parser.add_argument("--helm", choices=binaries.HELM, default="4.2", help="the version of Helm")
     options = parser.parse_args()
     for ending in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(ending, lambda number, _: sys.exit(128 + number))
@@ -29,8 +32,12 @@ def main():
         Site(control_plane, Path(folder, "site"), options.helm) as site,
     ):
         prepare(site)
-        adopt(site)
-        if options.shell:
+        if options.empty:
+            give_example(site)
+        else:
+            adopt(site)
+            spare(site)
+        if options.shell or options.empty:
             open_shell(site)
     explain("The control plane and its files are gone.")
 
@@ -41,21 +48,34 @@ def prepare(site):
     site.control_plane.write_kubeconfig(site.kubeconfig, NAMESPACE)
     site.env |= {name: os.environ[name] for name in ("TERM", "NO_COLOR") if name in os.environ}
     installing.without_plugin(site).helm("plugin", "install", installing.copy_checkout(site.root / "helm-adopt"))
-    app = [objects.secret("app-credentials"), objects.service("web"), objects.deployment("web")]
-    shutil.move(site.chart(*app), site.folder / "chart")
-    site.apply(*app)
+
+
+def give_example(site):
+    """Gives the site what the walk-throughs start from."""
+    shutil.copytree(GUIDES / "example", site.folder, dirs_exist_ok=True)
+    (site.bin / "helmfile").symlink_to(binaries.helmfile())
+    site.env["HELMFILE_UPGRADE_NOTICE_DISABLED"] = "1"
 
 
 def adopt(site):
-    uids = (
-        "kubectl get secret/app-credentials service/web deployment/web -o custom-columns=KIND:.kind,UID:.metadata.uid"
-    )
+    shutil.copytree(GUIDES / "example", site.folder, dirs_exist_ok=True)
+    site.kubectl("apply", "-f", "manifests.yaml")
+    uids = "kubectl get secret/shop deployment/shop -o custom-columns=KIND:.kind,UID:.metadata.uid"
     show(site, "These objects were made with kubectl. Now there is a chart for them.", uids)
-    show(site, "Helm refuses them, and names only the first.", "helm install my-app ./chart", expect=1)
-    show(site, "See what adoption would change.", "helm adopt my-app ./chart --all-conflicts --dry-run")
-    show(site, "Adopt them.", "helm adopt my-app ./chart --all-conflicts --yes")
-    show(site, "The same deploy passes.", "helm install my-app ./chart")
+    show(site, "Helm refuses them, and names only the first.", "helm install shop ./chart", expect=1)
+    show(site, "With the chart's defaults, settings would be lost.", "helm adopt install shop ./chart --dry-run", 3)
+    values = "helm adopt values shop ./chart --show-secrets --file values.yaml"
+    show(site, "Find the values under which the chart renders what is running.", values)
+    show(site, "They are in this file.", "cat values.yaml")
+    show(site, "Adopt the objects, and deploy.", "helm adopt install shop ./chart -f values.yaml")
     show(site, "They are still the same objects.", uids)
+
+
+def spare(site):
+    upgrade = "helm adopt upgrade shop ./chart -f values.yaml --set persistence.enabled="
+    site.shell(f"{upgrade}true")
+    show(site, "Later the release has a claim, and an upgrade turns it off. Helm would delete it.", f"{upgrade}false")
+    show(site, "The claim is still there.", "kubectl get pvc/shop-uploads -o name")
 
 
 def show(site, comment, command, expect=0):

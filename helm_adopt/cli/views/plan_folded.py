@@ -89,7 +89,7 @@ def _names(refs: Sequence[Ref], *, names_all: bool = False) -> Iterator[Line]:
             ref.name
         )
     for kind, names in by_kind.items():
-        text = f"{kind}: {listed(names, len(names) if names_all else _MOST_NAMES_OF_A_KIND)}"
+        text = f"{kind}: {listed(sorted(names), len(names) if names_all else _MOST_NAMES_OF_A_KIND)}"
         rows = textwrap.wrap(
             printable(text),
             _WIDTH,

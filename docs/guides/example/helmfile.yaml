@@ -1,0 +1,5 @@
+releases:
+  - name: shop
+    chart: ./chart
+    values:
+      - password: example
