@@ -6,6 +6,7 @@ from collections import defaultdict
 
 from helm_adopt.adopt.select import Selection, TargetRelease
 from helm_adopt.forecast.answers import Conflict
+from helm_adopt.helm.errors.guess_release import failed_in_helmfile
 from helm_adopt.helm.errors.parse import read_errors, release_hint
 from helm_adopt.helm.errors.wordings import FieldConflictError, HelmError, OwnershipError, UnreadableObjectError
 from helm_adopt.kube.references import read_all
@@ -35,11 +36,16 @@ def select_from_errors(session: Session, named: Release | None, text: str, text_
     if named and all(release.name != named.name for release in objects):
         others = listed([release.located for release in objects])
         raise AdoptError(f"Helm's error is about {others}, not about {named.name}", "Leave the release's name out.")
+    unexplained = sorted(set(failed_in_helmfile(text)) - {release.name for release in objects})
+    more = (
+        f"The log has no conflict for {listed(unexplained)}, which failed too. Run helmfile with --enable-live-output."
+    )
+    rest = (more,) if unexplained and named is None else ()
     return [
         Selection(
             TargetRelease.read(session, release),
             list(chosen.values()),
-            notes=(_source(session, release, text_name), _how_to_find_the_rest(session, release)),
+            notes=(_source(session, release, text_name), _how_to_find_the_rest(session, release), *rest),
             reported_conflicts=conflicts,
         )
         for release, chosen in objects.items()

@@ -27,9 +27,12 @@ def test_helmfile_adopts_twenty_releases_at_once_into_one_report(site):
         "HELM_ADOPT_REPORT": "report.md",
     }
 
-    failed = site.run(*helmfile, "-l", "name=app-0", "-l", "name=app-1", env=env, expect=1)
-    planned = site.adopt_json("--all-conflicts", "--dry-run", input=failed.output)
-    assert sorted(each["name"] for each in planned["objects"]) == ["app-0", "app-1"]
+    def plan_of_log(*flags):
+        failed = site.run(*helmfile, *flags, "-l", "name=app-0", "-l", "name=app-1", env=env, expect=1)
+        return site.adopt_json("--all-conflicts", "--dry-run", input=failed.output)
+
+    assert "which failed too. Run helmfile with --enable-live-output" in str(plan_of_log()["notes"])
+    assert sorted(each["name"] for each in plan_of_log("--enable-live-output")["objects"]) == ["app-0", "app-1"]
 
     site.run(*helmfile, "--helm-binary", stand_in(site), env=env, timeout=300)
 

@@ -23,6 +23,7 @@ _SENTENCES = [
         rf"elease (?P<name>{_NAME}) failed, and has been",
     )
 ]
+_HELMFILE_FAILURES = re.compile(rf"FAILED RELEASES:\s*NAME .*\n((?:{_NAME} .*\n)+)")
 _OPENING_QUOTE = re.compile(r"""(\\*["'])[^\s"']*\Z""")
 _WORD = re.compile(r"""\$\{\{.*?\}\}|(?:\$\([^)]*\)|"[^"]*"|'[^']*'|[^\s"'])+|["']""")
 _COMMAND_END = re.compile(r"""[|;&#"']|\d?[<>]""")
@@ -58,6 +59,11 @@ def nearest_hint(text: str, failure: int | None) -> Hint:
                 namespace = other_namespace
             return name, namespace
     return None, None
+
+
+def failed_in_helmfile(text: str) -> list[str]:
+    """Returns the releases in helmfile's table of failures. It prints the error of only the first."""
+    return [row.split()[0] for table in _HELMFILE_FAILURES.findall(without_colour(text)) for row in table.splitlines()]
 
 
 def _hints(text: str, starts: Iterable[int]) -> Iterator[Hint]:
