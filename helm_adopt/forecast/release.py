@@ -202,6 +202,8 @@ def _refusals(checker: Checker, attempts: Mapping[Ref, Attempt]) -> Iterator[tup
     for ref, attempt in attempts.items():
         if attempt.rejections:
             finding = creation_refused(ref, attempt, checker.secrets)
+            if checker.guarded_command and f'namespaces "{ref.namespace}" not found' in attempt.objection:
+                finding = as_warning(finding, "create the namespace before the deploy")
             yield ref, checker.unless_a_hook_helps(finding, ref, attempt, is_creatable=False)
     running = [ref for ref, hook in deploy.hooks.items() if hook.hook_events & deploy.events and not ref.is_custom]
     for ref, attempt in zip(running, predictor.cluster.map(predictor.hook, running), strict=True):
