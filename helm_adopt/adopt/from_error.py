@@ -7,7 +7,7 @@ from collections import defaultdict
 from helm_adopt.adopt.select import Selection, TargetRelease
 from helm_adopt.forecast.answers import Conflict
 from helm_adopt.helm.errors.parse import read_errors, release_hint
-from helm_adopt.helm.errors.wordings import FieldConflictError, HelmError, OwnershipError, UnreadableObjectError
+from helm_adopt.helm.errors.values import FieldConflictError, HelmError, OwnershipError, UnreadableObjectError
 from helm_adopt.kube.references import read_all
 from helm_adopt.model.commands import listed
 from helm_adopt.model.errors import AdoptError
@@ -66,23 +66,21 @@ def _no_conflict_in(session: Session, errors: list[HelmError], text_name: str) -
             )
     if errors:
         doctor = session.commands.adopt("doctor", "--input", "FILE")
-        return AdoptError("Helm's error is about the release, not about an object's owner", f"Give it to: {doctor}")
+        return AdoptError("Helm's error is not about an object's owner", f"Give it to: {doctor}")
     return AdoptError(
         f"{text_name} holds neither manifests nor an error of Helm's about an existing object",
         "Helm writes errors to stderr, so pipe with `2>&1 |`. Or pass the chart.",
     )
 
 
-def _object_of(session: Session, error: _Refusal) -> LiveObject:
-    """Finds the live object that an error names.
+def refs_named(session: Session, kind: str, name: str, namespace: str, group: str | None) -> list[Ref]:
+    """Returns what an error may mean. Most wordings name no API group, so each group that has the kind counts."""
+    resources = session.cluster.discovery.preferred_resources()
+    return [each.ref(namespace, name) for each in resources if each.kind == kind and group in {None, each.group}]
 
-    Most wordings name no API group, so the object is looked for in each group that has the kind.
-    """
-    refs = [
-        resource.ref(error.namespace or session.namespace, error.name)
-        for resource in session.cluster.discovery.preferred_resources()
-        if resource.kind == error.kind and error.group in {None, resource.group}
-    ]
+
+def _object_of(session: Session, error: _Refusal) -> LiveObject:
+    refs = refs_named(session, error.kind, error.name, error.namespace or session.namespace, error.group)
     if not refs:
         raise AdoptError(f'the cluster has no kind "{error.kind}"', "Check that the error is from this cluster.")
     existing = {live.uid: live for live in session.cluster.get_many(refs, metadata_only=True).found.values()}
@@ -94,17 +92,23 @@ def _object_of(session: Session, error: _Refusal) -> LiveObject:
     return next(iter(existing.values()), None) or read_all(session.cluster, refs[:1], metadata_only=True)[0]
 
 
-def _release_of(
-    session: Session, error: _Refusal, live: LiveObject, named: Release | None, hint: tuple[str | None, str | None]
-) -> Release:
+def wanting_release(error: _Refusal, live: LiveObject | None) -> tuple[str | None, str | None]:
+    """Returns the name and namespace of the release that Helm was deploying, as far as error and object tell."""
     name = namespace = None
     if isinstance(error, OwnershipError):
         name, namespace = error.release_name, error.release_namespace
-    if isinstance(error, FieldConflictError) and RELEASE_NAME in " ".join(error.fields):
+    if live is None or (isinstance(error, FieldConflictError) and RELEASE_NAME in " ".join(error.fields)):
         pass  # the keys are what Helm and the other manager disagree on
     elif isinstance(error, FieldConflictError) or error.names_clauses:  # Helm is silent about a key that is right
         name = name or live.annotations.get(RELEASE_NAME)
         namespace = namespace or live.annotations.get(RELEASE_NAMESPACE)
+    return name, namespace
+
+
+def _release_of(
+    session: Session, error: _Refusal, live: LiveObject, named: Release | None, hint: tuple[str | None, str | None]
+) -> Release:
+    name, namespace = wanting_release(error, live)
     name = name or (named.name if named else hint[0])
     if not name:
         example = session.commands.adopt("RELEASE", "--all-conflicts")

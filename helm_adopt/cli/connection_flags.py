@@ -81,7 +81,8 @@ def split_connection_flags(
     inherited = {} if as_kubectl else _from_helm(environ)
     if environ.get("HELM_PLUGIN_DIR") and "namespace" in inherited:
         _refuse_misread_namespace(argv, inherited["namespace"])
-    by_helm = environ.get("HELM_PLUGIN_DIR") and rest[:1] in (["undo"], ["history"]) and _helm_was_given_namespace()
+    minds_flag = rest[:1] in (["undo"], ["history"], ["doctor"])
+    by_helm = environ.get("HELM_PLUGIN_DIR") and minds_flag and _helm_was_given_namespace()
     return ConnectionSettings(**(inherited | given), has_namespace_flag=bool(given.get("namespace") or by_helm)), rest
 
 

@@ -9,8 +9,9 @@ from helm_adopt.cli.options import Format, WriteFlags
 from helm_adopt.cli.views.doctor import exit_code_of, report_facts, report_lines
 from helm_adopt.cli.views.formats import fenced, finding_lines, heading
 from helm_adopt.cli.views.plan import PlanView
-from helm_adopt.doctor.diagnose import DoctorRequest, Report
 from helm_adopt.doctor.fix import Fixed
+from helm_adopt.doctor.report import Report
+from helm_adopt.doctor.request import DoctorRequest
 from helm_adopt.model.plan import Plan
 from helm_adopt.model.refs import Json
 
@@ -35,7 +36,7 @@ class FixReview(Review):
             if not fixed.result.is_complete:
                 return self.exit_code
         if fixed.result or not fixed.plan.writes:
-            lines = list(report_lines(self._request, fixed.state))
+            lines = list(report_lines(fixed.state))
             if output in {Format.TEXT, Format.MARKDOWN}:
                 console.out([Line(), *(lines if output is Format.TEXT else fenced(lines))])
             return max(self.exit_code, exit_code_of(fixed.state))

@@ -89,10 +89,10 @@ def _invocation(argv: Sequence[str], environ: Mapping[str, str], program: str) -
     settings, words = split_connection_flags(argv, environ, as_kubectl=as_kubectl)
     global_flags, words = split_flags(words, lambda name: name in _GLOBAL_FLAGS or None, {})
     environ = {**environ, **{_GLOBAL_FLAGS[flag.name]: flag.value or "" for flag in global_flags}}
-    commands = Commands(
-        program, tuple(connection_words(settings, as_kubectl=as_kubectl)), environ.get("HELM_DRIVER", "")
-    )
-    return Invocation(tuple(words), settings, environ, commands, Console(environ, debug=settings.debug))
+    console = Console(environ, debug=settings.debug)
+    connection = tuple(connection_words(settings, as_kubectl=as_kubectl))
+    commands = Commands(program, connection, environ.get("HELM_DRIVER", ""), () if console.is_terminal else ("--yes",))
+    return Invocation(tuple(words), settings, environ, commands, console)
 
 
 def _dispatch(invocation: Invocation) -> int | None:

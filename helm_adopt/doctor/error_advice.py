@@ -1,79 +1,98 @@
-"""What to do about those of Helm's errors that a release's records do not explain."""
+"""What each of Helm's errors means, and what to do about it."""
 
 from __future__ import annotations
 
-import re
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Sequence
 
-from helm_adopt.helm.errors.wordings import (
+from helm_adopt.doctor.failed_deploy import FailedDeploy
+from helm_adopt.doctor.owner_advice import field_conflict_advice, ownership_advice
+from helm_adopt.doctor.refusal_advice import refusal_advice
+from helm_adopt.doctor.report import UNKNOWN_CAUSE, Diagnosis, ErrorAdvice
+from helm_adopt.doctor.request import EXPLAINED_BY
+from helm_adopt.doctor.wait_advice import wait_advice
+from helm_adopt.helm.errors.values import (
     FieldConflictError,
     HelmError,
+    NotReadyError,
     OwnershipError,
+    RefusalError,
     ReleaseError,
     StuckCause,
     UnreadableObjectError,
 )
-from helm_adopt.model.commands import Commands, listed, object_words
-from helm_adopt.model.findings import Code
-from helm_adopt.model.refs import Json, Ref, Release
+from helm_adopt.model.commands import SOME_RELEASE, listed
 
-_UNSEEN_RECORD = re.compile(r"release: already exists|release has no \d+ version")
-# The findings that explain an error, by which a release is picked where the error names none.
-_EXPLAINED_BY = {
-    StuckCause.OPERATION_IN_PROGRESS: {Code.PENDING_RELEASE},
-    StuckCause.RELEASE_NOT_FOUND: {Code.MISSING_RECORD, Code.CORRUPT_RECORD},
-    StuckCause.NO_DEPLOYED_RELEASES: {Code.MISSING_RECORD, Code.NO_DEPLOYED_REVISION, Code.PENDING_RELEASE},
-    StuckCause.REMOVED_API: {Code.REMOVED_API},
-    StuckCause.UNSERVED_API: {Code.REMOVED_API},
-    StuckCause.DELETE_FAILED: {Code.REMOVED_API, Code.PENDING_RELEASE},
-}
+UNKNOWN_ERROR = ErrorAdvice(UNKNOWN_CAUSE, "doctor does not know this error, and has no cure for it", (), False)
+
+_ROLLBACK_TO_REMOVED_API = "the target of the rollback holds an API that the cluster does not serve"
+# What Helm saw, and what to think if doctor finds nothing of the kind.
 _MEANINGS = {
-    StuckCause.OPERATION_IN_PROGRESS: "the newest revision was pending",
-    StuckCause.RELEASE_NOT_FOUND: "it could read no record of the release in that namespace",
-    StuckCause.NO_DEPLOYED_RELEASES: "it found no revision to upgrade from",
-    StuckCause.REMOVED_API: "a stored revision holds an API that the cluster does not serve",
-    StuckCause.DELETE_FAILED: "the uninstall could not delete every object",
+    StuckCause.OPERATION_IN_PROGRESS: ("the newest revision was pending", "That operation may have ended since"),
+    StuckCause.RELEASE_NOT_FOUND: ("it could read no record of the release in that namespace", "Check the name"),
+    StuckCause.NO_DEPLOYED_RELEASES: ("it found no revision to upgrade from", "Check the name"),
+    StuckCause.REMOVED_API: ("a stored revision holds an API that the cluster does not serve", "It may be repaired"),
+    StuckCause.RESOURCE_NOT_FOUND: (
+        "Helm asked for an API that the cluster does not serve, as its cache still lists it",
+        "Run the command again in ten minutes, or delete ~/.kube/cache first",
+    ),
+    StuckCause.DELETE_FAILED: ("the uninstall could not delete every object", "It may have been finished since"),
+    StuckCause.UNSEEN_RECORD: (
+        "Helm cannot see a revision, as when its record is corrupt",
+        "Another Helm may have run at the same time, or there never was such a revision",
+    ),
 }
 
 
-@dataclass(frozen=True, slots=True)
-class ErrorAdvice:
-    cause: str
-    message: str
-    remedies: tuple[str, ...] = ()
-
-    def to_json(self) -> Json:
-        return {"cause": self.cause, "message": self.message, "remedy": "\n".join(self.remedies)}
-
-
-def explaining_codes(errors: Iterable[HelmError], log: str) -> frozenset[Code]:
-    causes = (error.cause for error in errors if isinstance(error, ReleaseError))
-    codes = frozenset(code for cause in causes for code in _EXPLAINED_BY.get(cause, ()))
-    return codes | {Code.CORRUPT_RECORD} if _UNSEEN_RECORD.search(log) else codes
-
-
-def advice_for(error: HelmError, release: Release, commands: Commands) -> ErrorAdvice:
-    """Returns the advice for one of Helm's errors. The release's name may be the placeholder RELEASE."""
-    if isinstance(error, OwnershipError):
-        adopt = commands.adopt(release.name, "CHART", "--all-conflicts", namespace=release.namespace)
-        message = f"{error.kind} {error.name} exists and is not this release's. Helm names only the first such object"
-        return ErrorAdvice("ownership", message, (f"to adopt them all, with the values of your deploy: {adopt}",))
-    if isinstance(error, FieldConflictError):
-        ref = Ref(error.group, error.kind, error.namespace, error.name)
-        adopt = commands.adopt(release.name, *object_words(ref, release), namespace=release.namespace)
-        message = f"fields of {ref} belong to {listed(list(error.managers)) or 'another manager'}"
-        return ErrorAdvice("field-conflict", message, (f"to hand them over: {adopt}",))
-    if isinstance(error, UnreadableObjectError):
-        asking = commands.kubectl("auth", "can-i", "--list", namespace=error.namespace or release.namespace)
-        subject = f"{error.kind} {error.name}" if error.kind else "an object of the chart"
-        message = f"Helm could not read {subject}. That is no ownership conflict; most often a right is missing"
-        return ErrorAdvice("unreadable-object", message, (f"to see the rights, with the deploy's login: {asking}",))
-    return ErrorAdvice(error.cause.value, *_release_advice(error, release, commands))
+def advice_for(deploy: FailedDeploy, errors: Sequence[HelmError], seen: Sequence[Diagnosis] = ()) -> list[ErrorAdvice]:
+    """Returns the advice for the errors of one deploy. `seen` is what doctor has found in the records."""
+    advice = []
+    for error in errors:
+        if isinstance(error, OwnershipError):
+            advice.append(ownership_advice(deploy, error))
+        elif isinstance(error, FieldConflictError):
+            advice.append(field_conflict_advice(deploy, error))
+        elif isinstance(error, UnreadableObjectError):
+            advice.append(_unreadable(deploy, error))
+        elif isinstance(error, RefusalError):
+            advice.append(refusal_advice(deploy, error))
+        elif isinstance(error, ReleaseError) and error.cause in _MEANINGS:
+            advice.append(_meaning(error.cause, seen))
+        elif _is_of_a_rollback(error, seen):
+            advice.append(ErrorAdvice(StuckCause.UNSERVED_API.value, _ROLLBACK_TO_REMOVED_API))
+        elif isinstance(error, ReleaseError):
+            advice.append(ErrorAdvice(error.cause.value, *_release_advice(deploy, error)))
+    if waits := [error for error in errors if isinstance(error, NotReadyError)]:
+        advice.append(wait_advice(deploy, waits))
+    return list(dict.fromkeys(advice))
 
 
-def _release_advice(error: ReleaseError, release: Release, commands: Commands) -> tuple[str, tuple[str, ...]]:
-    upgrade = commands.helm("upgrade", "--install", release.name, "CHART", namespace=release.namespace)
+def _is_of_a_rollback(error: HelmError, seen: Sequence[Diagnosis]) -> bool:
+    """Whether an unserved API is that of a stored revision, which Helm reports in the words for a chart's."""
+    is_unserved = isinstance(error, ReleaseError) and error.cause is StuckCause.UNSERVED_API
+    return is_unserved and any(each.status == "pending-rollback" for each in seen)
+
+
+def _meaning(cause: StuckCause, seen: Sequence[Diagnosis]) -> ErrorAdvice:
+    """Says what Helm saw. The cure is that of the finding which explains it."""
+    meaning, otherwise = _MEANINGS[cause]
+    for diagnosis in seen:
+        codes = {finding.code for finding in diagnosis.findings}
+        if codes & EXPLAINED_BY[cause] or (codes and not diagnosis.status):
+            return ErrorAdvice(cause.value, meaning)
+    message = f"{meaning}. Doctor finds no such problem now. {otherwise}"
+    return ErrorAdvice(cause.value, message, ("Check that the error is from this cluster.",), is_explained=False)
+
+
+def _unreadable(deploy: FailedDeploy, error: UnreadableObjectError) -> ErrorAdvice:
+    asking = deploy.commands.kubectl("auth", "can-i", "--list", namespace=error.namespace or deploy.release.namespace)
+    subject = f"{error.kind} {error.name}" if error.kind else "an object of the chart"
+    message = f"Helm could not read {subject}. That is no ownership conflict; most often a right is missing"
+    remedies = f"to see the rights, with the deploy's login: {asking}", f"once it may get that: {deploy.command()}"
+    return ErrorAdvice("unreadable-object", message, remedies)
+
+
+def _release_advice(deploy: FailedDeploy, error: ReleaseError) -> tuple[str, tuple[str, ...]]:
+    release, upgrade = deploy.release, deploy.command()
     if error.cause is StuckCause.NAME_IN_USE:
         return "`helm install` refuses a name that has any record, even of a failed install", (f"instead: {upgrade}",)
     if error.cause is StuckCause.ROLLBACK_MISSES_OBJECT:
@@ -81,16 +100,35 @@ def _release_advice(error: ReleaseError, release: Release, commands: Commands) -
             f"{error.object_kind} {error.object_name} is live but not in the current revision, as when a rollback has "
             "kept it. Helm 3 cannot roll back to a revision that lists it"
         )
-        return message, (f"deploy the chart and values of that revision instead: {upgrade}",)
+        rollback = deploy.commands.adopt(
+            "rollback", release.name, _rollback_target(deploy), namespace=release.namespace
+        )
+        return message, (
+            f"to roll back all the same: {rollback}",
+            f"or deploy that revision's chart and values: {upgrade}",
+        )
     if error.cause is StuckCause.RECORD_TOO_LARGE:
         message = "the record holds the chart's files, the values and the manifest, and must pack into 1 MiB"
         return message, (
             "to find the large files: du -ak CHART | sort -n | tail",
             f"list them in the chart's .helmignore, or split the chart, and then: {upgrade}",
         )
-    if error.cause is StuckCause.UNSERVED_API:
-        apis = listed([f"{version} {kind}" for version, kind in error.apis])
-        message = f"the chart, or the target of a rollback, needs {apis}, which the cluster does not serve"
-        fix = commands.adopt("release", "fix-apis", release.name, namespace=release.namespace)
-        return message, (f"install the CRD or update the chart, and then: {upgrade}", f"for a rollback: {fix}")
-    return _MEANINGS[error.cause], ()
+    if error.cause is StuckCause.CHART_ERROR:
+        name = "" if release.name == SOME_RELEASE else f" {release.name}"
+        return "the chart does not render with these values, so Helm changed nothing", (
+            f"correct the template or the value that the error names; to try it: helm template{name} CHART",
+            f"and then: {upgrade}",
+        )
+    apis = listed([f"{version} {kind}" for version, kind in error.apis])
+    message = f"the chart needs {apis}, which the cluster does not serve"
+    return message, (f"install the CRD or update the chart, and then: {upgrade}",)
+
+
+def _rollback_target(deploy: FailedDeploy) -> str:
+    """Returns the revision that a failed rollback was to, which its own revision is a copy of."""
+    if failed := deploy.record:
+        for record in deploy.session.store.history(failed.release).newest_first():
+            is_same = all(record.payload.get(key) == failed.payload.get(key) for key in ("manifest", "config"))
+            if is_same and record.status != "failed":
+                return str(record.revision)
+    return "REVISION"

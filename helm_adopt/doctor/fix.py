@@ -5,7 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-from helm_adopt.doctor.diagnose import DoctorRequest, Report, diagnose
+from helm_adopt.doctor.diagnose import diagnose
+from helm_adopt.doctor.report import Report
+from helm_adopt.doctor.request import DoctorRequest
 from helm_adopt.engine.apply import Result, apply
 from helm_adopt.health.api_checks import Apis, KubeVersion
 from helm_adopt.model.errors import AdoptError
@@ -33,20 +35,19 @@ class Fixed:
 
 def fix(session: Session, request: DoctorRequest, policy: Policy, approve: Callable[[Plan, Report], bool]) -> Fixed:
     """Diagnoses, repairs what can be repaired, and diagnoses again. `approve` sees the plan and the first diagnosis."""
+    request = replace(request, may_search=False)  # what a search finds may be a stranger's release
     before = diagnose(session, request).under(policy)
-    if request.suspects is not None and not request.name and len(before.diagnoses) > 1:
+    if request.log and len(before.diagnoses) > 1:
         names = ", ".join(str(each.release) for each in before.diagnoses)
-        raise AdoptError(f"the error names no release, and fits several: {names}", "Name the one to repair.")
+        raise AdoptError(f"the error fits several releases: {names}", "Name the one to repair, with its namespace.")
     releases = [each.release for each in before.diagnoses if each.is_repairable]
     plan = plan_repairs(session, releases, request.target, request.gitops_context, policy)
-    plan = replace(plan, release=request.release).under(policy)
+    plan = replace(plan, release=before.request.release).under(policy)
     result = apply(session.cluster, session.journal, plan, lambda rehearsed: approve(rehearsed, before))
     if not (result and result.is_complete):
         return Fixed(plan, result, before)
-    if request.suspects is not None and before.diagnoses:  # once cured, it no longer fits the error
-        release = before.diagnoses[0].release
-        request = replace(request, name=release.name, namespace=release.namespace)
-    return Fixed(plan, result, diagnose(session, replace(request, errors=(), suspects=None)).under(policy))
+    # Once cured, the release no longer fits the error.
+    return Fixed(plan, result, diagnose(session, replace(before.request, log="", errors=())).under(policy))
 
 
 def plan_repairs(

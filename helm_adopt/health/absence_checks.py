@@ -6,13 +6,16 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
 
-from helm_adopt.model.commands import Commands, counted, listed
+from helm_adopt.model.commands import SOME_NAMESPACE, Commands, counted, listed
 from helm_adopt.model.field_sets import owns
 from helm_adopt.model.findings import Code, Finding, blocker, note, warning
 from helm_adopt.model.keys import RELEASE_NAME, RESOURCE_POLICY
-from helm_adopt.model.managers import is_helm
+from helm_adopt.model.managers import OUR_MANAGER, is_helm
 from helm_adopt.model.objects import LiveObject, annotation_path, value_at
 from helm_adopt.model.refs import Json, Release
+
+_VELERO_RESTORE = "velero.io/restore-name"
+_KEY_SETTERS = frozenset({OUR_MANAGER, "kubectl-annotate", "kubectl-edit", "kubectl-patch"})
 
 
 @dataclass(frozen=True)
@@ -24,6 +27,7 @@ class SearchResult:
     other_driver: str = ""  # set when that driver has it
     applications: Sequence[LiveObject] = ()  # all of Argo CD's
     neighbours: Sequence[str] = ()  # the releases that the namespace does have
+    is_namespace_known: bool = True  # else it is only the default, and no place to advise an install
 
 
 def check_absence(release: Release, found: SearchResult, commands: Commands) -> list[Finding]:
@@ -36,7 +40,7 @@ def check_absence(release: Release, found: SearchResult, commands: Commands) -> 
     if found.keyed and not is_stored:
         findings.insert(0, _without_record(release, found.keyed, commands))
     findings += [_rendered(release, each, commands) for each in found.applications if _renders(each, release.name)]
-    return findings or [_no_trace(release, found.neighbours, commands)]
+    return findings or [_no_trace(release, found, commands)]
 
 
 def was_deployed(live: LiveObject) -> bool:
@@ -49,23 +53,46 @@ def was_deployed(live: LiveObject) -> bool:
     return bool(by_helm) and max(by_helm) >= min(keyed_at)
 
 
+def _was_restored(live: LiveObject) -> bool:
+    return _VELERO_RESTORE in live.labels
+
+
+def _was_adopted(live: LiveObject) -> bool:
+    """Whether its keys were put on an object that was there already. A restore writes them along with the rest."""
+    entries = (entry for entry in live.managed_fields if owns(entry, annotation_path(RELEASE_NAME)))
+    return any(entry.get("manager") in _KEY_SETTERS for entry in entries)
+
+
 def _without_record(release: Release, keyed: Sequence[LiveObject], commands: Commands) -> Finding:
     objects = f"{counted(len(keyed), 'object')} ({listed([str(live.ref) for live in keyed], 3)})"
-    deploy = f"to deploy: {_upgrade(release, commands)}"
-    if not any(map(was_deployed, keyed)):
-        return note(Code.NO_DEPLOYED_REVISION, f"it awaits its first deploy: its keys are on {objects}", deploy)
-    if all(live.annotations.get(RESOURCE_POLICY) == "keep" for live in keyed):
-        message = f"it has no record, and its keys are only on {objects} marked to be kept, as after an uninstall"
-        return note(Code.STALE_RELEASE, message, deploy)
+    deploy = _upgrade(release, commands)
 
     def release_command(*words: str) -> str:
-        return commands.adopt("release", *words, namespace=release.namespace)
+        return commands.confirmed("release", *words, namespace=release.namespace)
 
+    new_record = (
+        f"with a backup: {release_command('restore', 'FILE')}",
+        f"with the chart and its values: {release_command('rebuild', release.name, 'CHART')}",
+    )
+    if not any(map(was_deployed, keyed)):
+        if all(map(_was_adopted, keyed)):
+            message = f"it awaits its first deploy: its keys are on {objects}"
+            return note(Code.NO_DEPLOYED_REVISION, message, f"to deploy: {deploy}")
+        if any(map(_was_restored, keyed)):
+            return blocker(Code.MISSING_RECORD, f"Velero restored {objects} with its keys, and no record", *new_record)
+        message = (
+            f"it has no record, and its keys are on {objects} that Helm has not written. That fits a restore from a "
+            "backup without the records, and also an adoption that awaits its first deploy"
+        )
+        after_restore = (f"after a restore, {each}" for each in new_record)
+        return warning(Code.MISSING_RECORD, message, *after_restore, f"after an adoption, to deploy: {deploy}")
+    if all(live.annotations.get(RESOURCE_POLICY) == "keep" for live in keyed):
+        message = f"it has no record, and its keys are only on {objects} marked to be kept, as after an uninstall"
+        return note(Code.STALE_RELEASE, message, f"to deploy: {deploy}")
     return blocker(
         Code.MISSING_RECORD,
         f"Helm has deployed it and its records are gone: its keys are on {objects}",
-        f"with a backup: {release_command('restore', 'FILE')}",
-        f"with the chart and its values: {release_command('rebuild', release.name, 'CHART')}",
+        *new_record,
         f"from the live objects alone: {release_command('rebuild', release.name)}",
         *_letting_go(release, keyed, commands),
     )
@@ -78,7 +105,7 @@ def _letting_go(release: Release, keyed: Sequence[LiveObject], commands: Command
         by_namespace.setdefault(live.ref.namespace or release.namespace, []).append(str(live.ref))
     for index, (namespace, names) in enumerate(by_namespace.items()):
         elsewhere = () if namespace == release.namespace else ("--object-namespace", namespace)
-        disown = commands.adopt("disown", release.name, *names, *elsewhere, namespace=release.namespace)
+        disown = commands.confirmed("disown", release.name, *names, *elsewhere, namespace=release.namespace)
         lead = "if it was uninstalled on purpose, delete these leftovers, or disown them"
         yield f"{f'and those in namespace {namespace}' if index else lead}: {disown}"
 
@@ -114,17 +141,18 @@ def _rendered(release: Release, application: LiveObject, commands: Commands) -> 
         f"Argo CD Application {ref.namespace}/{ref.name} deploys {release.name} to namespace {namespace} of {cluster}. "
         "It only renders charts, so Helm has never installed that release"
     )
-    adopt = commands.adopt(release.name, "CHART", "--all-conflicts", "--dry-run", namespace=namespace)
-    return warning(Code.GITOPS_OWNER, message, "Change it in Git.", f"to see what a move to Helm takes: {adopt}")
+    move = commands.confirmed("upgrade", "--install", release.name, "CHART", "--pause-gitops", namespace=namespace)
+    return warning(Code.GITOPS_OWNER, message, "Change it in Git.", f"to pause it there and move it to Helm: {move}")
 
 
-def _no_trace(release: Release, neighbours: Sequence[str], commands: Commands) -> Finding:
+def _no_trace(release: Release, found: SearchResult, commands: Commands) -> Finding:
     remedies = [
         f"did you mean {name}: {commands.adopt('doctor', name, namespace=release.namespace)}"
-        for name in get_close_matches(release.name, neighbours, n=1)
+        for name in get_close_matches(release.name, found.neighbours, n=1)
     ]
     message = "found no record of it, and no object with its keys. Check the name, the namespace and the context"
-    return warning(Code.NO_DEPLOYED_REVISION, message, *remedies, f"to install it: {_upgrade(release, commands)}")
+    install = _upgrade(release if found.is_namespace_known else replace(release, namespace=SOME_NAMESPACE), commands)
+    return warning(Code.NO_DEPLOYED_REVISION, message, *remedies, f"to install it: {install}")
 
 
 def _upgrade(release: Release, commands: Commands) -> str:

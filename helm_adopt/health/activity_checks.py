@@ -37,7 +37,7 @@ def check_activity(
             Code.MAYBE_RUNNING,
             f"Helm may still be working on revision {record.revision} of {record.release.name}: {', and '.join(signs)}",
             f"{' and '.join(waits)}; a Helm with a --timeout above 5 minutes can take longer",
-            f"if you know that it has stopped: {override}",
+            f"after that, or if you know that it has stopped: {override}",
         )
     ]
 

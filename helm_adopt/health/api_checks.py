@@ -126,7 +126,7 @@ def check_base_apis(base: Record, apis: Apis, commands: Commands) -> list[Findin
         gone = [use for use in uses_in(base, apis, hooks=False) if use.support.status is ApiStatus.GONE]
     except AdoptError:
         return []  # Helm's reader is not ours, and will speak for itself
-    message = f"the cluster no longer serves {described(gone)}, so Helm refuses to upgrade"
+    message = f"the cluster no longer serves {described(gone)}, so Helm refuses to work with the release"
     return [blocker(Code.REMOVED_API, message, _fix(base.release, commands))] if gone else []
 
 
@@ -181,12 +181,14 @@ def _upgrade_warnings(release: Release, uses: list[ApiUse], apis: Apis, commands
     remedies = ["First move the chart to the newer versions, or its next deploy stores the old ones again."]
     if any(use.support.successor for use in going):
         prepare = ("release", "fix-apis", release.name, "--kube-version", version)
-        remedies.append(f"to convert what this cluster can: {commands.adopt(*prepare, namespace=release.namespace)}")
+        convert = commands.confirmed(*prepare, namespace=release.namespace)
+        remedies.append(f"to convert what this cluster can: {convert}")
     if any(not use.support.successor or apis.is_going(use.support.successor, use.ref.kind) for use in going):
-        later = commands.adopt("release", "fix-apis", release.name, namespace=release.namespace)
+        later = commands.confirmed("release", "fix-apis", release.name, namespace=release.namespace)
         remedies.append(f"for the rest, after the cluster upgrade: {later}")
     return [warning(Code.REMOVED_API, f"Kubernetes {version} will not serve {described(going)}", *remedies)]
 
 
 def _fix(release: Release, commands: Commands) -> str:
-    return f"to convert the records: {commands.adopt('release', 'fix-apis', release.name, namespace=release.namespace)}"
+    fix = commands.confirmed("release", "fix-apis", release.name, namespace=release.namespace)
+    return f"to convert the records: {fix}"

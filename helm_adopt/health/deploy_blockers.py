@@ -6,7 +6,7 @@ from dataclasses import replace as with_changes
 
 from helm_adopt.health.api_checks import Apis, check_base_apis
 from helm_adopt.health.find_release import ReleaseSearch
-from helm_adopt.health.record_guards import lock_findings
+from helm_adopt.health.lock import explain_lock
 from helm_adopt.health.revision_checks import DeployVerb, check_deploy, check_lock, deploy_remedy
 from helm_adopt.helm.records.record import History
 from helm_adopt.helm.versions import UPGRADE_REINSTALLS
@@ -28,7 +28,7 @@ def deploy_blockers(
     if verb == "upgrade --install" and was_uninstalled and session.helm.version not in UPGRADE_REINSTALLS:
         findings = check_deploy(history, "install", commands)
     for lock in check_lock(history, commands):
-        findings = [lock_findings(session, history)[0] if each == lock else each for each in findings]
+        findings = [explain_lock(session, history)[0] if each == lock else each for each in findings]
     if verb != "install" and history.exists and (base := history.base or history.latest):
         findings += check_base_apis(base, Apis(session.cluster.discovery), commands)
     doctor = f"to see every problem: {commands.adopt('doctor', release.name, namespace=release.namespace)}"

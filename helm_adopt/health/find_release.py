@@ -27,7 +27,9 @@ class ReleaseSearch:
         self._gitops = session.hub(gitops_context)
         self.gaps: list[Finding] = []
 
-    def explain(self, release: Release, keyed: Sequence[LiveObject]) -> list[Finding]:
+    def explain(
+        self, release: Release, keyed: Sequence[LiveObject], *, is_namespace_known: bool = True
+    ) -> list[Finding]:
         """Says why Helm finds no such release. `keyed` are the objects that carry its keys."""
         stored = ReleaseLookup(self._session).stored(release)
         if stored.unsearched:
@@ -40,6 +42,7 @@ class ReleaseSearch:
             driver,
             self._applications,
             [] if keyed else self._search("this namespace", lambda: self._names_in(release.namespace)),
+            is_namespace_known,
         )
         return check_absence(release, found, self._session.commands)
 

@@ -12,6 +12,7 @@ from helm_adopt.model.findings import Code, Finding, blocker, note
 DeployVerb = Literal["install", "upgrade", "upgrade --install"]
 
 _SETTLED = frozenset({"deployed", "failed", "superseded", "uninstalled"})
+MARKED_FAILED = "Marked failed by helm adopt; was "  # the description that `unlock` writes, before the old status
 
 
 def stuck_revisions(history: History) -> list[Record]:
@@ -19,12 +20,31 @@ def stuck_revisions(history: History) -> list[Record]:
     return list(takewhile(lambda record: record.status not in _SETTLED, history.newest_first()))
 
 
+def unlocked_from(record: Record) -> str:
+    """Returns the status in which `unlock` found this revision. Empty for one that it did not mark failed."""
+    description = str(record.payload["info"].get("description"))
+    return description.removeprefix(MARKED_FAILED) if description.startswith(MARKED_FAILED) else ""
+
+
+def finish_uninstall(history: History, commands: Commands) -> list[str]:
+    """Returns the remedy for an uninstall that did not finish, also once it is unlocked."""
+    latest, release = history.latest, history.release
+    if latest is None or "uninstalling" not in {latest.status, unlocked_from(latest)}:
+        return []
+    uninstall = ("uninstall", release.name)
+    remedies = [f"to finish the uninstall: {commands.adopt(*uninstall, namespace=release.namespace)}"]
+    if any("pre-delete" in hook.events for hook in latest.hooks):
+        skip = commands.adopt(*uninstall, "--no-hooks", namespace=release.namespace)
+        remedies.append(f"or, if its pre-delete hook cannot pass: {skip}")
+    return remedies
+
+
 def check_corruption(history: History, commands: Commands) -> list[Finding]:
     return [_corrupt(history, record, commands) for record in reversed(history.records) if record.corruption]
 
 
 def check_lock(history: History, commands: Commands, *, must_wait: bool = False) -> list[Finding]:
-    """Reports a stuck revision. `must_wait` is for a user who has just been told how long to wait for Helm."""
+    """Reports a stuck revision. `must_wait` leaves out the plain `unlock`, which a running Helm would block."""
     if not (stuck := stuck_revisions(history)):
         return []
     release, top = history.release, stuck[0]
@@ -34,8 +54,8 @@ def check_lock(history: History, commands: Commands, *, must_wait: bool = False)
         code, effect = Code.PENDING_RELEASE, "an uninstall has not finished"
     else:
         code, effect = Code.NO_DEPLOYED_REVISION, "Helm cannot upgrade from that status"
-    unlock = commands.adopt("release", "unlock", release.name, namespace=release.namespace)
-    remedy = f"{'only after that wait, ' if must_wait else ''}to mark it failed: {unlock}"
+    unlock = commands.confirmed("release", "unlock", release.name, namespace=release.namespace)
+    remedy = "" if must_wait else f"to mark it failed: {unlock}"
     return [blocker(code, f"revision {top.revision} is {top.status}: {effect}", remedy)]
 
 
@@ -56,8 +76,11 @@ def check_deployed(history: History, commands: Commands) -> list[Finding]:
         f"the newest revision, {latest.revision}, is superseded, so the record of a later one was deleted. "
         "An upgrade would leave behind what only the later one made"
     )
-    restore = commands.adopt("release", "restore", "FILE", namespace=release.namespace)
-    remedies = (f"with a backup: {restore}", f"to go back to revision {latest.revision}: {_rollback(latest, commands)}")
+    restore = commands.confirmed("release", "restore", "FILE", namespace=release.namespace)
+    remedies = (
+        f"with a backup: {restore}",
+        f"to go back to revision {latest.revision}: {rollback_command(latest, commands)}",
+    )
     return [blocker(Code.NO_DEPLOYED_REVISION, message, *remedies, deploy_remedy(history, commands))]
 
 
@@ -107,8 +130,8 @@ def _corrupt(history: History, record: Record, commands: Commands) -> Finding:
     else:
         effect = "Helm cannot roll back to it, and an uninstall leaves it behind, where it blocks the name"
     problem = record.corruption.problem if record.corruption else ""
-    restore = commands.adopt("release", "restore", "FILE", "--revision", revision, namespace=release.namespace)
-    delete = commands.adopt(
+    restore = commands.confirmed("release", "restore", "FILE", "--revision", revision, namespace=release.namespace)
+    delete = commands.confirmed(
         "release", "unlock", release.name, "--delete", "--revision", revision, namespace=release.namespace
     )
     return blocker(
@@ -125,9 +148,9 @@ def _uninstalled(latest: Record, commands: Commands) -> Finding:
     return blocker(
         Code.NO_DEPLOYED_REVISION,
         "it was uninstalled with --keep-history, so Helm refuses a plain install and a plain upgrade",
-        f"to bring back revision {latest.revision}: {_rollback(latest, commands)}",
+        f"to bring back revision {latest.revision}: {rollback_command(latest, commands)}",
         f"to install it afresh: {replace}",
-        f"to drop the history: {commands.helm('uninstall', release.name, namespace=release.namespace)}",
+        f"to drop the history: {commands.adopt('uninstall', release.name, namespace=release.namespace)}",
     )
 
 
@@ -139,5 +162,5 @@ def _name_in_use(history: History, latest: Record, commands: Commands) -> Findin
     return blocker(code, message, deploy_remedy(history, commands))
 
 
-def _rollback(record: Record, commands: Commands) -> str:
-    return commands.helm("rollback", record.release.name, str(record.revision), namespace=record.release.namespace)
+def rollback_command(record: Record, commands: Commands) -> str:
+    return commands.adopt("rollback", record.release.name, str(record.revision), namespace=record.release.namespace)

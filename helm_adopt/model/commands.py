@@ -7,6 +7,8 @@ from dataclasses import dataclass
 
 from helm_adopt.model.refs import Ref, Release
 
+SOME_RELEASE, SOME_NAMESPACE = "RELEASE", "NAMESPACE"  # for the user to fill in
+
 _KUBECTL_SPELLING = {
     "--kube-apiserver": "--server",
     "--kube-as-group": "--as-group",
@@ -24,9 +26,14 @@ class Commands:
     program: str = "helm adopt"  # or "kubectl adopt", or "helm-adopt"
     connection: tuple[str, ...] = ()  # flags, as that program spells them
     driver: str = ""  # HELM_DRIVER, which may have been set for this one command
+    consent: tuple[str, ...] = ()  # --yes, where there is no terminal to ask on
 
     def adopt(self, *words: str, namespace: str = "") -> str:
         return self._driver_prefix + self._command(self.program, words, namespace, {})
+
+    def confirmed(self, *words: str, namespace: str = "") -> str:
+        """Returns a command of ours that asks first, in the form that goes ahead where this run would have to."""
+        return self.adopt(*words, *self.consent, namespace=namespace)
 
     def helm(self, *words: str, namespace: str = "") -> str:
         return self._driver_prefix + self._command("helm", words, namespace, _HELM_SPELLING)

@@ -47,6 +47,8 @@ class Code(str, Enum):
     MISSING_RECORD = "missing-record"
     CORRUPT_RECORD = "corrupt-record"
     NO_DEPLOYED_REVISION = "no-deployed-revision"
+    FAILED_REVISION = "failed-revision"
+    MISSING_OBJECT = "missing-object"
     PARTIAL_RECORD = "partial-record"
     MAYBE_RUNNING = "maybe-running"
     PLAN_OUTDATED = "plan-outdated"

@@ -7,7 +7,13 @@ from dataclasses import dataclass, field, replace
 
 from helm_adopt.health.api_checks import Apis, KubeVersion, check_apis, check_target, spelled
 from helm_adopt.health.record_guards import check_record_write
-from helm_adopt.health.revision_checks import deploy_remedy, stuck_revisions
+from helm_adopt.health.revision_checks import (
+    MARKED_FAILED,
+    deploy_remedy,
+    finish_uninstall,
+    rollback_command,
+    stuck_revisions,
+)
 from helm_adopt.helm.records.record import History, Record
 from helm_adopt.helm.records.steps import rewrite_record, with_status
 from helm_adopt.model.changes import Change
@@ -70,7 +76,7 @@ class Repair:
     def mark_failed(self) -> None:
         stuck = stuck_revisions(self.history)
         for record in stuck:
-            self._set_status(record, "failed", f"Marked failed by helm adopt; was {record.status}")
+            self._set_status(record, "failed", MARKED_FAILED + record.status)
         if self.history.deployed and (unlisted := _only_in(stuck, self.history.deployed)):
             message = (
                 f"only the stuck revision lists {unlisted}. "
@@ -113,7 +119,8 @@ class Repair:
                 entry, patch = rewrite_record(record, *self.rewrites[record.live.ref])
                 entries.append(entry)
                 steps.append(patch)
-        guards = check_record_write(self.session, history, gitops_context, command=words) if steps else []
+        command = [*words, *self.session.commands.consent]
+        guards = check_record_write(self.session, history, gitops_context, command=command) if steps else []
         # The newest record goes last: it holds the lock, and tells a second run that work is left.
         stages = tuple(filter(None, (tuple(steps[1:]), tuple(steps[:1]))))
         findings = (*self.findings, *guards)
@@ -148,7 +155,7 @@ def _not_locked(session: Session, history: History) -> str:
     state = f"revision {latest.revision} is {latest.status}" if latest else "no revision is readable"
     doctor = session.commands.adopt("doctor", release.name, namespace=release.namespace)
     if corrupt := [f"revision {each.revision}" for each in history.records if each.corruption]:
-        delete = session.commands.adopt("release", "unlock", release.name, "--delete", namespace=release.namespace)
+        delete = session.commands.confirmed("release", "unlock", release.name, "--delete", namespace=release.namespace)
         return (
             f"Corrupt, which only `release restore` or --delete cures: the record of {listed(corrupt)}. "
             f"Otherwise, {state}. To delete what is corrupt: {delete}"
@@ -166,10 +173,10 @@ def _next_steps(session: Session, repair: Repair, *, is_unlocked: bool) -> tuple
     if has_more or history.latest is None or any(each.corruption for each in history.records):
         return (f"Next, for what is left: {commands.adopt('doctor', name, namespace=namespace)}",)
     steps = [deploy_remedy(history, commands)]
-    if is_unlocked and history.latest.status == "uninstalling":
-        steps.append(f"to finish the uninstall: {commands.helm('uninstall', name, namespace=namespace)}")
+    if finish := finish_uninstall(history, commands):
+        steps.insert(0, finish[0])
     elif is_unlocked and (good := history.last_good) and repair.history.records[-1] is not good:
-        rollback = commands.helm("rollback", name, str(good.revision), namespace=namespace)
+        rollback = rollback_command(good, commands)
         aim = "to reset the live objects to" if good is history.latest else "to go back to"
         steps.append(f"{aim} revision {good.revision}: {rollback}")
     return tuple(f"{'Or' if index else 'Next,'} {step}" for index, step in enumerate(steps))

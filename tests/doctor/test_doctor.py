@@ -88,10 +88,10 @@ def test_deleted_records(site):
     for command in (
         remedy(missing, "restore", FILE="backup.yaml"),
         remedy(missing, "CHART", CHART=chart),
-        remedy(missing, "rebuild app -n"),
+        remedy(missing, "rebuild app --yes"),
     ):
         site.api("DELETE", site.path("secrets"))
-        site.shell(f"{command} --yes")
+        site.shell(command)
         site.helm("status", "app")
 
     site.api("DELETE", site.path("secrets"))
@@ -104,16 +104,18 @@ def test_what_looks_like_a_missing_record_and_is_not(site):
     site.helm("install", name, site.chart(config_map("settings")), "-n", elsewhere)
     site.helm("install", "mapped", site.chart(config_map("mapped")), env={"HELM_DRIVER": "configmap"})
     for release in (name, "mapped"):
-        assert "release: not found" in site.helm("status", release, expect=1).stderr
-        report = site.adopt_json("doctor", release)
+        error = site.helm("status", release, expect=1).stderr
+        report = site.adopt_json("doctor", release, "--input", "-", input=error)
         assert codes(report) == ["other-release"]
         assert "Helm sees revision 1, deployed" in site.shell(remedy(finding(report, "other-release"), "doctor")).stdout
 
     site.create(config_map("early"))
     site.adopt("waiting", "configmap/early")
-    awaiting = finding(site.adopt_json("doctor", "waiting"), "no-deployed-revision")
+    chart = site.chart(config_map("early"))
+    error = site.helm("upgrade", "waiting", chart, expect=1).stderr
+    awaiting = finding(site.adopt_json("doctor", "--input", "-", input=error), "no-deployed-revision")
     assert "awaits its first deploy" in awaiting["message"]
-    site.shell(remedy(awaiting, "upgrade", CHART=site.chart(config_map("early"))))
+    site.shell(remedy(awaiting, "upgrade", CHART=chart))
     assert "did you mean waiting" in site.adopt("doctor", "waitng").stdout
     assert "there is no namespace nosuch" in site.adopt("doctor", "-n", "nosuch").stdout
 
@@ -125,10 +127,10 @@ def test_objects_that_lost_their_keys_or_name_another_release(site):
 
     report = site.adopt_json("doctor", "app")
     assert codes(report) == codes(site.adopt_json("doctor")) == ["other-release", "stale-release"]
-    site.shell(remedy(finding(report, "stale-release"), "adopt") + " --yes")
+    site.shell(remedy(finding(report, "stale-release"), "adopt"))
     taken = finding(report, "other-release")
-    site.shell(remedy(taken, "disown").replace(" configmap/wanted", "") + " --yes")
-    site.shell(remedy(taken, "--from-release").replace(" configmap/taken", "") + " --yes")
+    site.shell(remedy(taken, "disown").replace(" configmap/wanted", ""))
+    site.shell(remedy(taken, "--from-release").replace(" configmap/taken", ""))
     assert codes(site.adopt_json("doctor")) == []
 
 
@@ -153,13 +155,14 @@ def test_a_rollback_that_misses_a_kept_object(site):
     site.helm("rollback", "app", "1")
     found = cure(site, site.helm("rollback", "app", "2", expect=1).stderr, "app")
     assert found["cause"] == "rollback-misses-object"
-    site.shell(remedy(found, "upgrade", CHART=chart))
+    assert "adopt rollback app 2 -n" in found["remedy"]
+    site.shell(remedy(found, "rollback"))
 
 
 def test_a_record_too_large_to_store(site):
     noise = base64.b64encode(random.Random(0).randbytes(900_000)).decode()
     chart = site.chart(config_map("settings"), files={"dump.txt": noise})
-    found = cure(site, site.helm("install", "app", chart, expect=1).stderr)
+    found = cure(site, site.helm("install", "app", chart, expect=1).stderr, "-n", site.namespace)
     assert "dump.txt" in site.shell(remedy(found, "du", CHART=chart)).stdout
     (chart / ".helmignore").write_text("dump.txt\n")
     site.shell(remedy(found, "upgrade", CHART=chart))
@@ -170,7 +173,7 @@ def test_ownership_and_field_conflicts_point_to_adoption(site):
     site.create(config_map("settings"))
     chart = site.chart(config_map("settings", {"key": "from the chart"}))
     error = site.helm("install", "app", chart, expect=1).stderr
-    site.shell(remedy(cure(site, error), "--all-conflicts", CHART=chart) + " --yes")
+    site.shell(remedy(cure(site, error), "--all-conflicts", CHART=chart))
     site.helm("install", "app", chart)
 
     site.kubectl("patch", "configmap/settings", "-p", '{"data": {"key": "by hand"}}')
@@ -216,9 +219,11 @@ def test_releases_of_argo_cd_and_flux(gitops_site):
         site.create(objects.manifest("argoproj.io/v1alpha1", "Application", name, spec=spec))
     assert f"Application {site.namespace}/web deploys web" in site.adopt("doctor", "web").stdout
     assert codes(site.adopt_json("doctor", "shop")) == ["no-deployed-revision"]
-    rendered = finding(site.adopt_json("doctor", "store"), "gitops-owner")
+    chart = site.chart(config_map("store"))
+    error = site.helm("upgrade", "store", chart, expect=1).stderr
+    rendered = finding(site.adopt_json("doctor", "--input", "-", input=error), "gitops-owner")
     assert "/shop deploys store" in rendered["message"]
-    site.shell(remedy(rendered, "--dry-run", CHART=site.chart(config_map("store"))))
+    site.shell(remedy(rendered, "--pause-gitops", CHART=chart))
 
     site.create(objects.manifest("helm.toolkit.fluxcd.io/v2", "HelmRelease", "app", spec={"interval": "1m"}))
     labels = {"helm.toolkit.fluxcd.io/name": "app", "helm.toolkit.fluxcd.io/namespace": site.namespace}

@@ -9,10 +9,14 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from helm_adopt.helm.errors.hide_values import without_values
 from helm_adopt.helm.errors.parse import looks_like_manifests, read_errors, release_hint
-from helm_adopt.helm.errors.wordings import (
+from helm_adopt.helm.errors.values import (
     FieldConflictError,
+    NotReadyError,
     OwnershipError,
+    RefusalCause,
+    RefusalError,
     ReleaseError,
     StuckCause,
     UnreadableObjectError,
@@ -112,6 +116,89 @@ OPEN_ENDED = {
     ),
 }
 
+PATCH = 'Error: UPGRADE FAILED: cannot patch "web" with kind '
+APPLY = "Error: server-side apply failed for object prod/web "
+TYPED = "failed to create typed patch object (prod/web; "
+HOOKS = "Error: UPGRADE FAILED: pre-upgrade hooks failed: "
+
+
+def refused(cause, kind="", name="web", group=None, *fields, **more):
+    return RefusalError(RefusalCause(cause), kind, name, group=group, fields=fields, **more)
+
+
+IN_PROD = {"namespace": "prod", "is_server_side": True}
+# As Helm 3.9, 3.19 and 4.2 print them, or as the source of the other versions has them.
+FAILED_DEPLOYS = {
+    PATCH + 'Deployment: Deployment.apps "web" is invalid: spec.selector: Invalid value: v1.LabelSelector{MatchLabels:'
+    'map[string]string{"a":"b"}, MatchExpressions:[]v1.LabelSelectorRequirement(nil)}: field is immutable': refused(
+        "immutable-field", "Deployment", "web", "apps", "spec.selector"
+    ),
+    APPLY + '/v1, Kind=Service: Service "web" is invalid: [spec.clusterIPs[0]: Invalid value: ["None"]: may not change '
+    "once set, spec.ports: Required value]": refused(
+        "immutable-field", "Service", "web", "", "spec.clusterIPs[0]", "spec.ports", **IN_PROD
+    ),
+    'Error: failed to replace object: Job.batch "web" is invalid: spec.template: Invalid value: {"labels":...': refused(
+        "immutable-field", "Job", "web", "batch", "spec.template"
+    ),
+    'Error: UPGRADE FAILED: StatefulSet.apps "web" is invalid: spec: Forbidden: updates to statefulset spec for fields '
+    "other than 'replicas' are forbidden": refused("statefulset-update", "StatefulSet", "web", "apps", "spec"),
+    PATCH + 'PersistentVolumeClaim: persistentvolumeclaims "web" is forbidden: only dynamically provisioned pvc can be '
+    "resized": refused("claim-update", "PersistentVolumeClaim"),
+    PATCH + "Deployment: The order in patch list:\n[map[name:A value:4] map[name:B value:2]]\n doesn't match "
+    "$setElementOrder list:\n[map[name:A] map[name:B] map[name:A]]": refused("patch-order", "Deployment", detail="A"),
+    f'Error: {TYPED}apps/v1, Kind=Deployment): errors:\n  .spec.env: duplicate entries for key [name="A"]\n'
+    '  .spec.ports: duplicate entries for key [port=1,protocol="TCP"]': refused(
+        "duplicate-entry",
+        "Deployment",
+        "web",
+        "apps",
+        "spec.env",
+        "spec.ports",
+        detail="A, port=1,protocol=TCP",
+        **IN_PROD,
+    ),
+    f"{APPLY}a.io/v1, Kind=Widget: {TYPED}a.io/v1, Kind=Widget): .spec.b: field not declared in schema": refused(
+        "unknown-field", "Widget", "web", "a.io", "spec.b", **IN_PROD
+    ),
+    'Error: error validating data: ValidationError(Widget.spec): unknown field "b" in io.a.v1.Widget.spec': refused(
+        "unknown-field", "Widget", "", None, "spec.b"
+    ),
+    'W1225 15:59:07.884519 22503 warnings.go:70] unknown field "spec.b"': refused(
+        "dropped-field", "", "", None, "spec.b"
+    ),
+    PATCH + 'Secret:  "" is invalid: patch: Invalid value: "x": illegal base64 data': refused(
+        "invalid-object", "Secret"
+    ),
+    APPLY + '/v1, Kind=ConfigMap: admission webhook "a.example.com" denied the request: no': refused(
+        "webhook-denied", "ConfigMap", "web", "", detail="a.example.com", **IN_PROD
+    ),
+    PATCH + 'Ingress: Internal error occurred: failed calling webhook "a.io": Post: context deadline exceeded': refused(
+        "webhook-failed", "Ingress", detail="a.io"
+    ),
+    "Error: configmaps \"web\" is forbidden: ValidatingAdmissionPolicy 'p' with binding 'b' denied": refused(
+        "policy-denied", detail="p"
+    ),
+    'Error: list: deployments.apps is forbidden: User "a" cannot create resource "deployments" in API group "apps" in '
+    'the namespace "prod"': refused("missing-right", name="", namespace="prod", detail="create deployments.apps"),
+    HOOKS + "1 error occurred:\n\t* timed out waiting for the condition": NotReadyError("pre-upgrade"),
+    HOOKS + "job failed: BackoffLimitExceeded": NotReadyError("pre-upgrade", "Job"),
+    HOOKS + "pod check failed": NotReadyError("pre-upgrade", "Pod", "check"),
+    "Error: failed post-install: 1 error occurred:\n\t* job seed failed: DeadlineExceeded": NotReadyError(
+        "post-install", "Job", "seed"
+    ),
+    "Error: UPGRADE FAILED: client rate limiter Wait returned an error: context deadline exceeded": NotReadyError(),
+    "Error: resource not ready, name: web, kind: Deployment, status: InProgress\ncontext deadline exceeded": (
+        NotReadyError("", "Deployment", "web")
+    ),
+    HOOKS + "resource Job/prod/seed not ready. status: Failed, message: Job Failed. failed: 1/1": NotReadyError(
+        "pre-upgrade", "Job", "seed", "prod"
+    ),
+    OLD + "existing resource conflict\nExisting resource conflict: kind: Secret, namespace: a, name: b": (
+        OwnershipError("Secret", "b", "a")
+    ),
+}
+EVERY = MESSAGES | OPEN_ENDED | FAILED_DEPLOYS
+
 
 def prefixed(prefix):
     return lambda text: "\n".join(prefix.replace("{n}", f"{n:02}") + line for n, line in enumerate(text.split("\n")))
@@ -172,7 +259,7 @@ def in_log(text):
 
 @pytest.mark.parametrize("disguise", [*(PREFIXES | QUOTINGS | FOLDED).values()], ids=[*(PREFIXES | QUOTINGS | FOLDED)])
 def test_every_wording(disguise):
-    for message, error in (MESSAGES | OPEN_ENDED).items():
+    for message, error in EVERY.items():
         assert read_errors(in_log(disguise(message))) == [error], disguise(message)
 
 
@@ -189,10 +276,11 @@ def test_quoted_then_wrapped_then_prefixed(message, quoting, wrap, width, prefix
     assert read_errors(log) == [MESSAGES[message]], log
 
 
-@given(st.sampled_from(list(MESSAGES | OPEN_ENDED)), st.integers(40, 160), st.sampled_from(["none", "terraform"]))
+@settings(max_examples=300)
+@given(st.sampled_from(list(EVERY)), st.integers(40, 160), st.sampled_from(["none", "terraform"]))
 def test_wrapped_then_prefixed_then_quoted(message, width, prefix):
     log = QUOTINGS["json"](PREFIXES[prefix](at_spaces(width)(message)))
-    assert read_errors(log) == [(MESSAGES | OPEN_ENDED)[message]], log
+    assert read_errors(log) == [EVERY[message]], log
 
 
 def test_open_ended_messages_at_a_terminals_width():
@@ -246,6 +334,8 @@ def test_joined_conflicts():
     "text",
     [
         "",
+        'The Deployment "a" is invalid: spec.selector: Invalid value: "b": field is immutable',
+        'Error: Kubernetes cluster unreachable: Get "https://a/version": context deadline exceeded',
         'Error from server (NotFound): secrets "a" not found',
         f'{BUILD}release manifest: error validating "": error validating data: unknown field "a"',
         CONFLICT + 'a/b /v1, Kind=Secret: Operation cannot be fulfilled on secrets "b"',
@@ -261,6 +351,26 @@ def test_any_text_is_read_without_a_crash(words):
     assert all(error.name in text.replace("\\", "") for error in read_errors(text))
     assert len(release_hint(text)) == 2
     assert not looks_like_manifests(f"Error: {text}")
+
+
+@pytest.mark.parametrize(
+    ("message", "shown"),
+    [
+        ('a: Invalid value: "x: \\", y": too short', "a: Invalid value: (hidden): too short"),
+        (
+            '[a: Invalid value: {"b":["}: x"]}: no, c: Invalid value: 7]',
+            "[a: Invalid value: (hidden): no, c: Invalid value: (hidden)]",
+        ),
+        ('a: Invalid value: v1.T{B:[]v1.U(nil), C:"x"}: no && b', "a: Invalid value: (hidden): no && b"),
+        ('a: Invalid value: {"cut: x, y', "a: Invalid value: (hidden)"),
+        (".a: expected string, got &value.valueUnstructured{Value:123456}", ".a: expected string, got (hidden)"),
+        ("list:\n[map[value:x]]\n doesn't match", "list: (hidden) doesn't match"),
+        ('is immutable\n@@ -6 +6 @@\n- "x"\n && next', "is immutable && next"),
+        ('error found in #10 byte of ...|"pw":x|..., bigger context ...|x|...', "error found in #10 byte of (hidden)"),
+    ],
+)
+def test_quoted_values_are_hidden(message, shown):
+    assert without_values(message) == shown
 
 
 @pytest.mark.parametrize(

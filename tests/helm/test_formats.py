@@ -7,7 +7,7 @@ import random
 from helm_adopt.go_yaml.dump import dump_yaml
 from helm_adopt.go_yaml.load import load_documents
 from helm_adopt.helm.errors.parse import looks_like_manifests, read_errors, release_hint
-from helm_adopt.helm.errors.wordings import (
+from helm_adopt.helm.errors.values import (
     FieldConflictError,
     OwnershipError,
     ReleaseError,

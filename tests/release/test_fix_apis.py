@@ -111,7 +111,7 @@ def test_after_a_cluster_upgrade(upgraded):
         report = site.adopt_json("doctor", "--input", "-", input=error, expect=3)
         assert codes(report) == ["removed-api"]
         assert "policy/v1beta1 PodSecurityPolicy (revisions 1, 2)" in report["findings"][0]["message"]
-        fix = remedy(report["findings"][0], "fix-apis") + " --yes"
+        fix = remedy(report["findings"][0], "fix-apis")
         shown = site.shell(fix).stdout
         assert "autoscaling/v2beta1 -> autoscaling/v2" in shown
         assert "pathType" in shown
@@ -140,11 +140,11 @@ def test_fix_cures_a_failed_rollback_on_top_of_removed_apis(upgraded):
         site = upgraded[0]["stacked", helm]
         assert "no matches for kind" in site.helm("rollback", "app", "1", expect=1).stderr
         before = records(site)
-        assert codes(site.adopt_json("doctor", "app", expect=3)) == ["maybe-running", "pending-release", "removed-api"]
+        assert codes(site.adopt_json("doctor", "app", expect=3)) == ["pending-release", "removed-api"]
 
         fix = ("doctor", "app", "--fix", "--yes", "--allow", "maybe-running")
         assert len(site.adopt_json(*fix, "--dry-run", "--detailed-exitcode", expect=2)["objects"]) == 3
-        assert site.adopt(*fix).stdout.splitlines()[-1].startswith("No problems. Helm sees revision 3, failed")
+        assert site.adopt(*fix).stdout.splitlines()[-1].startswith("1 warning. Helm sees revision 3, failed")
         site.adopt("undo", "--yes")
         assert records(site) == before
         site.adopt(*fix)

@@ -29,21 +29,21 @@ def test_a_killed_upgrade(site):
     before, stored = records(site), payload(site, 2)
 
     report = site.adopt_json("doctor", "--input", "-", input=error, expect=3)
-    assert codes(report) == ["maybe-running", "pending-release"]
+    assert codes(report) == ["pending-release"]
     assert [(each["status"], each["revision"], each["deployedRevision"]) for each in report["releases"]] == [
         ("pending-upgrade", 2, 1)
     ]
-    assert finding(report, "pending-release")["remedy"].startswith("only after that wait")
+    unlock = remedy(finding(report, "pending-release"), "unlock")
     refused = site.adopt("upgrade", "app", chart, expect=3).stderr
-    assert "only after that wait" in refused and "unlock app --allow maybe-running" in refused
-    blocked = site.shell(remedy(finding(report, "pending-release"), "unlock") + " --yes", expect=3).stdout
-    assert "job/wait has not finished" in blocked
+    assert unlock in refused and refused.count("release unlock") == 1
+    blocked = site.adopt("release", "unlock", "app", "--yes", expect=3).stdout
+    assert "job/wait has not finished" in blocked and unlock in blocked
     assert "wait 16 minutes" in blocked or "wait 15 minutes" in blocked
-    unlock = remedy(finding(report, "maybe-running"), "--allow")
-    assert "--yes" in site.shell(unlock, expect=1).stderr
+    assert "--yes" in site.shell(unlock.replace(" --yes", ""), expect=1).stderr
+    assert "--yes" not in site.on_terminal("doctor", "app", expect=3).output
     assert records(site) == before
 
-    done = site.shell(f"{unlock} --yes --debug")
+    done = site.shell(f"{unlock} --debug")
     assert "pending-upgrade -> failed" in done.stdout
     assert "only the stuck revision lists secret/new" in done.stdout
     assert MARKER not in done.output
@@ -54,7 +54,7 @@ def test_a_killed_upgrade(site):
 
     site.adopt("undo", "--yes")
     assert records(site) == before
-    site.shell(f"{unlock} --yes")
+    site.shell(unlock)
     site.shell(done.stdout.split("to go back to revision 1: ")[1])
     assert site.get("secret/new") is None
     assert "plan-outdated" in site.adopt("undo", "--yes", expect=3).stdout
@@ -87,11 +87,12 @@ def test_a_killed_uninstall_under_the_configmap_driver(site):
     kill_at_hook(site, "uninstall", "app")
     assert [*statuses(site).values()] == ["uninstalling"]
     chart = site.chart(config_map("settings"))
-    assert "has no deployed releases" in site.helm("upgrade", "app", chart, expect=1).stderr
+    error = site.helm("upgrade", "app", chart, expect=1).stderr
+    assert "has no deployed releases" in error
 
-    report = site.adopt_json("doctor", "app", expect=3)
-    assert codes(report) == ["maybe-running", "pending-release"]
-    done = site.shell(remedy(finding(report, "maybe-running"), "unlock") + " --yes", env={"HELM_DRIVER": None})
+    report = site.adopt_json("doctor", "--input", "-", input=error, expect=3)
+    assert codes(report) == ["pending-release"]
+    done = site.shell(remedy(finding(report, "pending-release"), "unlock"), env={"HELM_DRIVER": None})
     assert "to finish the uninstall" in done.stdout
     site.helm("upgrade", "app", chart)
     prove_healthy(site, chart, back_to=2)
@@ -146,11 +147,11 @@ def test_a_truncated_record_over_a_good_one(site):
 
     report = site.adopt_json("doctor", "--input", "-", input=error, expect=3)
     assert codes(report) == ["corrupt-record"]
-    delete = remedy(finding(report, "corrupt-record"), "--delete") + " --yes"
+    delete = remedy(finding(report, "corrupt-record"), "--delete")
     site.shell(delete)
     site.adopt("undo", "--yes")
     assert records(site) == before
-    site.shell(remedy(finding(report, "corrupt-record"), "restore", FILE="backup.yaml") + " --yes")
+    site.shell(remedy(finding(report, "corrupt-record"), "restore", FILE="backup.yaml"))
     assert [*statuses(site).values()] == ["superseded", "deployed"]
     truncate(site, 2)
     [hint] = site.adopt_json("release", "unlock", "app")["notes"]
@@ -170,7 +171,7 @@ def test_a_truncated_record_under_a_good_one(site):
 
     report = site.adopt_json("doctor", "app", expect=3)
     assert codes(report) == ["corrupt-record"]
-    site.shell(remedy(finding(report, "corrupt-record"), "--delete") + " --yes")
+    site.shell(remedy(finding(report, "corrupt-record"), "--delete"))
     prove_healthy(site, chart, back_to=2)
 
 
@@ -178,10 +179,11 @@ def test_a_corrupt_record_that_an_uninstall_left_blocks_the_name(site):
     chart = install(site, 2)
     truncate(site, 1)
     site.helm("uninstall", "app")
-    assert "no revision for release" in site.helm("upgrade", "--install", "app", chart, expect=1).stderr
+    error = site.helm("upgrade", "--install", "app", chart, expect=1).stderr
+    assert "no revision for release" in error
 
-    report = site.adopt_json("doctor", "app", "--fix", "--yes", expect=3)["state"]
-    site.shell(remedy(finding(report, "corrupt-record"), "--delete") + " --yes")
+    report = site.adopt_json("doctor", "--input", "-", "--fix", "--yes", input=error, expect=3)["state"]
+    site.shell(remedy(finding(report, "corrupt-record"), "--delete"))
     site.helm("upgrade", "--install", "app", chart)
 
 

@@ -29,7 +29,7 @@ def doctor(
     gitops_context: options.GitopsContext = "",
     flags: SkippingFlags,
 ) -> ExitCode:
-    """Find out why Helm is stuck, and what gets it going.
+    """Find out why a deploy failed or Helm is stuck, and what gets it going.
 
     Lists every problem in the order to fix them, each with its command, and exits with 3 if one is a blocker. It
     writes nothing without --fix.
@@ -38,8 +38,9 @@ def doctor(
     from helm_adopt.cli.piped_input import read_given_input
     from helm_adopt.cli.views.doctor import exit_code_of, fix_hint, report_facts, report_lines
     from helm_adopt.cli.views.formats import show_report
-    from helm_adopt.doctor.diagnose import DoctorRequest, diagnose
+    from helm_adopt.doctor.diagnose import diagnose
     from helm_adopt.doctor.fix import fix
+    from helm_adopt.doctor.request import DoctorRequest
     from helm_adopt.health.api_checks import parse_kube_version
 
     invocation = Invocation.of(context)
@@ -50,6 +51,6 @@ def doctor(
         review = FixReview(invocation, flags, request)
         return review.finish(fix(invocation.session, request, flags.policy, review.approve_fix))
     found = diagnose(invocation.session, request).under(flags.policy)
-    lines = [*report_lines(request, found), *fix_hint(invocation, request, found)]
-    show_report(invocation, flags.output, request.release, report_facts(found), lines, everywhere=not request.namespace)
+    lines, asked = [*report_lines(found), *fix_hint(invocation.commands, found)], found.request
+    show_report(invocation, flags.output, asked.release, report_facts(found), lines, everywhere=not asked.namespace)
     return exit_code_of(found)

@@ -4,20 +4,21 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import astuple
 
-from helm_adopt.helm.errors.clean_log import readings, regions
+from helm_adopt.helm.errors import conflict_wordings, refusal_wordings, release_wordings, wait_wordings
+from helm_adopt.helm.errors.clean_log import readings, regions, unescaped, without_colour
 from helm_adopt.helm.errors.guess_release import nearest_hint
-from helm_adopt.helm.errors.wordings import (
-    WORDINGS,
-    HelmError,
-    OwnershipError,
-    ReleaseError,
-)
+from helm_adopt.helm.errors.patterns import Wording
+from helm_adopt.helm.errors.values import HelmError, NotReadyError, OwnershipError, RefusalError, ReleaseError
 from helm_adopt.helm.manifests import Document, manifest_spans, read_manifest
 from helm_adopt.model.errors import AdoptError
 
+# A live object's status may quote a refusal or a timeout, so only the first two tell a log from manifests.
+_HELMS_OWN = (*conflict_wordings.WORDINGS, *release_wordings.WORDINGS)
+_WORDINGS = (*_HELMS_OWN, *refusal_wordings.WORDINGS, *wait_wordings.WORDINGS)
+_ANY_ERROR = re.compile(r"\bError: \S|(?:UPGRADE|INSTALLATION) FAILED")
 _RIVALS = 20  # bounds the comparisons for each error
 _OBJECT_KEYS = [re.compile(rf"""(?:{key})["']?[ \t]*:""") for key in ("kind", "metadata|items")]
 _FIRST_CONTENT = re.compile(r"^(?:---)?[ \t\ufeff]*(?!---)([^\s#].*)", re.MULTILINE)
@@ -34,13 +35,29 @@ def read_errors(text: str) -> list[HelmError]:
         if error in order:
             continue
         order[error] = len(order)
-        rivals = fullest.setdefault(_subject(error), [])
+        rivals = fullest.setdefault(subject_of(error), [])
         if not any(_covers(rival, error) for rival in rivals[-_RIVALS:]):
             for rival in [rival for rival in rivals[-_RIVALS:] if _covers(error, rival)]:
                 rivals.remove(rival)
                 order[error] = min(order[error], order[rival])
             rivals.append(error)
     return sorted((error for rivals in fullest.values() for error in rivals), key=order.__getitem__)
+
+
+def reports_failure(text: str) -> bool:
+    """Whether a log holds an error in Helm's form, known or not."""
+    return bool(_ANY_ERROR.search(unescaped(without_colour(text))))
+
+
+def subject_of(error: HelmError) -> tuple[object, ...]:
+    """Returns what tells an error from others, however much of its message is left."""
+    if isinstance(error, ReleaseError):
+        return error.cause, error.object_kind, error.object_name
+    if isinstance(error, RefusalError):
+        return error.cause, error.kind, error.namespace, error.name
+    if isinstance(error, NotReadyError):
+        return NotReadyError, error.kind or error.hook, error.namespace, error.name
+    return type(error), error.kind, error.namespace, error.name
 
 
 def release_hint(text: str) -> tuple[str | None, str | None]:
@@ -73,7 +90,7 @@ def looks_like_manifests(text: str) -> bool:
 
 
 def _has_error(text: str) -> bool:
-    return any(_located_errors(text))
+    return any(_located_errors(text, _HELMS_OWN))
 
 
 def _reports_error(document: Document) -> bool:
@@ -82,10 +99,10 @@ def _reports_error(document: Document) -> bool:
     return _has_error(json.dumps(report))
 
 
-def _located_errors(text: str) -> Iterator[tuple[int, HelmError]]:
+def _located_errors(text: str, wordings: Sequence[Wording] = _WORDINGS) -> Iterator[tuple[int, HelmError]]:
     """Yields each error with the offset at which its line ends."""
-    for offset, region in regions(text, {wording.key for wording in WORDINGS}):
-        found = [entry for reading in readings(region) for entry in _errors_by_line(reading)]
+    for offset, region in regions(text, {wording.key for wording in wordings}):
+        found = [entry for reading in readings(region) for entry in _errors_by_line(reading, wordings)]
         line, end = -1, -1
         for its_line, error in sorted(found, key=lambda entry: entry[0]):
             for _ in range(its_line - line):
@@ -94,9 +111,9 @@ def _located_errors(text: str) -> Iterator[tuple[int, HelmError]]:
             yield offset + end, error
 
 
-def _errors_by_line(reading: str) -> Iterator[tuple[int, HelmError]]:
+def _errors_by_line(reading: str, wordings: Sequence[Wording]) -> Iterator[tuple[int, HelmError]]:
     letters = reading.replace(" ", "").replace("\n", "").replace("\r", "").replace("\f", "")
-    present = [wording for wording in WORDINGS if wording.key.replace(" ", "") in letters]
+    present = [wording for wording in wordings if wording.key.replace(" ", "") in letters]
     matches = [(match, wording) for wording in present for match in wording.pattern.finditer(reading)]
     line = counted = 0
     for match, wording in sorted(matches, key=lambda entry: entry[0].start()):
@@ -104,12 +121,6 @@ def _errors_by_line(reading: str) -> Iterator[tuple[int, HelmError]]:
         counted = match.start()
         if error := wording.read(match):
             yield line, error
-
-
-def _subject(error: HelmError) -> tuple[object, ...]:
-    if isinstance(error, ReleaseError):
-        return error.cause, error.object_kind, error.object_name
-    return type(error), error.kind, error.namespace, error.name
 
 
 def _covers(full: HelmError, part: HelmError) -> bool:

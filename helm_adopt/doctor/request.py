@@ -1,0 +1,71 @@
+"""What `doctor` is asked about."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+from helm_adopt.health.api_checks import KubeVersion
+from helm_adopt.helm.errors.parse import read_errors, reports_failure
+from helm_adopt.helm.errors.values import HelmError, ReleaseError, StuckCause
+from helm_adopt.model.errors import AdoptError
+from helm_adopt.model.findings import Code
+from helm_adopt.model.refs import Release
+from helm_adopt.session import Session
+
+# The findings that explain an error, by which a release is picked where the error names none.
+EXPLAINED_BY = {
+    StuckCause.OPERATION_IN_PROGRESS: {Code.PENDING_RELEASE},
+    StuckCause.RELEASE_NOT_FOUND: {Code.MISSING_RECORD, Code.CORRUPT_RECORD},
+    StuckCause.NO_DEPLOYED_RELEASES: {Code.MISSING_RECORD, Code.NO_DEPLOYED_REVISION, Code.PENDING_RELEASE},
+    StuckCause.REMOVED_API: {Code.REMOVED_API},
+    StuckCause.UNSERVED_API: {Code.REMOVED_API},
+    StuckCause.RESOURCE_NOT_FOUND: {Code.REMOVED_API},
+    StuckCause.DELETE_FAILED: {Code.REMOVED_API, Code.PENDING_RELEASE},
+    StuckCause.UNSEEN_RECORD: {Code.CORRUPT_RECORD},
+}
+
+
+@dataclass(frozen=True)
+class DoctorRequest:
+    name: str  # empty for every release
+    namespace: str  # empty for all of them
+    target: KubeVersion | None = None
+    gitops_context: str = ""
+    log: str = ""
+    errors: tuple[HelmError, ...] = ()  # those of the log that are known
+    may_search: bool = True  # in other namespaces, for the release that the log is about
+
+    @classmethod
+    def of(
+        cls,
+        session: Session,
+        name: str | None,
+        all_namespaces: bool,
+        log: str | None,
+        target: KubeVersion | None,
+        gitops_context: str,
+    ) -> DoctorRequest:
+        name = "" if name is None else session.release(name).name
+        request = cls(name, "" if all_namespaces else session.namespace, target, gitops_context)
+        if log is None:
+            return request
+        errors = tuple(read_errors(log))
+        if not errors and not reports_failure(log):
+            raise AdoptError(
+                "the input holds none of Helm's errors that doctor knows",
+                "Helm prints errors on stderr, so pipe them with 2>&1. Or leave --input out, and name the release.",
+            )
+        return replace(request, log=log, errors=errors)
+
+    @property
+    def release(self) -> Release | None:
+        return Release(self.name, self.namespace) if self.name and self.namespace else None
+
+    @property
+    def causes(self) -> set[StuckCause]:
+        return {error.cause for error in self.errors if isinstance(error, ReleaseError)}
+
+    @property
+    def suspects(self) -> set[Code]:
+        """The findings that would explain the log's errors."""
+        return {code for cause in self.causes for code in EXPLAINED_BY.get(cause, ())}

@@ -1,0 +1,84 @@
+"""Advice on a StatefulSet or a claim that cannot be updated. None of it deletes a claim."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator
+
+from helm_adopt.adopt.recreate_checks import stranded_pods
+from helm_adopt.doctor.failed_deploy import FailedDeploy, NamedObject
+from helm_adopt.doctor.owner_advice import find_rivals
+from helm_adopt.helm.errors.values import RefusalError
+from helm_adopt.kube.quantity import is_less
+from helm_adopt.model.commands import listed
+from helm_adopt.model.objects import LiveObject, is_contained, value_at
+from helm_adopt.model.refs import Json, Ref
+
+_FIXED_FIELDS = ("selector", "serviceName", "podManagementPolicy", "volumeClaimTemplates")
+_SIZE = ("spec", "resources", "requests", "storage")
+
+
+def stateful_set_advice(deploy: FailedDeploy, _: RefusalError, found: NamedObject) -> tuple[str, tuple[str, ...]]:
+    live, document = found.live, deploy.documents.get(found.ref) if found.ref else None
+    changed, before, after = [], list[str](), list[str]()
+    if live and document:
+        spec = document.body.get("spec") or {}
+        changed = [f"spec.{key}" for key in _FIXED_FIELDS if not is_contained(spec.get(key), live.at("spec", key))]
+        pods = deploy.session.cluster.get_many(_per_replica(live, "Pod", live.ref.name), metadata_only=True)
+        before = [each.remedies[0] for each in stranded_pods(live, document.body, pods.found.values(), deploy.commands)]
+        after = list(_growing_claims(deploy, live, spec))
+    fields = listed(changed) or "the selector, serviceName, podManagementPolicy or volumeClaimTemplates"
+    rivals = find_rivals(deploy, live)
+    message = rivals.message(f"the chart changes {fields} of {found.label}, which cannot change in place")
+    return message, (
+        *(f"its pods do not match the new selector, so {each}" for each in before),
+        *rivals.remedies(deploy, "to create it again, while its pods and claims stay", "--recreate"),
+        *after,
+    )
+
+
+def _per_replica(live: LiveObject, kind: str, prefix: str) -> list[Ref]:
+    first = live.at("spec", "ordinals", "start") or 0
+    numbers = range(first, first + (live.at("spec", "replicas") or 0))
+    return [Ref("", kind, live.ref.namespace, f"{prefix}-{number}") for number in numbers]
+
+
+def _growing_claims(deploy: FailedDeploy, live: LiveObject, spec: Json) -> Iterator[str]:
+    """Yields how to grow the claims that exist, since a new template sizes only new ones."""
+    for template in spec.get("volumeClaimTemplates") or ():
+        size, prefix = value_at(template, _SIZE), f"{value_at(template, ('metadata', 'name'))}-{live.ref.name}"
+        claims = deploy.session.cluster.get_many(_per_replica(live, "PersistentVolumeClaim", prefix)).found.values()
+        smaller = [claim for claim in claims if is_less(claim.at(*_SIZE), size)]
+        names = [str(claim.ref) for claim in smaller]
+        if smaller and all(_can_grow(deploy, claim) is not False for claim in smaller):
+            patch = json.dumps({"spec": {"resources": {"requests": {"storage": size}}}}, separators=(",", ":"))
+            grow = deploy.commands.kubectl("patch", *names, "-p", patch, namespace=live.ref.namespace)
+            yield f"that sizes only new claims; to grow those that exist: {grow}"
+        elif smaller:
+            yield f"That sizes only new claims: the storage class of {listed(names)} does not allow expansion."
+
+
+def claim_advice(deploy: FailedDeploy, _: RefusalError, found: NamedObject) -> tuple[str, tuple[str, ...]]:
+    live, document = found.live, deploy.documents.get(found.ref) if found.ref else None
+    message = f"the chart changes {found.label}. A claim can only grow, once it is bound and if its class allows that"
+    if live is None:
+        return message, (f"make the chart render the live size and class, and then: {deploy.command()}",)
+    storage_class = live.at("spec", "storageClassName")
+    has = f"size {live.at(*_SIZE)}, " + (f"class {storage_class}" if storage_class else "no class")
+    has += f", {' and '.join(live.at('spec', 'accessModes') or ())}"
+    remedies = [f"to keep its data, make the chart render what it has ({has}), and then: {deploy.command()}"]
+    grows = document and is_less(live.at(*_SIZE), value_at(document.body, _SIZE))
+    if grows and storage_class and live.at("status", "phase") == "Bound" and _can_grow(deploy, live) is False:
+        allow = deploy.commands.kubectl("patch", "storageclass", storage_class, "-p", '{"allowVolumeExpansion":true}')
+        remedies.append(f"or, if the driver of that class can expand volumes, allow it before you deploy: {allow}")
+    remedies.append("For any other change, give the chart's claim a new name and copy the data.")
+    return find_rivals(deploy, live).message(message), tuple(remedies)
+
+
+def _can_grow(deploy: FailedDeploy, claim: LiveObject) -> bool | None:
+    """Whether the claim's class allows expansion. None where the class cannot be read."""
+    if not (name := claim.at("spec", "storageClassName")):
+        return False
+    ref = Ref("storage.k8s.io", "StorageClass", "", name)
+    lookup = deploy.session.cluster.get_many([ref])
+    return None if lookup.unreadable else any(each.at("allowVolumeExpansion") for each in lookup.found.values())
