@@ -13,6 +13,7 @@ from helm_adopt.doctor.locate import Located, locate
 from helm_adopt.doctor.pauses import pauses_of_release
 from helm_adopt.doctor.report import Diagnosis, ErrorAdvice, Report
 from helm_adopt.doctor.request import DoctorRequest
+from helm_adopt.doctor.server_side import with_shared_fields
 from helm_adopt.gitops.find_pauses import pause_findings
 from helm_adopt.health.api_checks import check_target
 from helm_adopt.helm.errors.parse import reports_failure
@@ -39,6 +40,8 @@ def diagnose(session: Session, request: DoctorRequest) -> Report:
             located.diagnoses = [examiner.one(session.release(request.name), seek_lost=True)]
     asked = located.request
     diagnoses = examiner.with_objects(_with_failures(session, asked, located.diagnoses))
+    if asked.is_for_server_side:
+        diagnoses = with_shared_fields(session, diagnoses, examiner.objects)
     paused = pauses.result() if pauses else pauses_of_release(session, asked.namespace, context, examiner.objects)
     is_empty = bool(asked.namespace) and not any(each.status for each in diagnoses)
     # A deploy that was refused has not created its namespace, and the advice allows for that.

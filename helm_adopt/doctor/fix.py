@@ -1,13 +1,15 @@
-"""`doctor --fix`: unlocks releases and converts their removed APIs, as one plan."""
+"""`doctor --fix`: unlocks releases, converts their removed APIs and hands fields over, as one plan."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
+from helm_adopt.adopt.options import AdoptionOptions
 from helm_adopt.doctor.diagnose import diagnose
 from helm_adopt.doctor.report import Report
 from helm_adopt.doctor.request import DoctorRequest
+from helm_adopt.doctor.server_side import plan_hand_over
 from helm_adopt.engine.apply import Result, apply
 from helm_adopt.health.api_checks import Apis, KubeVersion
 from helm_adopt.model.errors import AdoptError
@@ -30,7 +32,9 @@ class Fixed:
     def uncured(self) -> list[Finding]:
         """The blockers that the plan would leave."""
         blockers = (each for each in self.state.all_findings() if each.blocks)
-        return [each for each in blockers if each.code not in CURED_BY_FIX and each not in self.plan.findings]
+        shared = (fields for diagnosis in self.state.diagnoses for fields in diagnosis.shared)
+        planned = {each.message for each in (*self.plan.findings, *(s.finding for s in shared if s.can_be_handed_over))}
+        return [each for each in blockers if each.code not in CURED_BY_FIX and each.message not in planned]
 
 
 def fix(session: Session, request: DoctorRequest, policy: Policy, approve: Callable[[Plan, Report], bool]) -> Fixed:
@@ -42,6 +46,10 @@ def fix(session: Session, request: DoctorRequest, policy: Policy, approve: Calla
         raise AdoptError(f"the error fits several releases: {names}", "Name the one to repair, with its namespace.")
     releases = [each.release for each in before.diagnoses if each.is_repairable]
     plan = plan_repairs(session, releases, request.target, request.gitops_context, policy)
+    options = AdoptionOptions(policy=policy)
+    for each in before.diagnoses:
+        if any(fields.can_be_handed_over for fields in each.shared):
+            plan = plan.after(plan_hand_over(session, each, options))
     plan = replace(plan, release=before.request.release).under(policy)
     result = apply(session.cluster, session.journal, plan, lambda rehearsed: approve(rehearsed, before))
     if not (result and result.is_complete):

@@ -24,6 +24,15 @@ class ErrorAdvice:
         return {"cause": self.cause, "message": self.message, "remedy": remedy, "explained": self.is_explained}
 
 
+@dataclass(frozen=True, slots=True)
+class SharedFields:
+    """Fields of one object that the release's manifest sets, and that one other manager has."""
+
+    ref: Ref
+    can_be_handed_over: bool
+    finding: Finding
+
+
 @dataclass(frozen=True)
 class Diagnosis:
     """One release, as Helm sees it. It holds no record, so that thousands fit in memory."""
@@ -39,6 +48,7 @@ class Diagnosis:
     target_namespace: str = ""
     is_repairable: bool = False  # by `unlock` or `fix-apis`
     may_be_running: bool = False
+    shared: tuple[SharedFields, ...] = ()
     is_found: bool = True  # there is a record of it, or an object with its keys
 
     def with_findings(self, findings: list[Finding]) -> Diagnosis:

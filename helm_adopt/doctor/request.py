@@ -33,6 +33,7 @@ class DoctorRequest:
     gitops_context: str = ""
     log: str = ""
     errors: tuple[HelmError, ...] = ()  # those of the log that are known
+    is_for_server_side: bool = False  # also look for what Helm 4's server-side apply would stop at
     may_search: bool = True  # in other namespaces, for the release that the log is about
 
     @classmethod
@@ -44,9 +45,15 @@ class DoctorRequest:
         log: str | None,
         target: KubeVersion | None,
         gitops_context: str,
+        helm_version: str | None,
     ) -> DoctorRequest:
         name = "" if name is None else session.release(name).name
         request = cls(name, "" if all_namespaces else session.namespace, target, gitops_context)
+        if helm_version is not None:
+            major = helm_version.removeprefix("v").partition(".")[0]
+            if major not in {"3", "4"}:
+                raise AdoptError(f"--helm-version {helm_version} is not a version that doctor knows", "Pass 3 or 4.")
+            request = replace(request, is_for_server_side=major == "4")
         if log is None:
             return request
         errors = tuple(read_errors(log))

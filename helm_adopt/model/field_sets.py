@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
 from helm_adopt.model.objects import FieldPath, value_at
@@ -36,6 +36,13 @@ def leaves(tree: Json, path: FieldPath = ()) -> Iterator[FieldPath]:
         yield path
     for key, child in children.items():
         yield from leaves(child, (*path, key))
+
+
+def without_item_keys(tree: Json, keys: Collection[str] = ()) -> Json:
+    """Returns a tree that names values alone. Whoever sets one field of a list item also has the item and its keys."""
+    own = {name: sub for name, sub in tree.items() if name != _ITSELF and name.removeprefix("f:") not in keys}
+    pruned = {name: without_item_keys(sub, _keys(name)) for name, sub in own.items()}
+    return {name: sub for name, sub in pruned.items() if sub or not own[name]}
 
 
 def within(value: Any, tree: Json, everyones: Json) -> Any:

@@ -25,7 +25,17 @@ def doctor(
         str | None, typer.Option("--input", metavar="FILE|-", help="Helm's error text, or a log that holds it.")
     ] = None,
     kube_version: options.KubeVersion = None,
-    repair: Annotated[bool, typer.Option("--fix", help="Carry out `unlock` and `fix-apis`, as one plan.")] = False,
+    helm_version: Annotated[
+        str | None,
+        typer.Option(metavar="4", help="Also name the fields at which Helm 4's server-side apply will stop."),
+    ] = None,
+    repair: Annotated[
+        bool,
+        typer.Option(
+            "--fix",
+            help="Carry out `unlock` and `fix-apis` as one plan. With --helm-version 4, take fields from kubectl too.",
+        ),
+    ] = False,
     gitops_context: options.GitopsContext = "",
     flags: SkippingFlags,
 ) -> ExitCode:
@@ -46,7 +56,7 @@ def doctor(
     invocation = Invocation.of(context)
     target = None if kube_version is None else parse_kube_version(kube_version)
     log = None if input_file is None else read_given_input(invocation.console, input_file)
-    request = DoctorRequest.of(invocation.session, release, all_namespaces, log, target, gitops_context)
+    request = DoctorRequest.of(invocation.session, release, all_namespaces, log, target, gitops_context, helm_version)
     if repair:
         review = FixReview(invocation, flags, request)
         return review.finish(fix(invocation.session, request, flags.policy, review.approve_fix))
