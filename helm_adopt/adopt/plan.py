@@ -28,6 +28,7 @@ from helm_adopt.model.objects import LiveObject
 from helm_adopt.model.plan import Outcome, Plan
 from helm_adopt.model.refs import Release
 from helm_adopt.move.old_values import reuses_values
+from helm_adopt.scan.left_behind import left_behind_findings
 from helm_adopt.session import Session
 
 
@@ -80,6 +81,10 @@ def plan_adoption(
         findings += [replace(finding, severity=Severity.NOTE) for finding in blockers]
     if any(entry.outcome is Outcome.ADOPT and not options.policy.blocks(entry.findings) for entry in plan.entries):
         findings.append(_atomic_deletes(session, is_guarded))
+    if deploy:
+        new = {entry.ref for entry in plan.entries if entry.outcome in {Outcome.ADOPT, Outcome.RECREATE}}
+        adopted = [each.live for each in seen.decisions if each.live.ref in new]
+        findings += left_behind_findings(session, adopted, {*deploy.objects, *deploy.hooks, *deploy.crds}, deploy.chart)
     plan = replace(
         plan,
         findings=tuple(findings),

@@ -5,6 +5,8 @@ from __future__ import annotations
 import typer
 
 from helm_adopt.cli.commands import adopt, deploy, doctor, owners, release
+from helm_adopt.cli.commands.chart import chart
+from helm_adopt.cli.commands.scan import scan
 from helm_adopt.cli.commands.undo import history, undo
 from helm_adopt.cli.connection_flags import flag_help
 
@@ -39,6 +41,8 @@ def build_app(program: str, *, as_kubectl: bool) -> typer.Typer:
     app.command()(history)
     app.command()(undo)
     owners.register(app)
+    app.command()(scan)
+    app.command()(chart)
     release.register(release_app)
     doctor.register(app)
     app.add_typer(release_app, name="release")

@@ -1,1 +1,1 @@
-"""Turns live objects back into what a chart rendered."""
+"""Turns live objects back into manifests and templates."""

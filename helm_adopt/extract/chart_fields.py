@@ -127,14 +127,20 @@ class DeployedFields:
         live = self.live
         writers = _writers(live.managed_fields)
         body = outside(live.body, field_set(entry for entry in live.managed_fields if entry not in writers))
-        if live.at("spec", "clusterIP") != "None" and not live.at("spec", "manualSelector") and not live.ref.is_custom:
-            body = merged(body, _present(_ASSIGNED.get(live.ref.kind, {}), body, self._helms))
+        body = without_assigned(live, body, self._helms)
         metadata = body.get("metadata") or {}
         annotations = {
             key: text for key, text in (metadata.get("annotations") or {}).items() if key not in COPY_ANNOTATIONS
         }
         data = {key: live.body[key] for key in _DATA if key in live.body}
         return {**body, **data, "metadata": {"labels": metadata.get("labels") or {}, "annotations": annotations}}
+
+
+def without_assigned(live: LiveObject, body: Json, credited: Json) -> Json:
+    """Returns a body less the values that the server assigns, other than those in `credited`, which a client set."""
+    if live.at("spec", "clusterIP") == "None" or live.at("spec", "manualSelector") or live.ref.is_custom:
+        return body
+    return dict(merged(body, _present(_ASSIGNED.get(live.ref.kind, {}), body, credited)))
 
 
 def _manager(entry: Json) -> str:

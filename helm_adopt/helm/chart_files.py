@@ -16,6 +16,7 @@ from helm_adopt.helm.flags import REPOSITORY_FLAGS, REPOSITORY_SWITCHES
 from helm_adopt.helm.render import Chart
 from helm_adopt.model.errors import AdoptError
 
+_CRD_NAME = re.compile(r"""\bname["']?: *["']?([a-z0-9-]+(?:\.[a-z0-9-]+){2,})""")
 _LOOKUP = re.compile(rb'\blookup\s+["$.(]')
 
 
@@ -38,6 +39,13 @@ def templates_with_lookup(helm: Helm, chart: Chart) -> frozenset[str]:
     with writing_to(TEMPORARY_FOLDER), tempfile.TemporaryDirectory() as folder:
         helm.ask(["pull", f"--destination={folder}", *_where_from(chart), "--", chart.reference])
         return _with_lookup(Path(folder))
+
+
+def crd_names(helm: Helm, chart: Chart) -> frozenset[str]:
+    """Returns the names of the CRDs in the crds/ folders of the chart and its subcharts."""
+    text = helm.ask(["show", "crds", *_where_from(chart), "--", chart.reference]).stdout
+    # Helm 3 joins the files with no separator, so they cannot be read as YAML.
+    return frozenset(_CRD_NAME.findall(text))
 
 
 def _where_from(chart: Chart) -> list[str]:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
+from operator import attrgetter
 
 from helm_adopt.kube.cluster import Cluster
 from helm_adopt.kube.discovery import Discovery, Resource
@@ -13,6 +14,7 @@ from helm_adopt.model.objects import LiveObject
 # Nothing deploys these, and they are many or slow to list.
 _NEVER_DEPLOYED = frozenset({("", "ComponentStatus"), ("", "Event"), ("events.k8s.io", "Event")})
 _VIEWS_OF_OTHER_OBJECTS = "metrics.k8s.io"
+_ORDER = attrgetter("ref.group", "ref.kind", "ref.namespace", "ref.name")  # that of refs, which compare slowly
 
 
 @dataclass
@@ -40,13 +42,19 @@ def list_kinds(
     namespace: str = "",
     fallback: str = "",
     metadata_only: bool = True,
+    whole: Collection[tuple[str, str]] = (),
+    reduce: Callable[[LiveObject], LiveObject] = lambda live: live,
 ) -> Sweep:
-    """Lists each kind in `namespace`, or else in all namespaces, or in `fallback` alone where that is forbidden."""
+    """Lists each kind in `namespace`, or else in all namespaces, or in `fallback` alone where that is forbidden.
+
+    The groups and kinds in `whole` are read whole in any case. `reduce` returns what to keep of each object.
+    """
     sweep = Sweep()
 
     def list_kind(resource: Resource, scope: str = namespace) -> list[LiveObject]:
+        is_brief = metadata_only and (resource.group, resource.kind) not in whole
         try:
-            found = list(cluster.list_objects(resource, scope, selector, metadata_only=metadata_only))
+            found = list(map(reduce, cluster.list_objects(resource, scope, selector, metadata_only=is_brief)))
         except ApiError as error:
             if error.status == 403 and resource.namespaced and fallback and not scope:
                 return list_kind(resource, fallback)
@@ -62,6 +70,4 @@ def list_kinds(
     for listing in cluster.map(list_kind, sorted(resources, key=lambda each: each.group == "extensions"), "searching"):
         for live in listing:
             unique.setdefault(live.uid or live.ref, live)
-    return Sweep(
-        sorted(unique.values(), key=lambda live: live.ref), sorted(sweep.unlisted), sorted(sweep.namespace_only)
-    )
+    return Sweep(sorted(unique.values(), key=_ORDER), sorted(sweep.unlisted), sorted(sweep.namespace_only))

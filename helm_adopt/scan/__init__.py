@@ -1,1 +1,1 @@
-"""`owner`: reports who manages objects."""
+"""`owner` and `scan`: who manages objects, and which have no manager."""
