@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
 
 from helm_adopt.extract.authored import Authored
 from helm_adopt.model.commands import listed
 from helm_adopt.model.findings import Code, Finding, blocker, note, warning
-from helm_adopt.model.plan import Entry
+from helm_adopt.model.plan import Entry, Plan
 from helm_adopt.model.refs import Ref, Release
 
 _HELMS_MARKS = "helm.sh/"
@@ -45,12 +46,14 @@ def install_findings(entry: Entry | None) -> Iterator[Finding]:
         )
 
 
-def dropped_findings(release: Release, deployed: Sequence[Ref], in_chart: Collection[Ref]) -> Iterator[Finding]:
-    """Blocks a chart for an existing release that has objects which the chart lacks."""
-    if dropped := [str(ref) for ref in deployed if ref not in in_chart]:
+def dropped_findings(release: Release, plan: Plan, in_chart: Collection[Ref]) -> Iterator[Finding]:
+    """Reports the objects of an existing release that the chart lacks, and blocks if one would be deleted."""
+    for entry in plan.entries:
+        if entry.ref not in in_chart:
+            yield from (replace(each, message=f"{entry.ref}: {each.message}") for each in entry.findings)
+    if plan.deploy and (deleted := [str(ref) for ref in plan.deploy.delete]):
         yield blocker(
             Code.DATA_LOSS,
-            f"{release.located} exists, and an upgrade to this chart would delete its {listed(dropped)}",
-            "choose another name for the release",
-            "or name those objects too; a Secret has to leave the release first, with `disown`",
+            f"{release.located} exists, and an upgrade to this chart would delete its {listed(deleted)}",
+            "choose another name for the release, or name those objects too",
         )

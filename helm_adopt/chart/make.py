@@ -9,8 +9,7 @@ from pathlib import Path
 
 from helm_adopt.adopt.all_conflicts import select_conflicts
 from helm_adopt.adopt.options import AdoptionOptions
-from helm_adopt.adopt.plan import plan_adoption
-from helm_adopt.adopt.select import TargetRelease
+from helm_adopt.adopt.plan import Adoption, plan_adoption
 from helm_adopt.chart.folder import check_empty, write_files
 from helm_adopt.chart.install_checks import content_findings, dropped_findings, install_findings
 from helm_adopt.chart.select import Choice, Chosen, choose
@@ -20,7 +19,6 @@ from helm_adopt.files import TEMPORARY_FOLDER, writing_to
 from helm_adopt.helm.flags import Flags
 from helm_adopt.kube.pool import both
 from helm_adopt.model.findings import Code, Finding, blocker
-from helm_adopt.model.plan import Plan
 from helm_adopt.model.refs import Ref, Release
 from helm_adopt.session import Session
 
@@ -55,7 +53,8 @@ def make_chart(session: Session, name: str, choice: Choice, folder: Path, option
     chosen = choose(session, choice, options.gitops_context)
     session.progress("writing templates", 0, 0)
     files = chart_files(release, chosen.objects)
-    plan, lint = _try_out(session, release, files, chosen, options)
+    adoption, lint = _try_out(session, release, files, chosen, options)
+    plan = adoption.plan
 
     entries, judge = {entry.ref: entry for entry in plan.entries}, options.policy.judge
     objects, private = [], set()
@@ -70,15 +69,13 @@ def make_chart(session: Session, name: str, choice: Choice, folder: Path, option
 
     # What `scan` found is all in the chart, but for the Secrets, which are named anyway.
     unwanted = {Code.ATOMIC_DELETES, *(() if choice.words else (Code.LEFT_BEHIND,))}
-    base = TargetRelease.read(session, release).history.base
-    deployed = base.live_refs(session.cluster.discovery) if base and base.status != "uninstalled" else []
     general = [
         *chosen.findings,
         *lint,
-        *dropped_findings(release, deployed, files.templates),
+        *dropped_findings(release, plan, files.templates),
         *(finding for finding in plan.findings if finding.code not in unwanted),
     ]
-    command = _install_command(session, release, folder, options, upgrades=base is not None)
+    command = _install_command(session, release, folder, options, upgrades=adoption.selection.target.history.exists)
     made = MadeChart(release, folder, objects, chosen.secrets, judge(general), command)
     if not made.is_blocked:
         write_files(folder, files.contents, private)
@@ -87,7 +84,7 @@ def make_chart(session: Session, name: str, choice: Choice, folder: Path, option
 
 def _try_out(
     session: Session, release: Release, files: ChartFiles, chosen: Chosen, options: AdoptionOptions
-) -> tuple[Plan, list[Finding]]:
+) -> tuple[Adoption, list[Finding]]:
     """Returns the plan of the chart's adoption, which is never carried out, and what `helm lint` objects to."""
     with writing_to(TEMPORARY_FOLDER):
         temporary = tempfile.TemporaryDirectory(prefix="helm-adopt-")
@@ -95,9 +92,9 @@ def _try_out(
         draft = Path(parent, release.name)
         write_files(draft, files.contents)
 
-        def plan() -> Plan:
+        def plan() -> Adoption:
             [selection] = select_conflicts(session, release, str(draft), Flags(), "", "")
-            return plan_adoption(session, selection, options, Flags(), is_guarded=True).plan
+            return plan_adoption(session, selection, options, Flags(), is_guarded=True)
 
         return both(plan, lambda: list(_lint(session, release, draft, chosen)))
 

@@ -14,6 +14,7 @@ from helm_adopt.model.findings import Finding
 from helm_adopt.model.objects import LiveObject, value_at
 from helm_adopt.model.refs import Json, Ref, is_path_segment
 from helm_adopt.model.secrets import Redactor, holds_secret_data, values_in
+from helm_adopt.model.uses import uses_of
 from helm_adopt.scan.references import references_of
 from helm_adopt.scan.unmanaged import ScanRequest, scan
 from helm_adopt.session import Session
@@ -56,7 +57,8 @@ def choose(session: Session, choice: Choice, gitops_context: str) -> Chosen:
             f"Check -n, or name the objects. To see what is there, and what manages it: {everything}",
         )
     named = [ref for ref in refs if holds_secret_data(ref)]
-    used = (ref for live in objects for ref in references_of(live) if ref.is_secret and is_path_segment(ref.name))
+    targets = (use.target for live in objects for use in uses_of(live.ref, live.body))
+    used = [ref for ref in targets if ref.is_secret and is_path_segment(ref.name) and is_path_segment(ref.namespace)]
     secrets = cluster.get_many([*named, *used])
     autoscaled, schemas = set(_autoscaled(session, objects)), _schemas(session, objects)
     return Chosen(

@@ -9,13 +9,15 @@ from typing import Any
 from helm_adopt.model.changes import dotted
 from helm_adopt.model.objects import FieldPath
 from helm_adopt.model.refs import Json, Ref
-from helm_adopt.model.secrets import Redactor, is_secret_field
+from helm_adopt.model.secrets import Redactor, is_credential_name
 
-_SHORT_NAME = re.compile(r"(?:^|[_.-]|require)(?:pass|pwd)$|credentials?$|access.?key$", re.IGNORECASE)
+_OTHER_NAMES = re.compile(r"(?:requirepass|credentials?|access.?key)$", re.IGNORECASE)
 _NAMES_SOMETHING_ELSE = re.compile(r"(?:name|file|path|dir|ur[il]|endpoint|ttl|class|type|header)$", re.IGNORECASE)
 _SETTING = re.compile(r"""(?<![\w.-])([\w.-]{3,80})["']?[ \t]*[:=][ \t]*(?=["']?([^\s"',;&]{1,200}))""")
 _DIRECTIVE = re.compile(r"""(?:^[ \t]*|\s--)([\w.-]{3,80})[ \t]+(?=["']?([^\s"':=-]\S{0,200}))""", re.MULTILINE)
-_CREDENTIAL = re.compile(r"://[^\s/:@]{0,200}:[^\s/@${<][^\s/@]{0,200}@|PRIVATE KEY-----|\bBearer [\w.~+/-]{16}")
+_CREDENTIAL = re.compile(
+    r"://[^\s/:@]{0,200}:[^\s/@${<][^\s/@]{0,200}@|:\S{1,200}@tcp\(|PRIVATE KEY-----|\bBearer [\w.~+/-]{16}"
+)
 # A switch, a small number, a path, or a reference to a variable or a template.
 _NO_PASSWORD = re.compile(r"true|false|yes|no|on|off|null|none|\d{1,3}[smh]?|[/$<{\[|>%].*|\w+://.*|", re.I | re.S)
 
@@ -27,18 +29,18 @@ def password_fields(ref: Ref, body: Json, secrets: Redactor) -> list[str]:
     found = (
         dotted(path)
         for path, name, text in _texts(body, (), "")
-        if _is_password(ref, name, text)
+        if _is_password(name, text)
         or _CREDENTIAL.search(text)
-        or any(_is_password(ref, *pair) for pattern in (_SETTING, _DIRECTIVE) for pair in pattern.findall(text))
+        or any(_is_password(*pair) for pattern in (_SETTING, _DIRECTIVE) for pair in pattern.findall(text))
         or (_may_repeat_a_secret(path) and secrets.finds(text))
     )
     return list(dict.fromkeys(found))
 
 
-def _is_password(ref: Ref, name: str, text: str) -> bool:
+def _is_password(name: str, text: str) -> bool:
     if not name or _NAMES_SOMETHING_ELSE.search(name) or _NO_PASSWORD.fullmatch(text.strip()):
         return False
-    return is_secret_field(ref, (name,), text) or bool(_SHORT_NAME.search(name))
+    return is_credential_name(name) or bool(_OTHER_NAMES.search(name))
 
 
 def _may_repeat_a_secret(path: FieldPath) -> bool:

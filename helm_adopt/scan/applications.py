@@ -63,17 +63,15 @@ def _label(summary: Summary, keys: Iterable[str]) -> tuple[str, str] | None:
 
 def _labelled(summaries: Mapping[Ref, Summary]) -> dict[Ref, str]:
     """Names objects by label. One with only a program's label goes where the others with that label are."""
-    names, programs = {}, {}
+    names, programs, installations = {}, [], defaultdict(set)
     for ref, summary in summaries.items():
-        installation = _label(summary, _INSTALLATION_LABELS)
+        installation, program = _label(summary, _INSTALLATION_LABELS), _label(summary, _PROGRAM_LABELS)
         if name := installation[1] if installation else summary.live.annotations.get(RELEASE_NAME):
             names[ref] = name
-        if program := _label(summary, _PROGRAM_LABELS):
-            programs[ref] = program[1]
-    installations = defaultdict(set)
-    for ref in programs.keys() & names.keys():
-        installations[ref.namespace, programs[ref]].add(names[ref])
-    return {ref: _only(installations[ref.namespace, name]) or name for ref, name in programs.items()} | names
+            installations[ref.namespace, program and program[1]].add(name)
+        elif program:
+            programs.append((ref, program[1]))
+    return names | {ref: _only(installations.get((ref.namespace, name), ())) or name for ref, name in programs}
 
 
 def _links(summaries: Mapping[Ref, Summary]) -> _Links:

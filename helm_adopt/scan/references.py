@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any
 
 from helm_adopt.model.objects import LiveObject, value_at
 from helm_adopt.model.refs import Json, Ref
+from helm_adopt.model.uses import pod_spec_of, uses_of
 
 _RBAC = "rbac.authorization.k8s.io"
 WORKLOADS = frozenset(
@@ -35,42 +35,42 @@ REFERRING_KINDS = frozenset(
     }
 )
 
-# From a key, whose value is a name or has one, to the kind that it names.
-_NAMING_KEYS = {
-    **dict.fromkeys(("configMap", "configMapKeyRef", "configMapRef"), "ConfigMap"),
-    **dict.fromkeys(("imagePullSecrets", "secret", "secretKeyRef", "secretName", "secretRef"), "Secret"),
-    **dict.fromkeys(("backendRefs", "service", "serviceName"), "Service"),
-    "claimName": "PersistentVolumeClaim",
-    "serviceAccountName": "ServiceAccount",
-}
+_SERVICE_KEYS = frozenset({"backendRefs", "service"})
 _TYPED_KEYS = frozenset({"roleRef", "scaleTargetRef", "subjects"})  # their values have a kind
-_WITHOUT_REFERENCES = frozenset({"metadata", "status", "selector", "nodeSelector", "podSelector", "matchLabels"})
+# Most of a pod's spec names nothing, and a large scan has thousands to search.
+_IN_A_POD = ("imagePullSecrets", "serviceAccountName", "volumes")
+_IN_A_CONTAINER = ("args", "env", "envFrom")
 
 
 def references_of(live: LiveObject) -> frozenset[Ref]:
-    if live.ref.group_kind not in REFERRING_KINDS:
+    ref = live.ref
+    if ref.group_kind in WORKLOADS:
+        pod = pod_spec_of(live.body) or {}
+        containers = (*(pod.get("containers") or ()), *(pod.get("initContainers") or ()))
+        parts = [{key: each[key] for key in _IN_A_CONTAINER if key in each} for each in containers]
+        named = {"containers": parts, **{key: pod[key] for key in _IN_A_POD if key in pod}}
+        service = _named({"name": live.at("spec", "serviceName")}, ref.namespace)
+        return frozenset((*(use.target for use in uses_of(ref, named)), *service))
+    if ref.group_kind not in REFERRING_KINDS or ref.kind == "Service":
         return frozenset()
-    return frozenset(_references(live.body, live.ref.namespace))
+    contents = {key: value for key, value in live.body.items() if key not in {"metadata", "status"}}
+    return frozenset((*(use.target for use in uses_of(ref, contents)), *_targets(contents, ref.namespace)))
 
 
-def _references(parent: Json, namespace: str) -> Iterator[Ref]:
+def _targets(parent: Json, namespace: str) -> Iterator[Ref]:
+    """Yields the Services, roles, accounts and workloads that an object points at."""
     for key, child in parent.items():
-        if key in _WITHOUT_REFERENCES:
-            continue
         for value in child if isinstance(child, list) else (child,):
-            if (key in _NAMING_KEYS or key in _TYPED_KEYS) and (ref := _named(key, value, namespace)):
-                yield ref
-            elif isinstance(value, dict):
-                yield from _references(value, namespace)
+            if isinstance(value, dict):
+                is_reference = key in _SERVICE_KEYS or key in _TYPED_KEYS
+                yield from _named(value, namespace) if is_reference else _targets(value, namespace)
 
 
-def _named(key: str, value: Any, namespace: str) -> Ref | None:
-    target = value if isinstance(value, dict) else {"name": value}
-    kind, name = str(target.get("kind") or _NAMING_KEYS.get(key)), target.get("name")
-    if not name or not isinstance(name, str) or kind in {"User", "Group"}:
-        return None
-    group = target.get("apiGroup") or str(target.get("apiVersion", "")).rpartition("/")[0]
-    return Ref(group, kind, "" if kind == "ClusterRole" else target.get("namespace") or namespace, name)
+def _named(target: Json, namespace: str) -> Iterator[Ref]:
+    kind, name = target.get("kind") or "Service", target.get("name")
+    if name and kind not in {"User", "Group"}:
+        group = target.get("apiGroup") or str(target.get("apiVersion", "")).rpartition("/")[0]
+        yield Ref(group, kind, "" if kind == "ClusterRole" else target.get("namespace") or namespace, name)
 
 
 def pod_labels_of(live: LiveObject) -> dict[str, str]:

@@ -64,6 +64,9 @@ def application(site):
         job("migrate", image="migrate"),
         with_spec(service("web"), type="NodePort"),
         with_spec(service("db"), clusterIP="None"),
+        with_spec(
+            service("dns"), ports=[{"name": each.lower(), "port": 53, "protocol": each} for each in ("TCP", "UDP")]
+        ),
         claim("files"),
         config_map("rules", awkward_texts(), annotations={"note": "{{ .Values.x }}"}),
         manifest(f"{group}/v1", "Widget", "one", spec={"replicas": 2, "image": "widget:1", "text": "{{ x }}"}),

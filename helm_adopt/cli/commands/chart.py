@@ -35,6 +35,10 @@ def chart(
     allow: Annotated[
         list[str] | None, typer.Option("--allow", metavar="CODE[,CODE]", help="Write the chart despite this finding.")
     ] = None,
+    deny: Annotated[
+        list[str] | None,
+        typer.Option("--deny", metavar="CODE[,CODE]|warnings", help="Write nothing if there is such a finding."),
+    ] = None,
     output: options.Output = Format.TEXT,
 ) -> ExitCode:
     """Write a chart from live objects.
@@ -50,7 +54,7 @@ def chart(
 
     invocation = Invocation.of(context)
     flags = AdoptionFlags(from_release=from_release, pause_gitops=pause_gitops, gitops_context=gitops_context)
-    how = flags.options(invocation.session.namespace, Policy.parse(allow or ()))
+    how = flags.options(invocation.session.namespace, Policy.parse(allow or (), deny or ()))
     choice = Choice(tuple(objects or ()), selector, object_namespace, application)
     made = make_chart(invocation.session, release, choice, folder, how)
     show_report(invocation, output, made.release, chart_facts(made), chart_lines(made))
