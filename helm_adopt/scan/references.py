@@ -1,0 +1,90 @@
+"""The objects that an object names, and the pods that it selects."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from helm_adopt.model.objects import LiveObject, value_at
+from helm_adopt.model.refs import Json, Ref
+from helm_adopt.model.uses import pod_spec_of, uses_of
+
+_RBAC = "rbac.authorization.k8s.io"
+WORKLOADS = frozenset(
+    {("apps", "DaemonSet"), ("apps", "Deployment"), ("apps", "StatefulSet"), ("batch", "CronJob"), ("batch", "Job")}
+)
+# These point at a workload, at its Service or at its account.
+AROUND_WORKLOADS = frozenset(
+    {
+        ("", "Service"),
+        ("autoscaling", "HorizontalPodAutoscaler"),
+        ("networking.k8s.io", "Ingress"),
+        ("networking.k8s.io", "NetworkPolicy"),
+        ("policy", "PodDisruptionBudget"),
+        (_RBAC, "RoleBinding"),
+    }
+)
+REFERRING_KINDS = frozenset(
+    {
+        *WORKLOADS,
+        *AROUND_WORKLOADS,
+        (_RBAC, "ClusterRoleBinding"),
+        ("admissionregistration.k8s.io", "MutatingWebhookConfiguration"),
+        ("admissionregistration.k8s.io", "ValidatingWebhookConfiguration"),
+        ("apiregistration.k8s.io", "APIService"),
+        ("gateway.networking.k8s.io", "HTTPRoute"),
+    }
+)
+
+_SERVICE_KEYS = frozenset({"backendRefs", "service"})
+_TYPED_KEYS = frozenset({"roleRef", "scaleTargetRef", "subjects"})  # their values have a kind
+# Most of a pod's spec names nothing, and a large scan has thousands to search.
+_IN_A_POD = ("imagePullSecrets", "serviceAccountName", "volumes")
+_IN_A_CONTAINER = ("args", "env", "envFrom")
+
+
+def references_of(live: LiveObject) -> frozenset[Ref]:
+    ref = live.ref
+    if ref.group_kind in WORKLOADS:
+        pod = pod_spec_of(live.body) or {}
+        containers = (*(pod.get("containers") or ()), *(pod.get("initContainers") or ()))
+        parts = [{key: each[key] for key in _IN_A_CONTAINER if key in each} for each in containers]
+        named = {"containers": parts, **{key: pod[key] for key in _IN_A_POD if key in pod}}
+        service = _named({"name": live.at("spec", "serviceName")}, ref.namespace)
+        return frozenset((*(use.target for use in uses_of(ref, named)), *service))
+    if ref.group_kind not in REFERRING_KINDS or ref.kind == "Service":
+        return frozenset()
+    contents = {key: value for key, value in live.body.items() if key not in {"metadata", "status"}}
+    return frozenset((*(use.target for use in uses_of(ref, contents)), *_targets(contents, ref.namespace)))
+
+
+def _targets(parent: Json, namespace: str) -> Iterator[Ref]:
+    """Yields the Services, roles, accounts and workloads that an object points at."""
+    for key, child in parent.items():
+        for value in child if isinstance(child, list) else (child,):
+            if isinstance(value, dict):
+                is_reference = key in _SERVICE_KEYS or key in _TYPED_KEYS
+                yield from _named(value, namespace) if is_reference else _targets(value, namespace)
+
+
+def _named(target: Json, namespace: str) -> Iterator[Ref]:
+    kind, name = target.get("kind") or "Service", target.get("name")
+    if name and kind not in {"User", "Group"}:
+        group = target.get("apiGroup") or str(target.get("apiVersion", "")).rpartition("/")[0]
+        yield Ref(group, kind, "" if kind == "ClusterRole" else target.get("namespace") or namespace, name)
+
+
+def pod_labels_of(live: LiveObject) -> dict[str, str]:
+    """Returns the labels of the pods that a workload makes, or those of a pod."""
+    if live.ref.group_kind not in WORKLOADS:
+        return live.labels if live.ref.group_kind == ("", "Pod") else {}
+    spec = live.at("spec", "jobTemplate", "spec") or live.at("spec")
+    return value_at(spec, ("template", "metadata", "labels")) or {}
+
+
+def pod_selector_of(live: LiveObject) -> dict[str, str]:
+    """Returns the labels by which a Service, a disruption budget or a network policy selects pods."""
+    if live.ref.group_kind not in AROUND_WORKLOADS:
+        return {}
+    if live.ref.kind == "Service":
+        return live.at("spec", "selector") or {}
+    return live.at("spec", "selector", "matchLabels") or live.at("spec", "podSelector", "matchLabels") or {}
