@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import typer
 
-from helm_adopt.cli.commands import adopt, deploy, doctor, owners, release
+from helm_adopt.cli.commands import adopt, deploy, doctor, owners, release, values
 from helm_adopt.cli.commands.undo import history, undo
 from helm_adopt.cli.connection_flags import flag_help
 
@@ -41,6 +41,7 @@ def build_app(program: str, *, as_kubectl: bool) -> typer.Typer:
     owners.register(app)
     release.register(release_app)
     doctor.register(app)
+    values.register(app)
     app.add_typer(release_app, name="release")
     return app
 

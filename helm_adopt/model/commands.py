@@ -28,6 +28,10 @@ class Commands:
     def adopt(self, *words: str, namespace: str = "") -> str:
         return self._driver_prefix + self._command(self.program, words, namespace, {})
 
+    def values(self, release: Release, chart: str = "CHART") -> str:
+        """Returns the command that finds the values under which a chart renders what is running."""
+        return self.adopt("values", release.name, chart, namespace=release.namespace)
+
     def helm(self, *words: str, namespace: str = "") -> str:
         return self._driver_prefix + self._command("helm", words, namespace, _HELM_SPELLING)
 
