@@ -64,6 +64,7 @@ def plan_rebuild(session: Session, release: Release, chart: Chart | None, gitops
         session, history, gitops_context, new_record=Record(LiveObject(ref, record_body(ref, payload)))
     )
     upgrade = session.commands.adopt("upgrade", release.name, "CHART", "--dry-run", namespace=release.namespace)
+    find_values = [] if chart or source else [f"To find the lost values: {session.commands.values(release)}"]
     return replace(
         frame,
         entries=(*(each for each, _ in clearing), entry, *contents.drift),
@@ -71,7 +72,7 @@ def plan_rebuild(session: Session, release: Release, chart: Chart | None, gitops
         # The new record comes last, so a run that is cut off leaves a release that still wants rebuilding.
         stages=tuple(filter(None, (tuple(each for _, each in clearing), (step,)))),
         notes=tuple(_notes(history, revision, chart, source)),
-        next_steps=(f"Next, with your values: {upgrade}",),
+        next_steps=(*find_values, f"Next, with your values: {upgrade}"),
     )
 
 

@@ -44,6 +44,7 @@ def from_live_objects(session: Session, release: Release, keyed: Sequence[LiveOb
                 Code.PARTIAL_RECORD,
                 "\n".join([f"cannot tell what the chart rendered for {counted(len(doubts), 'object')}:", *doubts]),
                 f"with the chart, and the -f and --set of the last deploy: {with_chart}",
+                f"if those values are lost too: {session.commands.values(release)}",
                 "without it, --allow partial-record stores them as they are now. The next upgrade may then remove "
                 "the fields and keys of theirs that the chart does not render",
             )
@@ -86,7 +87,7 @@ def from_chart(session: Session, release: Release, keyed: Sequence[LiveObject], 
         return None if ref in foreign else _with_values(body, kept_values[ref]) if ref in kept_values else body
 
     payload = {**payload, "manifest": rewrite_manifest(manifest, as_stored)}
-    findings = [] if ours else [_wrong_chart(release)]
+    findings = [] if ours else [_wrong_chart(session, release)]
     findings += (_secret_change(ref, keys) for ref, keys in replaced.items() if keys)
     findings += (_secret_loss(ref, keys) for ref, keys in dropped.items() if keys)
     findings += (_not_ours(session, release, live) for live in foreign.values())
@@ -151,11 +152,12 @@ def _secret_loss(ref: Ref, values: dict[str, str]) -> Finding:
     )
 
 
-def _wrong_chart(release: Release) -> Finding:
+def _wrong_chart(session: Session, release: Release) -> Finding:
     return blocker(
         Code.PARTIAL_RECORD,
         f"the chart renders none of the objects that carry the keys of {release.located}",
         "Pass the chart, the --version and the values of the last deploy; or no chart, to go by the live objects.",
+        f"To find the values: {session.commands.values(release)}",
     )
 
 

@@ -57,19 +57,21 @@ def drift(session: Session, release: Release, live: LiveObject, rendered: Json, 
     lost = [
         dotted(path) for path, _, new in differences(helms, _without_empty_maps(helms_part(live, after))) if new is None
     ]
-    return Entry(ref, Outcome.UNCHANGED, (_verdict(lost),), preview=Preview(changes))
+    return Entry(ref, Outcome.UNCHANGED, (_verdict(lost, session.commands.values(release)),), preview=Preview(changes))
 
 
-def _verdict(lost: list[str]) -> Finding:
+def _verdict(lost: list[str], find_values: str) -> Finding:
+    remedy = f"To find the values of what runs: {find_values}"
     if not lost:
         return warning(
-            Code.PARTIAL_RECORD, "the chart and values are not quite what runs, and the record will hold them"
+            Code.PARTIAL_RECORD, "the chart and values are not quite what runs, and the record will hold them", remedy
         )
     return blocker(
         Code.PARTIAL_RECORD,
         f"Helm has set {listed(lost, 8)}, which the chart does not render with these values. "
         "An upgrade, or a rollback to this revision, could erase that",
         "Pass the chart, the --version and the values of the last deploy.",
+        remedy,
         "If that may go, pass --allow partial-record.",
     )
 

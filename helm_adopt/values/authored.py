@@ -74,9 +74,9 @@ def target_of(live: LiveObject, schema: Json | None = None) -> Json:
 def _marked(value: Any, keys: tuple[str, ...], kind: str, owned: list[Any], schema: Any) -> Any:
     """`owned` is this value as far as the authors, other controllers and Kubernetes each own it."""
     authors, controllers, kubernetes = owned
-    if authors is None and (kubernetes is not None or controllers is not None) and len(keys) > 0:
-        if not isinstance(value, dict) or not value:
-            return Implied(value, takes_any=kubernetes is not None)
+    is_a_controllers = authors is None and (kubernetes is not None or controllers is not None)
+    if is_a_controllers and not (isinstance(value, dict) and value):
+        return Implied(value, takes_any=kubernetes is not None)
     if isinstance(value, list):
         inner = value_at(schema, ("items",))
         return [_marked(item, keys, kind, [_part_of(item, each) for each in owned], inner) for item in value]

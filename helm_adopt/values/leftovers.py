@@ -29,7 +29,8 @@ class Leftovers:
 
 
 def leftovers_of(comparison: Comparison, targets: Targets, secrets: Redactor, ignored: Collection[Ref]) -> Leftovers:
-    unreached, changed = defaultdict(list), defaultdict(list)
+    unreached: dict[Ref, list[Change]] = defaultdict(list)
+    changed: dict[Ref, list[Change]] = defaultdict(list)
     same = [pair for pair in comparison.pairs if pair.ref == pair.rendered_ref]
     renamed = [pair for pair in comparison.pairs if pair.ref != pair.rendered_ref]
     for difference in (each for pair in same for each in pair.differences):

@@ -140,7 +140,8 @@ def _for_list(path: ValuePath, own: list[Reading], current: Any, state: State) -
     """Each place may show other fields of the items, so readings of one length are merged."""
     lists = [each for each in own if isinstance(each.value, list)]
     for first in {json.dumps(each.value, sort_keys=True): each for each in lists}.values():
-        value, agreeing = first.value, []
+        value = first.value
+        agreeing: list[Reading] = []
         for other in lists:
             if len(other.value) == len(value) and (both := _united(value, other.value)) is not UNREADABLE:
                 value, agreeing = both, [*agreeing, other]

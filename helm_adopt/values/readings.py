@@ -47,14 +47,15 @@ class Reader:
         if isinstance(live, Implied) and live.takes_any:
             return
         if isinstance(rendered, dict | list):
-            inner = live.value if isinstance(live, Implied) and not size(live.value) else live
-            inner = None if isinstance(inner, Implied) else inner
-            if inner is not None and not isinstance(inner, type(rendered)):
-                yield from self._other_type(rendered, inner, location)
-            elif isinstance(rendered, dict):
+            if isinstance(live, Implied) and size(live.value):
+                return
+            inner: Any = None if isinstance(live, Implied) else live
+            if isinstance(rendered, dict) and isinstance(inner, dict | None):
                 yield from self._map(rendered, inner, location, bound)
-            else:
+            elif isinstance(rendered, list) and isinstance(inner, list | None):
                 yield from self._list(rendered, inner or [], location, bound)
+            else:
+                yield from self._other_type(rendered, inner, location)
         elif parts := self._markers.split(rendered):
             yield from self._scalar(rendered, parts, live, location, bound)
 
@@ -137,7 +138,8 @@ class Reader:
             readings = [each for pair in pairs for each in self.read(*pair, place, bound | {path})]
             if any(each.value is UNREADABLE for each in readings) or not all(self._agrees(*pair) for pair in pairs):
                 continue
-            value, key = None, None if is_map else len(found)
+            value = None
+            key: str | int | None = None if is_map else len(found)
             for each in readings:
                 rest = each.path[len(inside) :]
                 if not starts_with(each.path, inside) or each.value is ABSENT or (rest and each.value in ({}, [])):

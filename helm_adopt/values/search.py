@@ -115,7 +115,8 @@ class Search:
 
     def _keep_best(self, proposals: Sequence[Proposal], states: Sequence[State]) -> None:
         """Keeps the best, and the others that put further fields right."""
-        before, better = self.state.comparison, []
+        before = self.state.comparison
+        better: list[Proposal] = []
         done: set[object] = set()
         ranked = sorted(zip(proposals, states, strict=True), key=lambda e: (e[1].comparison.distance, len(e[0].parts)))
         for proposal, state in ranked:

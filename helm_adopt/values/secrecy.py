@@ -8,7 +8,7 @@ from typing import Any
 
 from helm_adopt.model.objects import value_at
 from helm_adopt.model.refs import Json, Ref
-from helm_adopt.model.secrets import Redactor, is_secret_field
+from helm_adopt.model.secrets import Redactor, is_secret_field, masked
 from helm_adopt.values import switches
 from helm_adopt.values.authored import written
 from helm_adopt.values.compare import Location
@@ -19,10 +19,11 @@ from helm_adopt.values.targets import Targets
 from helm_adopt.values.trees import ValuePath, leaves, starts_with
 
 _NO_SECRET = Ref("", "", "", "")
-_NAMES_A_SECRET = re.compile(r"existing|secrets?$", re.IGNORECASE)
-_ARGUMENT = re.compile(r"(?<![\w.-])([\w.-]{1,80})(?:=|: )[\"']?([^\s\"'$/%{][^\s\"']{3})")
-_NO_CREDENTIAL = re.compile(r"(file|path|dir|url|ttl|name|secrets?)$|true|fals", re.IGNORECASE)
-_PASSWORD_IN_URL = re.compile(r"://[^\s/:@]*:[^\s/@$]+@")
+_NAMES_A_SECRET = re.compile(r"existing|[^t]secrets?$", re.IGNORECASE)  # as `tlsSecret` does, and `clientSecret` not
+# After a name such as `token`, these are no credentials: a variable, a path, a URL, a switch or a duration.
+_HARMLESS = re.compile(
+    r"""[=:][ \t]*["']?(?:\$\{?\(?[\w.:-]+|/\w[\w.-]*/|https?://[^@\s]*|true|false|\d{1,4}[smh]?)(?![\w+=])"""
+)
 
 
 def live_secrets(targets: Targets) -> Redactor:
@@ -33,19 +34,14 @@ def live_secrets(targets: Targets) -> Redactor:
 
 
 def looks_secret(path: tuple[Any, ...], value: Any, secrets: Redactor) -> bool:
-    """Whether a value has a part of a live Secret in it, or is called like a credential."""
-    keys = tuple(key for key in path if isinstance(key, str)) or ("",)
-    if _NAMES_A_SECRET.search(keys[-1]) and _is_a_name(value) and keys[-1] not in {"secret", "clientSecret"}:
-        keys = ("",)
-    has_credential = any(
-        _PASSWORD_IN_URL.search(text)
-        or any(
-            is_secret_field(_NO_SECRET, (name,), start) and not _NO_CREDENTIAL.search(f"{start} {name}")
-            for name, start in _ARGUMENT.findall(text)
-        )
-        for text in _texts(value)
+    """Whether a value has a part of a live Secret in it, has a credential in its text, or is called like one."""
+    name = next((key for key in reversed(path) if isinstance(key, str)), "")
+    if _NAMES_A_SECRET.search(name) and _is_a_name(value):
+        name = ""
+    texts = [_HARMLESS.sub("\n", text) for text in _texts(value)]
+    return any(texts) and (
+        masked(texts) != texts or secrets.finds(value) or is_secret_field(_NO_SECRET, (name,), value)
     )
-    return bool(value) and (has_credential or secrets.finds(value) or is_secret_field(_NO_SECRET, keys[-1:], value))
 
 
 def _is_a_name(value: Any) -> bool:
@@ -62,28 +58,23 @@ def _texts(value: Any) -> Iterator[str]:
 
 def secret_values(search: Search, values: Json) -> dict[ValuePath, Location]:
     """Returns the values that must not be shown, each with its place in the cluster as far as that is known."""
-    prober, secrets, hidden = search.prober, live_secrets(search.targets), {}
-    names = {ref.name for ref in search.targets.bodies} | {ref.name for ref in search.targets.nearby}
+    prober, secrets = search.prober, live_secrets(search.targets)
+    names = {ref.name for ref in (*search.targets.bodies, *search.targets.nearby)}
+    hidden: dict[ValuePath, Location] = {}
     for path, value in leaves(values):
-        found = next((each for each in search.found.values() if starts_with(path, each.path)), None)
-        seen = found.seen if found else ()
-        setting = next((path[:n] for n in range(len(path), 0, -1) if path[:n] in prober.in_secrets), None)
-        if not any(_texts(value)) and (
-            value is None or isinstance(value, bool) or not _is_secret_data(seen or None, setting)
-        ):
+        seen = next((each.seen for each in search.found.values() if starts_with(path, each.path)), ())
+        setting = next((path[:end] for end in range(len(path), 0, -1) if path[:end] in prober.in_secrets), ())
+        if value in (None, "", {}, []) or isinstance(value, bool) or setting in prober.in_names:
             continue
-        if setting in prober.in_names or (isinstance(value, str) and value in names and setting is None):
+        if seen[1:2] == ("data",) and seen[0].is_secret:
+            hidden[path] = seen
+        elif setting and not (seen and isinstance(value, int)):  # a port that a Service shows is no secret
+            hidden[path] = (prober.in_secrets[setting],)
+        elif isinstance(value, str) and value in names:
             continue
-        if setting or (seen and _is_secret_data(seen, setting)):
-            hidden[path] = seen if _is_secret_data(seen, None) else (prober.in_secrets[setting or ()],)
         elif looks_secret(path, value, secrets) or (seen and looks_secret(_named(search, seen), value, secrets)):
             hidden[path] = seen
     return hidden
-
-
-def _is_secret_data(seen: Location | None, setting: ValuePath | None) -> bool:
-    """For a number, which counts as secret only where it was not read off anything else."""
-    return bool(setting) if seen is None else bool(seen) and seen[0].is_secret and seen[1:2] == ("data",)
 
 
 def _named(search: Search, seen: Location) -> Location:

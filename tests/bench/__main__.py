@@ -2,7 +2,7 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from tests.bench import adoption, deploy, doctor, timing
+from tests.bench import adoption, deploy, doctor, timing, values
 from tests.support import ControlPlane, Site, installing
 
 PARTS = {
@@ -12,6 +12,7 @@ PARTS = {
     "upgrade": deploy.upgrade,
     "prediction": deploy.prediction,
     "doctor": doctor.many_releases,
+    "values": values.recovery,
 }
 
 
