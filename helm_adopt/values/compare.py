@@ -70,8 +70,8 @@ def differences(rendered: Any, live: Any, location: Location) -> Iterator[Differ
             yield Difference(extra, item, None, _stored_size(item, location) or 1)
         if (order := [pairs[index] for index in sorted(pairs)]) != sorted(order):
             yield Difference((*location, ORDER), "", "", 0.1)
-    elif not is_same_quantity(location, rendered, live):
-        yield Difference(location, rendered, live, max(1, size(live)) - _shared_words(rendered, live) / 2)
+    elif not is_same_quantity(location, rendered, live):  # a wrong value is nearer than none
+        yield Difference(location, rendered, live, max(1, size(live)) - 0.25 - _shared_words(rendered, live) / 2)
 
 
 def _is_unset(rendered: Any, location: Location) -> bool:

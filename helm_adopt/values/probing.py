@@ -81,10 +81,10 @@ class Prober:
             for group, markers, output in zip(groups, planted, outputs, strict=True):
                 if output.documents and not output.unreadable:
                     yield markers, output
-                elif len(group) == 1:
-                    self._forms[group[0].path] += 1
+                elif misfits := {group[0].path} if len(group) == 1 else _near_bad_yaml(markers, output):
+                    self._forms.update({path: self._forms[path] + 1 for path in misfits})
                     again.append(group)
-                elif suspects := self._suspects(group, markers, output):
+                elif suspects := self._suspects(group, output):
                     self._loners |= suspects
                     again.append(group)
                 else:
@@ -100,14 +100,9 @@ class Prober:
         fitting = [[each] for each in loners if words & {*each.use.keys, each.path[-1]}]
         return [part for part in ([each for each in group if each.path not in self._loners], *fitting) if part]
 
-    def _suspects(self, group: list[Setting], markers: Markers, output: Output) -> set[ValuePath]:
+    def _suspects(self, group: list[Setting], output: Output) -> set[ValuePath]:
+        """Returns the settings that are used in the line at which a template failed."""
         suspects: set[ValuePath] = set()
-        for text, number in output.unreadable:
-            lines = text.split("\n")
-            nearest = sorted(range(len(lines)), key=lambda at: abs(at + 1.4 - number))[:5]
-            suspects.update(
-                marker.setting for marker in next(filter(None, (list(markers.within(lines[at])) for at in nearest)), ())
-            )
         for file, line in reversed(_PLACE.findall(output.error)):
             named = self.uses.at.get((file, int(line)), ())
             related = [each for each in group if any(_overlap(path, each.path) for path in named)]
@@ -154,6 +149,16 @@ class Prober:
                 yield from reader.read(contents(document.body), targets.bodies[live], (live,))
                 if ref.namespace:
                     yield from reader.read(ref.namespace, live.namespace, (live, "metadata", "namespace"))
+
+
+def _near_bad_yaml(markers: Markers, output: Output) -> set[ValuePath]:
+    found: set[ValuePath] = set()
+    for text, number in output.unreadable:
+        lines = text.split("\n")
+        # The parser stumbles in the marker's line, or in the one after it.
+        nearest = (list(markers.within(lines[at : at + 1])) for at in (number - 1, number - 2, number))
+        found.update(marker.setting for marker in next(filter(None, nearest), ()))
+    return found
 
 
 def _overlap(general: ValuePath, path: ValuePath) -> bool:

@@ -22,7 +22,7 @@ _NO_SECRET = Ref("", "", "", "")
 _NAMES_A_SECRET = re.compile(r"existing|[^t]secrets?$", re.IGNORECASE)  # as `tlsSecret` does, and `clientSecret` not
 # After a name such as `token`, these are no credentials: a variable, a path, a URL, a switch or a duration.
 _HARMLESS = re.compile(
-    r"""[=:][ \t]*["']?(?:\$\{?\(?[\w.:-]+|/\w[\w.-]*/|https?://[^@\s]*|true|false|\d{1,4}[smh]?)(?![\w+=])"""
+    r"""[=:][ \t]*["']?(?:\$\{?\(?[\w.:-]+|/[a-z][a-z.-]*/[\w./-]*|https?://[^@\s]*|true|false|\d{1,4}[smh]?)(?![\w+=])"""
 )
 
 

@@ -7,7 +7,7 @@ podAntiAffinity: hard
 podDisruptionBudget: {maxUnavailable: 1}
 persistence: {size: 2Gi, storageClass: fast}
 configmapReload: {enabled: true}
-service: {annotations: {team: sre}, port: 9094}
+service: {annotations: {team: sre}, port: 9193}
 resources: {requests: {cpu: 50m, memory: 64Mi}}
 tolerations: [{key: monitoring, operator: Exists, effect: NoSchedule}]
 ingress:
