@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from helm_adopt.model.field_sets import field_set, leaves, within
-from helm_adopt.model.keys import MANAGED_BY, RELEASE_NAME, RELEASE_NAMESPACE
+from helm_adopt.model.keys import MANAGED_BY, RELEASE_NAME, RELEASE_NAMESPACE, RESOURCE_POLICY
 from helm_adopt.model.managers import KUBERNETES_MANAGERS, OUR_MANAGER, is_helm, is_one_off_deployer
 from helm_adopt.model.objects import LiveObject, is_contained, merged, value_at
 from helm_adopt.model.refs import Json
@@ -23,7 +23,7 @@ _BOOKKEEPING = {
 _FREE_FORM = frozenset({"annotations", "data", "labels", "matchLabels", "nodeSelector"})
 # Helm writes the first on every object. The others come and go with the tool that deploys.
 _DEPLOYERS_MARKS = frozenset(
-    {MANAGED_BY, "helm.sh/resource-policy", "argocd.argoproj.io/instance"}
+    {MANAGED_BY, "argocd.argoproj.io/instance"}
     | {f"{tool}.toolkit.fluxcd.io/{key}" for tool in ("helm", "kustomize") for key in ("name", "namespace")}
 )
 
@@ -50,9 +50,10 @@ def target_of(live: LiveObject, schema: Json | None = None) -> Json:
     """Returns the object's contents, with what is `Implied` marked. `schema` is that of a custom resource."""
     entries = [each for each in live.managed_fields if each.get("subresource") != "status"]
     kubernetes = [each for each in entries if each.get("manager") in KUBERNETES_MANAGERS]
-    others = [each for each in entries if each not in kubernetes and each.get("manager") != OUR_MANAGER]
+    others = [each for each in entries if each not in kubernetes]
     # Whatever its name, the manager with the most fields has deployed the object, unless Helm has.
-    main = max(others, key=lambda each: len(list(leaves(field_set([each])))), default={}).get("manager")
+    writers = (each for each in others if each.get("manager") != OUR_MANAGER)
+    main = max(writers, key=lambda each: len(list(leaves(field_set([each])))), default={}).get("manager")
     authors = [
         each
         for each in others
@@ -68,6 +69,9 @@ def target_of(live: LiveObject, schema: Json | None = None) -> Json:
     marked: Json = _marked(body, (), kind, owned, schema)
     labels = marked["metadata"].get("labels", {})
     marked["metadata"]["labels"] = {**labels, MANAGED_BY: Implied("Helm", takes_any=True)}
+    # No value is worth finding that takes a keep mark away.
+    annotations = marked["metadata"].get("annotations", {})
+    marked["metadata"]["annotations"] = {RESOURCE_POLICY: Implied(None, takes_any=True), **annotations}
     return marked
 
 

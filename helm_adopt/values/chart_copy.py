@@ -17,6 +17,7 @@ from helm_adopt.helm.render import Chart
 from helm_adopt.model.errors import AdoptError
 from helm_adopt.model.refs import Json
 from helm_adopt.model.secrets import Redactor
+from helm_adopt.values.compare import FIXED_SPEC
 from helm_adopt.values.conditions import Condition
 from helm_adopt.values.template_syntax import ACTION, Body, parse_template
 from helm_adopt.values.template_uses import Guards, TemplateReader, Uses
@@ -24,6 +25,8 @@ from helm_adopt.values.trees import ValuePath, assigned, overlaid
 
 FETCHING_FLAGS = REPOSITORY_FLAGS | REPOSITORY_SWITCHES | {"--dependency-update"}
 _NOT_FOR_PROBES = re.compile(r"[^/]+/(charts/[^/]+/)*(values\.schema\.json|templates/NOTES\.txt)")
+# A CRD's schema has no values in it, and would take most of the time of every probe.
+_LONG_FIXED_SPEC = re.compile(r"\nspec:\n(?:(?:  (?![^\n]*\{\{)[^\n]*)?\n){300,}(?=\{\{-? *end|---|\Z)")
 _REFUSING = re.compile(r'("(?:\\.|[^"\\])*"|`[^`]*`)|(?<![\w.$])(fail\b|required\b(?: +"(?:\\.|[^"\\])*")?)')
 
 
@@ -56,7 +59,7 @@ def copy_chart(helm: Helm, chart: Chart, scratch: Path) -> ChartCopy:
         for name in (name for name in files if name.startswith(f"{part.folder}/templates/")):
             source = part.source + name.removeprefix(part.folder)
             defined: dict[str, Body] = {}
-            body = parse_template(decode_text(files[name]), source, defined)
+            body = parse_template(_shortened(decode_text(files[name])), source, defined)
             definitions = defined | definitions  # a parent's definition wins
             if not PurePosixPath(name).name.startswith("_") and not _NOT_FOR_PROBES.fullmatch(name):
                 templates.append((part, source, body))
@@ -105,13 +108,17 @@ def _unpacked(content: bytes, into: PurePosixPath) -> Iterator[tuple[str, bytes]
         return
 
 
+def _shortened(template: str) -> str:
+    return _LONG_FIXED_SPEC.sub(f"\nspec: {FIXED_SPEC}\n", template)
+
+
 def _disarmed(template: bytes) -> bytes:
-    """Lets a template render while values that it insists on are still unknown."""
+    """Lets a template render quickly, and while values that it insists on are still unknown."""
 
     def harmless(match: re.Match[str]) -> str:
         return match[1] or {"fail": "trunc 0", "required": "default"}.get(match[2], 'default ""')
 
-    text = template.decode(errors="surrogateescape")
+    text = _shortened(template.decode(errors="surrogateescape"))
     return ACTION.sub(lambda action: _REFUSING.sub(harmless, action[0]), text).encode(errors="surrogateescape")
 
 

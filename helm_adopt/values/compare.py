@@ -18,6 +18,7 @@ Location = tuple[Any, ...]  # a live object's ref, then keys and list indexes
 Matches = Callable[[Any, Any], float]  # how well a rendered scalar fits a live value, from 0 to 1
 
 EXTRA, ORDER = "\0extra", "\0order"  # in a location: an item that is only rendered, and the order of a list
+FIXED_SPEC = "as-in-the-chart"  # stands in a probe for a long spec that no value changes
 _ALIKE = 0.6
 
 
@@ -47,7 +48,7 @@ def _fields(value: Any, location: Location) -> Iterator[Location]:
 
 
 def differences(rendered: Any, live: Any, location: Location) -> Iterator[Difference]:
-    if live == rendered:
+    if live == rendered or rendered == FIXED_SPEC:
         return
     if rendered is None or (isinstance(live, Implied) and _is_unset(rendered, location)):
         if cost := size(live):

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from helm_adopt.model.objects import value_at
-from helm_adopt.values.compare import EXTRA, Location
+from helm_adopt.values.compare import EXTRA, Comparison, Location
 from helm_adopt.values.probing import State
 from helm_adopt.values.readings import ABSENT, UNREADABLE, Reading
 from helm_adopt.values.template_uses import Use
@@ -40,6 +40,15 @@ class Proposal:
     @property
     def covers(self) -> frozenset[Location]:
         return frozenset(each for part in self.parts for each in part.covers)
+
+    def has_helped(self, after: Comparison) -> bool:
+        """Whether a field that it was meant for is right now, or may be partly right."""
+        if any(each not in after.fields and _END not in each for each in self.covers):
+            return True
+        texts = {each.location for each in after.differences if isinstance(each.live, str)}
+        return any(each[:end] in texts for each in self.covers for end in range(len(each) + 1)) or any(
+            _END in each and each[:-2] not in after.fields for each in self.covers
+        )
 
     @property
     def key(self) -> str:
@@ -177,7 +186,7 @@ def choose(proposals: Sequence[Proposal], done: Iterable[Location]) -> list[Prop
         is_named_so = bool({first.path[-1], *first.path[-2:-1]} & set(first.seen))
         gain = len(covers - covered) - 2 * proposal.breaks
         plainness = "global" in first.path, proposal.is_override, not is_named_so, len(first.path), first.path
-        return proposal.takes_anything or proposal.breaks > 0, -gain, *plainness
+        return proposal.takes_anything or 4 * proposal.breaks > len(covers), -gain, *plainness
 
     def is_open(proposal: Proposal, covers: frozenset[Location]) -> bool:
         """A list would repeat an item that another value has brought, so it waits for the next probe."""

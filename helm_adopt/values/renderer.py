@@ -26,7 +26,6 @@ from helm_adopt.model.secrets import stored_data
 
 _SEPARATOR = re.compile(r"^---[ \t]*", re.MULTILINE)
 _SOURCE = re.compile(r"^# Source: (.*)", re.MULTILINE)
-_LONG_SPEC = 20_000
 _MOST_THREADS = 8
 
 
@@ -93,17 +92,10 @@ def read_output(text: str, error: str = "") -> Output:
 @lru_cache(maxsize=4096)
 def _parsed(text: str) -> list[Json] | int:
     """Returns the objects in one document, or the line at which it cannot be read."""
-    head, found, spec = text.partition("\nspec:\n")
-    if len(spec) > _LONG_SPEC:  # a CRD's is slow to read, and the same in every probe
-        with suppress(AdoptError, IndexError, TypeError):
-            return _objects({**load_documents(head)[0], **_loaded(found + spec)[0]})
     try:
         return [body for value in load_documents(text) for body in _objects(value)]
     except AdoptError as error:
         return int(match[1]) if (match := re.search(r"line (\d+)", error.cause)) else 1
-
-
-_loaded = lru_cache(maxsize=256)(load_documents)
 
 
 def _objects(value: Any) -> list[Json]:

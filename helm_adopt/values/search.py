@@ -220,6 +220,9 @@ class Search:
             return []
         state = self.states([self.with_(proposals)])[0]
         before, after = self.state.comparison, state.comparison
+        if idle := [each for each in proposals if after.pairs and not each.has_helped(after)]:
+            self._rejected.update(each.key for each in idle)
+            return self._try_together([each for each in proposals if each not in idle])
         harm = sum(each[0] in before.rendered for each in after.fields - before.fields)
         is_mostly_good = len(proposals) == 1 and len(before.fields - after.fields) > 2 * harm
         if self._is_nearer(state) and (is_mostly_good or not harm):
