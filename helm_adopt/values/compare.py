@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -83,8 +83,8 @@ def _shared_words(first: Any, second: Any) -> float:
     """Lets a text that is partly right count as nearer."""
     if not isinstance(first, str) or not isinstance(second, str):
         return 0
-    one, other = ({*WORD.findall(text), *text.split("\n")} for text in (first, second))
-    return len(one & other) / (len(one | other) + 1)
+    one, other = (Counter([*WORD.findall(text), *text.split("\n")]) for text in (first, second))
+    return (one & other).total() / ((one | other).total() + 1)
 
 
 def _stored_size(value: Any, location: Location) -> int:

@@ -144,7 +144,8 @@ def test_secret_values_are_known_by_where_they_end_up(tmp_path):
         "apiVersion: v1\nkind: Secret\nmetadata:\n  name: {{ .Values.name }}\nstringData:\n"
         '  url: "db://{{ .Values.who }}@{{ .Values.name }}"\n  code: "{{ .Values.code }}"\n---\n'
         + POD
-        + "    env:\n    - {name: DB_PASSWORD, value: {{ .Values.db }} }\n    - {name: MODE, value: {{ .Values.mode }} }\n"
+        + "    env:\n    - {name: DB_PASSWORD, value: {{ .Values.db }} }\n"
+        + "    - {name: MODE, value: {{ .Values.mode }} }\n"
     )
     true = {"name": "database", "who": "me", "code": 1234, "db": "abc", "mode": "fast"}
     search = searched(tmp_path, template, dict.fromkeys(true, "x") | {"code": 1}, true)
