@@ -76,7 +76,8 @@ class _Value:
 
 
 def _either(values: Sequence[_Value]) -> _Value:
-    paths = tuple(dict.fromkeys(path for value in values for path in value.paths))
+    surest_first = sorted(values, key=lambda value: len(value.paths))
+    paths = tuple(dict.fromkeys(path for value in surest_first for path in value.paths))
     entries = {key: entry for value in values for key, entry in value.entries.items()}
     return _Value(paths[:_MOST_PATHS], entries, is_derived=any(each.is_derived and each.paths for each in values))
 
