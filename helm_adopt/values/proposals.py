@@ -157,9 +157,12 @@ def _for_list(path: ValuePath, own: list[Reading], current: Any, state: State) -
         places = [place for each in agreeing for place in (*(each.items or {}).values(), (*each.location, EXTRA))]
         places += [each.location for each in agreeing if not each.value]
         covers = frozenset(spot for place in places for spot in state.comparison.differing_at(place))
-        if value != (current or []):
-            found = Found(path, value, covers, first.location)
-            yield Proposal((found,), len(lists) - len(agreeing), not current, first.takes_anything)
+        # An empty list is added to the chart's own items, or else takes their place.
+        new = [value[at] for at, place in (first.items or {}).items() if state.comparison.differing_at(place)]
+        for items in [new, value] if new and new != value and not current else [value]:
+            if items != (current or []):
+                found = Found(path, items, covers, first.location)
+                yield Proposal((found,), len(lists) - len(agreeing), not current, first.takes_anything)
 
 
 def _united(first: Any, second: Any) -> Any:

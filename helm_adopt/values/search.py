@@ -208,9 +208,10 @@ class Search:
         done: set[Location] = set()
         for _ in range(_MOST_TURNS):
             chosen = choose([each for each in pending if each.key not in self._rejected], done)
-            tried = {part.path for each in chosen for part in each.parts}
-            pending = [each for each in pending if each.parts[0].path not in tried or each.breaks]
-            done.update(spot for each in self._try_together(chosen) for spot in each.covers)
+            kept = self._try_together(chosen)
+            done.update(spot for each in kept for spot in each.covers)
+            settled = {part.path for each in kept for part in each.parts}
+            pending = [each for each in pending if each.parts[0].path not in settled]
             if not self.state.comparison.fields:
                 break
 
