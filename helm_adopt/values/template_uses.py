@@ -211,6 +211,8 @@ class TemplateReader:
             equal = any_of(tuple(Condition("equals", path, each) for path in merged.paths for each in constants))
             self._note(merged, "compared")
             return _Value(condition=equal.negated if function == "ne" else equal)
+        if function == "list" and len(arguments) == 1 and first.paths:  # for a value that may be one item or many
+            return first
         if function in {"list", "tuple"}:
             return _Value(
                 merged.paths, {str(at): each for at, each in enumerate(arguments) if each.constant}, None, None, True
