@@ -103,7 +103,6 @@ def _recover(session: Session, request: Request, scratch: Path) -> Recovery:
         raise _nothing_live(session, request, live)
 
     session.progress("confirming", 0, 0)
-    secrets = live_secrets(targets)
     real = replace(real, secrets=Redactor([given, [each.value for each in search.found.values()]]))
     search.found, rendering, refused = real.accepted(given, search.found)
     values = assigned(given, {path: each.value for path, each in search.found.items()})
@@ -122,12 +121,13 @@ def _recover(session: Session, request: Request, scratch: Path) -> Recovery:
         shown = assigned({}, kept | stale)
         if (without := _tried(real, shown)) and targets.compare(without.documents).fields <= comparison.fields:
             needed = {path: place for path, place in withheld.items() if path not in search.found}  # `lookup` has them
+    secrets = live_secrets(targets, *(value_at(values, path) for path in hidden))
     hooks = {live.resolve(each) for each in rendering.hooks}
     return Recovery(
         shown if withheld else values,
         {path: place_of(each.seen, targets) for path, each in search.found.items()},
         {path: place_of(place, targets) for path, place in needed.items()},
-        len(hidden) > len(withheld),
+        request.show_secrets and bool(hidden),
         existing,
         [ref for ref in existing if named_release(live.read[ref], release.namespace)],
         refused,

@@ -26,11 +26,11 @@ _HARMLESS = re.compile(
 )
 
 
-def live_secrets(targets: Targets) -> Redactor:
+def live_secrets(targets: Targets, *more: Any) -> Redactor:
     """Knows the values of the live Secrets, less those that are in the name of an object for all to see."""
     names = " ".join(f"{ref.name}.{ref.namespace}" for ref in targets.bodies)
     data = (written(body.get("data")) or {} for ref, body in targets.bodies.items() if ref.is_secret)
-    return Redactor(value for each in data for value in each.values() if str(value).strip() not in names)
+    return Redactor([*more, *(value for each in data for value in each.values() if str(value).strip() not in names)])
 
 
 def looks_secret(path: tuple[Any, ...], value: Any, secrets: Redactor) -> bool:

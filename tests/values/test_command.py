@@ -3,6 +3,9 @@ import os
 import signal
 import stat
 import subprocess
+import threading
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 import yaml
@@ -174,6 +177,23 @@ def test_the_time_limit_and_ctrl_c_give_the_best_answer_so_far(site):
     assert process.returncode == 130 and "Interrupted, so this is the best answer so far" in stderr
     assert yaml.safe_load(stdout) == {key: CHANGED[key] for key in ("replicas", "image", "debug")}
     assert list((site.root / "tmp").iterdir()) == []
+
+
+def test_a_remote_chart_is_fetched_once(site):
+    site.helm("package", running(site, replicas=3), "--destination", "repo")
+    site.helm("repo", "index", "repo")
+    asked = []
+
+    class Repository(SimpleHTTPRequestHandler):
+        def log_message(self, *_):
+            asked.append(self.path)
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), partial(Repository, directory=site.folder / "repo")) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        done = site.adopt("values", "shop", "app", "--repo", f"http://127.0.0.1:{server.server_port}")
+        server.shutdown()
+
+    assert yaml.safe_load(done.stdout) == {"replicas": 3} and asked == ["/index.yaml", "/app-0.1.0.tgz"]
 
 
 @pytest.mark.parametrize(

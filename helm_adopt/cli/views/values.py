@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -17,6 +18,7 @@ from helm_adopt.values.trees import leaves, spelled
 from helm_adopt.values.values_file import ValuesFile
 
 _LONGEST_VALUE = 100
+_MANY = 5
 _SIGNS = {"add": "+", "change": "~", "remove": "-"}
 _CUT_SHORT = {
     "time limit": "The time limit was reached, so this is the best answer so far. --time-limit gives it longer.",
@@ -67,9 +69,15 @@ def _named(ref: Ref, request: Request) -> str:
 
 
 def _changes(by_object: dict[Ref, list[Change]], request: Request) -> Iterator[Line]:
-    for ref, changes in sorted(by_object.items()):
-        yield Line(f"  {_named(ref, request)}")
-        yield from (Line(f"    {_change_text(change)}") for change in changes)
+    """Lists the changes of each object, and last those that many share, such as the chart's labels."""
+    texts = {ref: dict.fromkeys(map(_change_text, changes)) for ref, changes in sorted(by_object.items())}
+    counts = Counter(text for own in texts.values() for text in own)
+    shared = {text: count for text, count in counts.items() if count >= _MANY}
+    for ref, own in texts.items():
+        if rest := [text for text in own if text not in shared]:
+            yield Line(f"  {_named(ref, request)}")
+            yield from (Line(f"    {text}") for text in rest)
+    yield from (Line(f"  in {count} objects: {text}") for text, count in shared.items())
 
 
 def _change_text(change: Change) -> str:
