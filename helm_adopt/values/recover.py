@@ -33,6 +33,7 @@ from helm_adopt.values.trees import ValuePath, assigned, leaves
 
 Ending = Literal["complete", "time limit", "interrupted"]
 
+_WORKLOADS = {"DaemonSet", "Deployment", "StatefulSet"}
 _SHAPING_FLAGS = frozenset({"--post-renderer", "--post-renderer-args", "--enable-dns"})
 
 
@@ -92,6 +93,7 @@ def _recover(session: Session, request: Request, scratch: Path) -> Recovery:
         real.render(given)  # for Helm's reason, without the values in it
         raise AdoptError(f"{request.chart} renders only against the cluster, so it cannot be probed", _NEEDS_LOOKUP)
     kinds = {kind for branch in copy.uses.branches.values() for kind in branch.kinds}
+    kinds |= _WORKLOADS if "" in kinds else set()  # a value gives the kind
     targets = live.targets(request.scope, kinds, first.documents)
     if not targets.wanted and not targets.likely:
         raise _nothing_live(session, request, live)

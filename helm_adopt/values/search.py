@@ -17,7 +17,7 @@ from helm_adopt.values.probing import Prober, State
 from helm_adopt.values.proposals import Found, Proposal, choose, proposals_from
 from helm_adopt.values.renderer import Renderer
 from helm_adopt.values.targets import Targets
-from helm_adopt.values.template_uses import Use
+from helm_adopt.values.template_uses import OBJECT_KIND, OBJECT_VERSION, Use
 from helm_adopt.values.trees import ValuePath, assigned, leaves, starts_with
 
 Answer = dict[ValuePath, Found]
@@ -184,6 +184,7 @@ class Search:
             for leaf in all_of(branch.guards).leaves()
             if leaf.operator == "equals" and leaf.constant != ""
         }
+        choosing.update(path for path, use in used.items() if use.keys & {OBJECT_KIND, OBJECT_VERSION})
         return [each for each in settings_in(used, self.state.effective) if each.path not in choosing]
 
     def trace_secrets(self) -> None:

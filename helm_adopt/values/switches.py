@@ -15,7 +15,7 @@ from helm_adopt.values.conditions import all_of
 from helm_adopt.values.probing import State
 from helm_adopt.values.proposals import Found, Proposal
 from helm_adopt.values.targets import Targets
-from helm_adopt.values.template_uses import WORD, Branch, Use, Uses
+from helm_adopt.values.template_uses import OBJECT_KIND, WORD, Branch, Use, Uses
 from helm_adopt.values.trees import EACH, ValuePath
 
 _LONGEST_TEXT = 20_000
@@ -76,6 +76,8 @@ def for_objects(uses: Uses, switches: frozenset[ValuePath], state: State, target
     missing = {ref.kind for ref in (*comparison.unrendered, *(targets.likely - comparison.rendered))}
     missing |= {pair.ref.kind for pair in renamed}
     surplus = {(source, ref.kind) for source, ref in comparison.created} | {(e.source, e.ref.kind) for e in renamed}
+    for path in (path for path, use in uses.of.items() if OBJECT_KIND in use.keys and comparison.created):
+        yield from _proposals([{path: kind} for kind in sorted(missing)])
     for branch in uses.branches.values():
         holds = all_of(branch.guards).holds(state.effective)
         if holds is not True and missing and branch.kinds & {*missing, ""}:

@@ -17,6 +17,8 @@ from helm_adopt.values.trees import EACH, ValuePath
 
 WORD = re.compile(r"[A-Za-z][A-Za-z0-9_]*")
 _KIND = re.compile(r"^kind:[ \t]*[\"']?(\w*)", re.MULTILINE)
+OBJECT_KIND, OBJECT_VERSION = "/kind", "/apiVersion"  # these keys at the top of an object
+_TYPE_KEY = re.compile(r"^(kind|apiVersion):[ \t]*[\"']?\Z", re.MULTILINE)
 _KEY = re.compile(r"(\w+)[\"']?:(?:\s|$)")
 _COMMENT = re.compile(r"(^|\s)#.*")
 _TESTS = frozenset({"hasKey", "kindIs", "typeIs", "contains", "hasPrefix", "hasSuffix", "semverCompare", "regexMatch"})
@@ -141,7 +143,7 @@ class TemplateReader:
         text, branch = _COMMENT.sub("", text), self._branch(guards)
         self._written.append(guards)
         branch.kinds.update(_KIND.findall(text))
-        self._key = [self._key, *_KEY.findall(text)][-1]
+        self._key = f"/{top[1]}" if (top := _TYPE_KEY.search(text)) else [self._key, *_KEY.findall(text)][-1]
         if not branch.words:
             branch.words = frozenset(next(filter(None, map(WORD.findall, text.split("\n"))), ()))
 
