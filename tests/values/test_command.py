@@ -127,7 +127,7 @@ def test_a_rename_keeps_the_names_and_prefers_the_existing_secret(site):
 
 
 def test_what_no_value_reaches_is_told_and_given_secrets_stay_out(site):
-    schema = {"properties": {"replicas": {"maximum": 3}, "image": {"properties": {"tag": {"type": "string"}}}}}
+    schema = {"properties": {"replicas": {"type": "integer", "maximum": 3}}}
     chart = running(site, LOGIN, config_map("new"), files={"values.schema.json": json.dumps(schema)}, pin=PASSWORD)
     site.kubectl("delete", "cm/new")
     site.apply(secret("extra", labels={"part": "shop"}))
