@@ -92,7 +92,7 @@ ASSIGNED = {
 KEPT_WHEN_EMPTY = frozenset(
     {"automountServiceAccountToken", "emptyDir", "hostUsers", "namespaceSelector", "podSelector", "storageClassName"}
     | {"enableServiceLinks", "maxUnavailable", "minAvailable", "ttlSecondsAfterFinished", "tolerationSeconds"}
-    | {"exec", "grpc", "httpGet", "tcpSocket"}
+    | {"exec", "grpc", "httpGet", "tcpSocket", "containerPort", "port"}  # or it refuses the object
 )
 KEEPS_EMPTY_FIELDS = frozenset({"annotations", "data", "labels", "matchLabels", "nodeSelector", "securityContext"})
 

@@ -44,6 +44,15 @@ def test_a_false_counts_where_the_server_would_keep_it():
     assert [path[-1] for path in differing(rendered, deployment("web"))] == ["securityContext"]
 
 
+def test_a_port_of_zero_is_no_way_to_remove_a_port():
+    def cost(port):
+        rendered = contents(with_container(deployment("web"), ports=[{"name": "metrics", "containerPort": port}]))
+        ref = Ref.of_object(deployment("web"))
+        return sum(each.cost for each in differences(rendered, contents(deployment("web")), (ref,)))
+
+    assert cost(0) == cost(9001) > 0
+
+
 def test_a_custom_resource_has_the_defaults_of_its_schema():
     schema = {"properties": {"spec": {"properties": {"size": {"default": 1}, "mode": {"default": "a"}}}}}
     rendered, live = (
