@@ -6,7 +6,7 @@ from pathlib import Path
 
 import typer
 
-from helm_adopt.cli.commands import adopt, deploy, doctor, owners, release
+from helm_adopt.cli.commands import adopt, deploy, doctor, owners, release, values
 from helm_adopt.cli.commands.chart import chart
 from helm_adopt.cli.commands.scan import scan
 from helm_adopt.cli.commands.undo import history, undo
@@ -48,6 +48,7 @@ def build_app(program: str, *, as_kubectl: bool) -> typer.Typer:
     app.command()(chart)
     release.register(release_app)
     doctor.register(app)
+    values.register(app)
     app.add_typer(release_app, name="release")
     return app
 

@@ -2,7 +2,7 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from tests.bench import adoption, deploy, doctor, scan, timing
+from tests.bench import adoption, deploy, doctor, scan, timing, values
 from tests.support import ControlPlane, Site, installing
 
 PARTS = {
@@ -13,6 +13,7 @@ PARTS = {
     "prediction": deploy.prediction,
     "doctor": doctor.many_releases,
     "scan": scan.many_objects,
+    "values": values.recovery,
 }
 
 
