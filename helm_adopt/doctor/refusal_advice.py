@@ -10,6 +10,7 @@ from helm_adopt.doctor.owner_advice import find_rivals
 from helm_adopt.doctor.report import ErrorAdvice
 from helm_adopt.doctor.storage_advice import claim_advice, stateful_set_advice
 from helm_adopt.helm.errors.values import RefusalCause, RefusalError
+from helm_adopt.helm.versions import SERVER_SIDE_APPLY
 from helm_adopt.kube.errors import ApiError
 from helm_adopt.model.commands import listed, object_words
 from helm_adopt.model.errors import AdoptError
@@ -47,7 +48,7 @@ def _patch_order(deploy: FailedDeploy, error: RefusalError, found: NamedObject) 
     )
     # A patch that removes the repeated entry removes the other too.
     try:
-        is_helm4 = deploy.session.helm.version >= (4, 0)
+        is_helm4 = deploy.session.helm.version in SERVER_SIDE_APPLY
     except AdoptError:  # doctor needs no Helm
         is_helm4 = False
     replace = deploy.command(*(("--force-replace", "--server-side=false") if is_helm4 else ("--force",)))

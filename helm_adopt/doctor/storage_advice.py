@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from helm_adopt.adopt.recreate_checks import stranded_pods
 from helm_adopt.doctor.failed_deploy import FailedDeploy, NamedObject
 from helm_adopt.doctor.owner_advice import find_rivals
+from helm_adopt.forecast.loss_checks import ordinals_of
 from helm_adopt.helm.errors.values import RefusalError
 from helm_adopt.kube.quantity import is_less
 from helm_adopt.model.commands import listed
@@ -38,9 +39,7 @@ def stateful_set_advice(deploy: FailedDeploy, _: RefusalError, found: NamedObjec
 
 
 def _per_replica(live: LiveObject, kind: str, prefix: str) -> list[Ref]:
-    first = live.at("spec", "ordinals", "start") or 0
-    numbers = range(first, first + (live.at("spec", "replicas") or 0))
-    return [Ref("", kind, live.ref.namespace, f"{prefix}-{number}") for number in numbers]
+    return [Ref("", kind, live.ref.namespace, f"{prefix}-{number}") for number in ordinals_of(live.body)]
 
 
 def _growing_claims(deploy: FailedDeploy, live: LiveObject, spec: Json) -> Iterator[str]:

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Collection
 from typing import Any
 
-from helm_adopt.model.objects import FieldPath
+from helm_adopt.model.objects import FieldPath, value_at
 from helm_adopt.model.refs import Json, Ref
 
 _ITSELF, _ANY_KEY = "\0itself", "\0any"
@@ -36,9 +36,10 @@ def _rolling_update(**defaults: Any) -> Json:
 
 
 _METADATA = _optional(annotations=_optional(), creationTimestamp=None, labels=_optional())
-_HANDLER = {"httpGet": {"scheme": "HTTP"}, "grpc": {"service": ""}}
+_HANDLER = {"httpGet": {"path": "/", "scheme": "HTTP"}, "grpc": {"service": ""}}
 _PROBE = {**_HANDLER, "timeoutSeconds": 1, "periodSeconds": 10, "successThreshold": 1, "failureThreshold": 3}
 _FIELD_SOURCE = {"fieldRef": {"apiVersion": "v1"}, "resourceFieldRef": {"divisor": "0"}}
+_RBAC = {"apiGroup": "rbac.authorization.k8s.io"}
 _PORTS = {"protocol": "TCP"}
 _CONTAINER = {
     "env": {"valueFrom": _FIELD_SOURCE},
@@ -99,7 +100,13 @@ _SPECS: dict[str, Json] = {
         "progressDeadlineSeconds": 600,
         "strategy": _rolling_update(maxSurge="25%", maxUnavailable="25%"),
     },
-    "HorizontalPodAutoscaler": {"minReplicas": 1},
+    "HorizontalPodAutoscaler": {
+        "behavior": {
+            "scaleDown": {"selectPolicy": "Max"},
+            "scaleUp": {"selectPolicy": "Max", "stabilizationWindowSeconds": 0},
+        },
+        "minReplicas": 1,
+    },
     "Job": {
         **_TEMPLATE,
         "backoffLimit": lambda job: _NONE if "backoffLimitPerIndex" in job else 6,
@@ -118,7 +125,7 @@ _SPECS: dict[str, Json] = {
     },
     "PersistentVolume": {"hostPath": {"type": ""}, "volumeMode": "Filesystem"},
     "PersistentVolumeClaim": {"volumeMode": "Filesystem"},
-    "Pod": _POD,
+    "Pod": {**_POD, "preemptionPolicy": "PreemptLowerPriority", "priority": 0},
     "ReplicaSet": _TEMPLATE,
     "ReplicationController": _TEMPLATE,
     "Service": {
@@ -148,9 +155,11 @@ _SPECS: dict[str, Json] = {
 }
 _BUILT_IN: dict[str, Json] = {
     **{kind: {"spec": defaults} for kind, defaults in _SPECS.items()},
+    **dict.fromkeys(("ClusterRoleBinding", "RoleBinding"), {"roleRef": _RBAC, "subjects": _RBAC}),
     "Endpoints": {"subsets": {"ports": _PORTS}},
     "MutatingWebhookConfiguration": {"webhooks": _WEBHOOKS},
     "PriorityClass": {"preemptionPolicy": "PreemptLowerPriority"},
+    "Secret": {"type": "Opaque"},
     "StorageClass": {"reclaimPolicy": "Delete", "volumeBindingMode": "Immediate"},
     "ValidatingWebhookConfiguration": {"webhooks": _WEBHOOKS},
 }
@@ -163,6 +172,18 @@ def without_defaults(ref: Ref, body: Json, schema: Json, written: Collection[Fie
     """
     defaults = _defaults_in(schema) if ref.is_custom else _BUILT_IN.get(ref.kind, {})
     return dict(_stripped(body, defaults, (), written))
+
+
+def defaults_at(kind: str, path: FieldPath, fields: Json) -> Json:
+    """Returns the defaults of one map of a built-in object. `fields` is that map."""
+    node = value_at(_BUILT_IN.get(kind), path)
+    leaves = node.items() if isinstance(node, dict) else ()
+    found = {
+        key: leaf.get(_ITSELF, _NONE) if isinstance(leaf, dict) else leaf(fields) if callable(leaf) else leaf
+        for key, leaf in leaves
+        if key in fields
+    }
+    return {key: default for key, default in found.items() if default is not _NONE}
 
 
 def _defaults_in(schema: Json) -> Json:

@@ -2,12 +2,25 @@
 
 from __future__ import annotations
 
+from decimal import Decimal
+
 from kubernetes.utils.quantity import parse_quantity
 
 
 def is_less(quantity: object, other: object) -> bool:
     """Whether one quantity is below another. False if either is none."""
+    first, second = _amount(quantity), _amount(other)
+    return first is not None and second is not None and first < second
+
+
+def is_equal(quantity: object, other: object) -> bool:
+    amount = _amount(quantity)
+    return amount is not None and amount == _amount(other)
+
+
+def _amount(quantity: object) -> Decimal | None:
     try:
-        return bool(parse_quantity(str(quantity)) < parse_quantity(str(other)))  # type: ignore[no-untyped-call]
-    except ValueError:
-        return False
+        amount: Decimal = parse_quantity(str(quantity))  # type: ignore[no-untyped-call]
+    except (ArithmeticError, IndexError, ValueError):
+        return None
+    return amount if amount.is_finite() else None

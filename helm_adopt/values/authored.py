@@ -11,8 +11,8 @@ from helm_adopt.model.managers import KUBERNETES_MANAGERS, OUR_MANAGER, is_helm,
 from helm_adopt.model.objects import LiveObject, is_contained, merged, value_at
 from helm_adopt.model.refs import Json
 from helm_adopt.model.secrets import COPY_ANNOTATIONS
-from helm_adopt.values.renderer import with_plain_data
 from helm_adopt.values.server_defaults import ASSIGNED, KEPT_WHEN_EMPTY, defaults_in
+from helm_adopt.values.templates.renderer import with_plain_data
 
 _BOOKKEEPING = {
     *COPY_ANNOTATIONS,

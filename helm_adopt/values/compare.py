@@ -12,7 +12,7 @@ from typing import Any
 from helm_adopt.model.refs import Ref
 from helm_adopt.values.authored import Implied, size
 from helm_adopt.values.server_defaults import KEEPS_EMPTY_FIELDS, KEPT_WHEN_EMPTY, is_same_quantity
-from helm_adopt.values.template_uses import WORD
+from helm_adopt.values.templates.uses import WORD
 
 Location = tuple[Any, ...]  # a live object's ref, then keys and list indexes
 Matches = Callable[[Any, Any], float]  # how well a rendered scalar fits a live value, from 0 to 1

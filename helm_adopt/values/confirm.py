@@ -15,8 +15,8 @@ from helm_adopt.model.errors import AdoptError
 from helm_adopt.model.refs import Json
 from helm_adopt.model.secrets import Redactor
 from helm_adopt.session import Session
-from helm_adopt.values.renderer import with_plain_data
 from helm_adopt.values.search import Answer
+from helm_adopt.values.templates.renderer import with_plain_data
 from helm_adopt.values.trees import ValuePath, assigned
 
 _MOST_REPAIRS = 40

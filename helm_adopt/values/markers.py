@@ -10,7 +10,7 @@ from typing import Any, Literal
 
 from helm_adopt.model.objects import value_at
 from helm_adopt.model.refs import Json
-from helm_adopt.values.template_uses import Use, Uses
+from helm_adopt.values.templates.uses import Use, Uses
 from helm_adopt.values.trees import EACH, ValuePath
 
 Form = Literal["text", "number", "map", "list", "joined"]

@@ -15,9 +15,9 @@ from helm_adopt.values.authored import contents
 from helm_adopt.values.compare import Comparison
 from helm_adopt.values.markers import Form, Marker, Markers, Setting
 from helm_adopt.values.readings import Reader, Reading
-from helm_adopt.values.renderer import Output, Renderer
 from helm_adopt.values.targets import Targets
-from helm_adopt.values.template_uses import Uses
+from helm_adopt.values.templates.renderer import Output, Renderer
+from helm_adopt.values.templates.uses import Uses
 from helm_adopt.values.trees import EACH, ValuePath, assigned
 
 _PLACE = re.compile(r"([^\s\"(]+):(\d+):\d+")

@@ -12,7 +12,7 @@ from helm_adopt.model.objects import value_at
 from helm_adopt.values.compare import EXTRA, Comparison, Location
 from helm_adopt.values.probing import State
 from helm_adopt.values.readings import ABSENT, UNREADABLE, Reading
-from helm_adopt.values.template_uses import Use
+from helm_adopt.values.templates.uses import Use
 from helm_adopt.values.trees import ValuePath, overlaid
 
 _END = "\0end"

@@ -15,7 +15,7 @@ from helm_adopt.model.refs import Json
 from helm_adopt.values.authored import Implied, size, written
 from helm_adopt.values.compare import Location, pair_items
 from helm_adopt.values.markers import Marker, Markers
-from helm_adopt.values.template_uses import WORD
+from helm_adopt.values.templates.uses import WORD
 from helm_adopt.values.trees import EACH, ValuePath, assigned, overlaid, starts_with
 
 ABSENT, UNREADABLE = object(), object()  # the live object lacks the field, or has something that does not fit

@@ -21,14 +21,14 @@ from helm_adopt.model.objects import value_at
 from helm_adopt.model.refs import Json, Ref, Release
 from helm_adopt.model.secrets import Redactor
 from helm_adopt.session import Session
-from helm_adopt.values.chart_copy import FETCHING_FLAGS, ChartCopy, copy_chart
 from helm_adopt.values.confirm import RealChart
 from helm_adopt.values.given import given_values
 from helm_adopt.values.leftovers import Leftovers, leftovers_of, place_of
 from helm_adopt.values.live import LiveObjects, Scope
-from helm_adopt.values.renderer import OutOfTimeError, Renderer
 from helm_adopt.values.search import Search
 from helm_adopt.values.secrecy import live_secrets, prefer_existing_secrets, secret_values
+from helm_adopt.values.templates.chart_copy import FETCHING_FLAGS, ChartCopy, copy_chart
+from helm_adopt.values.templates.renderer import OutOfTimeError, Renderer
 from helm_adopt.values.trees import ValuePath, assigned, leaves
 
 Ending = Literal["complete", "time limit", "interrupted"]

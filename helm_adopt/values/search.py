@@ -9,15 +9,15 @@ from dataclasses import replace
 from helm_adopt.model.objects import merged
 from helm_adopt.model.refs import Json
 from helm_adopt.values import switches
-from helm_adopt.values.chart_copy import ChartCopy
 from helm_adopt.values.compare import Comparison, Location
-from helm_adopt.values.conditions import all_of
 from helm_adopt.values.markers import Setting, settings_in, uses_in
 from helm_adopt.values.probing import Prober, State
 from helm_adopt.values.proposals import Found, Proposal, choose, proposals_from
-from helm_adopt.values.renderer import Renderer
 from helm_adopt.values.targets import Targets
-from helm_adopt.values.template_uses import OBJECT_KIND, OBJECT_VERSION, Use
+from helm_adopt.values.templates.chart_copy import ChartCopy
+from helm_adopt.values.templates.conditions import all_of
+from helm_adopt.values.templates.renderer import Renderer
+from helm_adopt.values.templates.uses import OBJECT_KIND, OBJECT_VERSION, Use
 from helm_adopt.values.trees import ValuePath, assigned, leaves, starts_with
 
 Answer = dict[ValuePath, Found]

@@ -12,10 +12,10 @@ from helm_adopt.model.secrets import Redactor, is_secret_field, masked
 from helm_adopt.values import switches
 from helm_adopt.values.authored import written
 from helm_adopt.values.compare import Location
-from helm_adopt.values.conditions import all_of
 from helm_adopt.values.proposals import Found, Proposal
 from helm_adopt.values.search import Answer, Search
 from helm_adopt.values.targets import Targets
+from helm_adopt.values.templates.conditions import all_of
 from helm_adopt.values.trees import ValuePath, leaves, starts_with
 
 _NO_SECRET = Ref("", "", "", "")

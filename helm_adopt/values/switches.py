@@ -11,11 +11,11 @@ from typing import Any
 from helm_adopt.model.objects import value_at
 from helm_adopt.values.authored import written
 from helm_adopt.values.compare import EXTRA, Comparison
-from helm_adopt.values.conditions import all_of
 from helm_adopt.values.probing import State
 from helm_adopt.values.proposals import Found, Proposal
 from helm_adopt.values.targets import Targets
-from helm_adopt.values.template_uses import OBJECT_KIND, WORD, Branch, Use, Uses
+from helm_adopt.values.templates.conditions import all_of
+from helm_adopt.values.templates.uses import OBJECT_KIND, WORD, Branch, Use, Uses
 from helm_adopt.values.trees import EACH, ValuePath
 
 _LONGEST_TEXT = 20_000

@@ -10,11 +10,11 @@ from helm_adopt.helm.render import Chart
 from helm_adopt.kube.settings import ConnectionSettings
 from helm_adopt.model.objects import LiveObject
 from helm_adopt.values.authored import target_of
-from helm_adopt.values.chart_copy import copy_chart
-from helm_adopt.values.renderer import Renderer
 from helm_adopt.values.search import Search
 from helm_adopt.values.secrecy import secret_values
 from helm_adopt.values.targets import Targets
+from helm_adopt.values.templates.chart_copy import copy_chart
+from helm_adopt.values.templates.renderer import Renderer
 from tests.support import binaries
 
 POD = "apiVersion: v1\nkind: Pod\nmetadata:\n  name: p\nspec:\n  containers:\n  - name: app\n"

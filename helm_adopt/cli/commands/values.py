@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -10,6 +9,7 @@ import typer
 
 from helm_adopt.cli import options
 from helm_adopt.cli.chart_options import CHART_FLAGS_HELP, ChartCommand, chart_flags
+from helm_adopt.cli.connection_flags import parse_duration
 from helm_adopt.cli.invocation import ExitCode, Invocation
 from helm_adopt.model.errors import AdoptError
 from helm_adopt.model.refs import Release
@@ -17,8 +17,6 @@ from helm_adopt.model.refs import Release
 if TYPE_CHECKING:
     from helm_adopt.values.recover import Recovery
     from helm_adopt.values.values_file import ValuesFile
-
-_UNITS = {"h": 3600, "m": 60, "s": 1, "ms": 0.001, "": 1}
 
 
 def register(app: typer.Typer) -> None:
@@ -106,7 +104,7 @@ def _write(invocation: Invocation, target: ValuesFile, recovery: Recovery, *, ye
 
 
 def _seconds(duration: str) -> float:
-    parts = re.findall(r"(\d+(?:\.\d+)?)(ms|[hms]|$)", duration)
-    if not parts or "".join(number + unit for number, unit in parts) != duration:
-        raise AdoptError(f'--time-limit: "{duration}" is not a duration', "Write it as 30s or 5m.")
-    return sum(float(number) * _UNITS[unit] for number, unit in parts)
+    try:
+        return parse_duration(duration)
+    except ValueError:
+        raise AdoptError(f'--time-limit: "{duration}" is not a duration', "Write it as 30s or 5m.") from None

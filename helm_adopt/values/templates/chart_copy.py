@@ -18,9 +18,9 @@ from helm_adopt.model.errors import AdoptError
 from helm_adopt.model.refs import Json
 from helm_adopt.model.secrets import Redactor
 from helm_adopt.values.compare import FIXED_SPEC
-from helm_adopt.values.conditions import Condition
-from helm_adopt.values.template_syntax import ACTION, Body, parse_template
-from helm_adopt.values.template_uses import Guards, TemplateReader, Uses
+from helm_adopt.values.templates.conditions import Condition
+from helm_adopt.values.templates.syntax import ACTION, Body, parse_template
+from helm_adopt.values.templates.uses import Guards, TemplateReader, Uses
 from helm_adopt.values.trees import ValuePath, assigned, overlaid
 
 FETCHING_FLAGS = REPOSITORY_FLAGS | REPOSITORY_SWITCHES | {"--dependency-update"}

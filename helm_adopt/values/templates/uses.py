@@ -11,8 +11,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from helm_adopt.values.conditions import UNKNOWN, Condition, all_of, any_of
-from helm_adopt.values.template_syntax import Access, Action, Body, Constant, Expression
+from helm_adopt.values.templates.conditions import UNKNOWN, Condition, all_of, any_of
+from helm_adopt.values.templates.syntax import Access, Action, Body, Constant, Expression
 from helm_adopt.values.trees import EACH, ValuePath
 
 WORD = re.compile(r"[A-Za-z][A-Za-z0-9_]*")

@@ -1,0 +1,1 @@
+"""Reads a copy of the chart's templates, and renders it."""
