@@ -101,7 +101,8 @@ class _Decider:
         is_chosen = self.selection.chosen is None or live.ref in self._chosen
         is_left = self._is_an_ordinary_member(live) and not conflicts
         if not is_chosen and (is_left or not has_keys(live, self.selection.target.release)):
-            # The user asks about other objects. Helm will refuse one without the keys, which keeps it safe for now.
+            # The user asks about other objects. Helm will refuse one without the ownership metadata, which keeps it
+            # safe for now.
             return Decision(live, Treatment.LEAVE, findings=tuple(map(as_warning, findings)), preview=preview)
         is_in_the_way = seen.rejections or any(each.blocks and each.code in _CURED_BY_RECREATING for each in findings)
         if self.options.recreate and is_in_the_way and seen.is_creatable and is_chosen and not is_crd_file:

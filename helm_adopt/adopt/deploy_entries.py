@@ -60,13 +60,15 @@ def _deletion_finding(commands: Commands, deletion: Deletion, policy: Policy, is
     ref, why = deletion.live.ref, deletion.reason_to_spare
     delete = f"to delete it afterwards: {commands.kubectl('delete', str(ref), namespace=ref.namespace)}"
     if deletion.is_kept:
-        return note(Code.DATA_SPARED, "it leaves the release, and Helm leaves it running for its keep mark", delete)
+        return note(
+            Code.DATA_SPARED, "it leaves the release, and Helm leaves it running for its keep annotation", delete
+        )
     if not is_spared(deletion, policy):
         return blocker(Code.DATA_LOSS, f"Helm deletes it, although {why}")
     if not is_guarded:
         remedy = f"deploy with `{commands.program} upgrade`, which leaves it running unless given --allow data-loss"
         return warning(Code.DATA_SPARED, f"the next deploy with plain Helm deletes it, although {why}", remedy)
     if deletion.is_rendered:
-        return warning(Code.DATA_SPARED, f"it gets the keep mark, or Helm would delete it: {why}")
+        return warning(Code.DATA_SPARED, f"it gets the keep annotation, or Helm would delete it: {why}")
     message = f"Helm would delete it, but {why}. It leaves the release and goes on running"
     return warning(Code.DATA_SPARED, message, delete, "to have Helm delete it: --allow data-loss")

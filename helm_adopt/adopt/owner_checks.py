@@ -58,7 +58,7 @@ class Takeover:
         return False
 
     def edits(self, ref: Ref) -> tuple[Edit, ...]:
-        """Returns the labels and annotations to write along with the keys."""
+        """Returns the labels and annotations to write along with the ownership metadata."""
         return tuple(self._gitops.edits(self._objects[ref]))
 
     def preparation(self, refs: Sequence[Ref]) -> Plan:

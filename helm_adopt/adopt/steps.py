@@ -25,7 +25,7 @@ from helm_adopt.session import Session
 
 class Treatment(str, Enum):
     ADOPT = "adopt"
-    HAND_OVER = "hand-over"  # without the keys: a CRD from crds/
+    HAND_OVER = "hand-over"  # without the ownership metadata: a CRD from crds/
     RECREATE = "recreate"
     LEAVE = "leave"
 

@@ -85,7 +85,7 @@ class SkippingFlags(WriteFlags):
 @dataclass
 class AdoptionFlags:
     keys_only: Annotated[
-        bool, typer.Option("--keys-only", help="Write Helm's three keys alone: no hand-over, no keep.")
+        bool, typer.Option("--keys-only", help="Write the ownership metadata alone: no hand-over, no keep.")
     ] = False
     keep: Annotated[
         bool | None,
@@ -110,7 +110,7 @@ class AdoptionFlags:
 
     def options(self, namespace: str, policy: Policy) -> AdoptionOptions:
         if self.keys_only and self.keep:
-            raise AdoptError("--keys-only writes no keep mark", "Leave out --keys-only or --keep.")
+            raise AdoptError("--keys-only writes no keep annotation", "Leave out --keys-only or --keep.")
         other_namespace, _, name = self.from_release.rpartition("/")
         source = Release.checked(name, other_namespace or namespace) if self.from_release else None
         return AdoptionOptions(

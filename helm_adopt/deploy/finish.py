@@ -97,7 +97,7 @@ class _Finisher:
             self.user.say(f"Wrote the chart's values to {names}, which client-side Helm had passed over.")
         lost, unread = lost_objects(self.session, self.state)
         self.run.end(Status.DONE)
-        self._warn("gone, replaced or without the keys now", lost)
+        self._warn("gone, replaced or without the ownership metadata now", lost)
         self._warn("could not be read after the deploy, so it was not checked", unread)
         if not (lost or unread) and (adopted := sum(map(bool, self.state.exposed.values()))):
             self.user.say(

@@ -108,9 +108,9 @@ def plan_guarded(
 
 
 def _plan_own_namespace(session: Session, adoption: Adoption, options: AdoptionOptions) -> Plan:
-    """Plans the creation of the release's namespace with the keys, where the chart renders it.
+    """Plans the creation of the release's namespace with the ownership metadata, where the chart renders it.
 
-    Helm needs the namespace for its record before it creates anything, and then finds that it lacks the keys.
+    Helm needs the namespace for its record before it creates anything, and then finds that it lacks the ownership metadata.
     """
     release, deploy = adoption.selection.target.release, adoption.selection.deploy
     ref = Ref("", "Namespace", "", release.namespace)
@@ -121,5 +121,7 @@ def _plan_own_namespace(session: Session, adoption: Adoption, options: AdoptionO
         marks[annotation_path(RESOURCE_POLICY)] = "keep"
     bare = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": ref.name}}
     body = merged(bare, merge_patch(Edit(path, None, value) for path, value in marks.items()))
-    change = Change("add", "object", reason="created with Helm's keys, since the chart renders its own namespace")
+    change = Change(
+        "add", "object", reason="created with the ownership metadata, since the chart renders its own namespace"
+    )
     return Plan("namespace", entries=(Entry(ref, Outcome.CREATE, changes=(change,)),), stages=((Create(ref, body),),))

@@ -175,7 +175,7 @@ class Examiner:
         ]
         if unread := [ref for ref in members if ref in lookup.unreadable]:
             error = lookup.unreadable[unread[0]]
-            message = f"could not check the keys of {listed([str(ref) for ref in unread])}: {error.cause}"
+            message = f"could not check the ownership metadata of {listed([str(ref) for ref in unread])}: {error.cause}"
             findings.append(warning(Code.UNVERIFIED, message, error.next_step))
         return findings
 

@@ -13,7 +13,10 @@ from helm_adopt.model.refs import Ref, Release
 
 
 def check_members(release: Release, objects: Iterable[LiveObject], commands: Commands) -> list[Finding]:
-    """Warns of listed objects whose keys are gone or name another release. Helm does not check those that it lists."""
+    """Warns of listed objects whose ownership metadata is gone or names another release.
+
+    Helm does not check those that it lists.
+    """
     lost: list[str] = []
     taken: dict[tuple[Release, str], list[Ref]] = defaultdict(list)
     for live in objects:
@@ -25,7 +28,7 @@ def check_members(release: Release, objects: Iterable[LiveObject], commands: Com
     findings = [_taken(release, other, refs, commands) for (other, _), refs in taken.items()]
     if lost:
         message = (
-            f"it lists {listed(lost)}, whose keys are gone. "
+            f"it lists {listed(lost)}, whose ownership metadata is gone. "
             "Helm will refuse that after a change of API version or a reinstall"
         )
         flags = ["--skip-blocked"] if taken else []
@@ -60,7 +63,7 @@ def _taken(release: Release, other: Release, refs: list[Ref], commands: Commands
     take_back = commands.confirmed(*words, "--from-release", str(other), namespace=release.namespace)
     return warning(
         Code.OTHER_RELEASE,
-        f"it lists {listed([str(ref) for ref in refs])}, whose keys name {other.located}. "
+        f"it lists {listed([str(ref) for ref in refs])}, whose ownership metadata names {other.located}. "
         "An upgrade of this release overwrites what it lists, and an uninstall deletes it",
         f"to leave that to {other.name}: {commands.confirmed('disown', *words, namespace=release.namespace)}",
         f"to take it back: {take_back}",

@@ -49,7 +49,7 @@ class Diagnosis:
     is_repairable: bool = False  # by `unlock` or `fix-apis`
     may_be_running: bool = False
     shared: tuple[SharedFields, ...] = ()
-    is_found: bool = True  # there is a record of it, or an object with its keys
+    is_found: bool = True  # there is a record of it, or an object with its ownership metadata
 
     def with_findings(self, findings: list[Finding]) -> Diagnosis:
         return replace(self, findings=(*self.findings, *findings))

@@ -155,7 +155,7 @@ _SPECS: dict[str, Json] = {
 }
 _BUILT_IN: dict[str, Json] = {
     **{kind: {"spec": defaults} for kind, defaults in _SPECS.items()},
-    **dict.fromkeys(("ClusterRoleBinding", "RoleBinding"), {"roleRef": _RBAC, "subjects": _RBAC}),
+    **{kind: {"roleRef": _RBAC, "subjects": _RBAC} for kind in ("ClusterRoleBinding", "RoleBinding")},
     "Endpoints": {"subsets": {"ports": _PORTS}},
     "MutatingWebhookConfiguration": {"webhooks": _WEBHOOKS},
     "PriorityClass": {"preemptionPolicy": "PreemptLowerPriority"},

@@ -25,7 +25,7 @@ class Deletion:
 
     live: LiveObject
     reason_to_spare: str = ""
-    is_kept: bool = False  # Helm leaves it by itself, for its keep mark
+    is_kept: bool = False  # Helm leaves it by itself, for its keep annotation
     is_rendered: bool = False  # the chart has it under another API version
 
 
@@ -81,7 +81,10 @@ def _identity(ref: Ref, document: Document, deploy: NextDeploy) -> tuple[str, ..
 
 
 def _is_kept(release: Release, live: LiveObject, deploy: NextDeploy) -> bool:
-    """Says whether Helm leaves it. An uninstall reads the keep mark from the record, and all else from the object."""
+    """Says whether Helm leaves it.
+
+    An uninstall reads the keep annotation from the record, and all else from the object.
+    """
     if deploy.verb != "delete":
         return live.annotations.get(RESOURCE_POLICY) == "keep"
     mark = value_at(deploy.previous[live.ref].body, annotation_path(RESOURCE_POLICY))

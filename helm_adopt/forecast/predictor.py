@@ -97,7 +97,7 @@ class Predictor:
         )
 
     def conflicts(self, seen: Forecast) -> tuple[Conflict, ...]:
-        """Returns the conflicts that would stop Helm once the object has its keys."""
+        """Returns the conflicts that would stop Helm once the object has its ownership metadata."""
         base, is_crd_file = self.deploy.base, seen.live.ref not in self.deploy.objects
         # When it starts to apply server-side, and in a rollback, Helm takes over what it wrote client-side.
         helm_migrates = not is_crd_file and (self.deploy.verb == "rollback" or base is None or not base.is_server_side)

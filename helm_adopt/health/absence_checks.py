@@ -58,7 +58,10 @@ def _was_restored(live: LiveObject) -> bool:
 
 
 def _was_adopted(live: LiveObject) -> bool:
-    """Whether its keys were put on an object that was there already. A restore writes them along with the rest."""
+    """Whether its ownership metadata was put on an object that was there already.
+
+    A restore writes them along with the rest.
+    """
     entries = (entry for entry in live.managed_fields if owns(entry, annotation_path(RELEASE_NAME)))
     return any(entry.get("manager") in _KEY_SETTERS for entry in entries)
 
@@ -76,22 +79,30 @@ def _without_record(release: Release, keyed: Sequence[LiveObject], commands: Com
     )
     if not any(map(was_deployed, keyed)):
         if all(map(_was_adopted, keyed)):
-            message = f"it awaits its first deploy: its keys are on {objects}"
+            message = f"it awaits its first deploy: its ownership metadata is on {objects}"
             return note(Code.NO_DEPLOYED_REVISION, message, f"to deploy: {deploy}")
         if any(map(_was_restored, keyed)):
-            return blocker(Code.MISSING_RECORD, f"Velero restored {objects} with its keys, and no record", *new_record)
+            return blocker(
+                Code.MISSING_RECORD,
+                f"Velero restored {objects} with its ownership metadata, and no record",
+                *new_record,
+            )
         message = (
-            f"it has no record, and its keys are on {objects} that Helm has not written. That fits a restore from a "
+            f"it has no record, and its ownership metadata is on {objects} that Helm "
+            "has not written. That fits a restore from a "
             "backup without the records, and also an adoption that awaits its first deploy"
         )
         after_restore = (f"after a restore, {each}" for each in new_record)
         return warning(Code.MISSING_RECORD, message, *after_restore, f"after an adoption, to deploy: {deploy}")
     if all(live.annotations.get(RESOURCE_POLICY) == "keep" for live in keyed):
-        message = f"it has no record, and its keys are only on {objects} marked to be kept, as after an uninstall"
+        message = (
+            f"it has no record, and its ownership metadata is only on {objects} "
+            "marked to be kept, as after an uninstall"
+        )
         return note(Code.STALE_RELEASE, message, f"to deploy: {deploy}")
     return blocker(
         Code.MISSING_RECORD,
-        f"Helm has deployed it and its records are gone: its keys are on {objects}",
+        f"Helm has deployed it and its records are gone: its ownership metadata is on {objects}",
         *new_record,
         f"from the live objects alone: {release_command('rebuild', release.name)}",
         *_letting_go(release, keyed, commands),
@@ -150,7 +161,10 @@ def _no_trace(release: Release, found: SearchResult, commands: Commands) -> Find
         f"did you mean {name}: {commands.adopt('doctor', name, namespace=release.namespace)}"
         for name in get_close_matches(release.name, found.neighbours, n=1)
     ]
-    message = "found no record of it, and no object with its keys. Check the name, the namespace and the context"
+    message = (
+        "found no record of it, and no object with its ownership metadata. "
+        "Check the name, the namespace and the context"
+    )
     install = _upgrade(release if found.is_namespace_known else replace(release, namespace=SOME_NAMESPACE), commands)
     return warning(Code.NO_DEPLOYED_REVISION, message, *remedies, f"to install it: {install}")
 

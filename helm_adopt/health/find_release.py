@@ -30,7 +30,7 @@ class ReleaseSearch:
     def explain(
         self, release: Release, keyed: Sequence[LiveObject], *, is_namespace_known: bool = True
     ) -> list[Finding]:
-        """Says why Helm finds no such release. `keyed` are the objects that carry its keys."""
+        """Says why Helm finds no such release. `keyed` are the objects that carry its ownership metadata."""
         stored = ReleaseLookup(self._session).stored(release)
         if stored.unsearched:
             self._note_gap("other namespaces and the other storage driver", stored.unsearched)

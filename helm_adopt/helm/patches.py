@@ -39,7 +39,7 @@ def method_of(version: Version, flags: Flags, followed: Record | None) -> Method
 
 
 def as_sent(rendered: Json, ref: Ref, release: Release | None) -> Json:
-    """Returns the rendered object in its namespace and, given a release, with the keys."""
+    """Returns the rendered object in its namespace and, given a release, with the ownership metadata."""
     keys = merge_patch(Edit(path, None, value) for path, value in keys_for(release).items()) if release else {}
     return dict(merged(rendered, merged(keys, {"metadata": {"namespace": ref.namespace}})))
 

@@ -137,7 +137,7 @@ def _target(release: Release, chart: Chart) -> list[str]:
 def render_record(helm: Helm, release: Release, chart: Chart) -> Json:
     """Returns the release that an install would store.
 
-    Before Helm 3.17, its objects must carry its keys or be absent.
+    Before Helm 3.17, its objects must carry its ownership metadata or be absent.
     """
     form = ["--dry-run=server" if helm.version in SERVER_DRY_RUN else "--dry-run", "--output=json"]
     form += ["--take-ownership"] if helm.version in TAKE_OWNERSHIP else []

@@ -1,4 +1,4 @@
-"""The three keys by which Helm knows its objects, and the keep mark."""
+"""The three keys by which Helm knows its objects, and the keep annotation."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""`disown`: the release forgets objects, and they go on running without its keys."""
+"""`disown`: the release forgets objects, and they go on running without its ownership metadata."""
 
 from __future__ import annotations
 
@@ -133,7 +133,11 @@ def _entry(
         return Entry(ref, Outcome.UNCHANGED, (note(Code.STALE_RELEASE, f"release {stored.release} does not hold it"),))
     named = lookup.releases.named_by(live) if live else None
     if named and named != stored.release:
-        exposure += (note(Code.OTHER_RELEASE, f"its keys name {named.located} and stay; only the records change"),)
+        exposure += (
+            note(
+                Code.OTHER_RELEASE, f"its ownership metadata names {named.located} and stays; only the records change"
+            ),
+        )
     return Entry(ref, Outcome.DISOWN, exposure, lookup.owners(live) if live else ())
 
 

@@ -105,7 +105,7 @@ class ReleaseClaim:
 
     def owner(self) -> Owner:
         stored, is_listed = self.stored, self.membership is Membership.LISTS
-        keys = "Helm's keys name it" if self.by_keys else "Helm's keys do not name it"
+        keys = "its ownership metadata names it" if self.by_keys else "its ownership metadata does not name it"
         manifest = (
             f"its manifest lists the object ({stored.state})" if is_listed else f"not confirmed: {stored.problem}"
         )
@@ -130,7 +130,7 @@ def stale_findings(claim: ReleaseClaim) -> Iterator[Finding]:
         revisions = listed([str(record.revision) for record in stored.readable if record.lists(claim.ref)])
         why += f"; a rollback to revision {revisions} would take it back"
         remedies = [f"to take it out of those revisions too: --from-release {stored.address}"]
-    yield note(Code.STALE_RELEASE, f"its keys name {stored.release.located}, which {why}", *remedies)
+    yield note(Code.STALE_RELEASE, f"its ownership metadata names {stored.release.located}, which {why}", *remedies)
     if stored.unsearched:
         message = f"could not look everywhere for records of {stored.release.located}: {stored.unsearched.cause}"
         yield warning(Code.UNVERIFIED, message, "Flux, for one, may keep a release's records in another namespace")
@@ -148,11 +148,11 @@ def release_findings(claim: ReleaseClaim, wanting: Release, template: str, comma
     if other.name == wanting.name and stored.address == other:
         remedies.append(f"if you only forgot -n: go on using the release where it is, with -n {other.namespace}")
     if claim.membership is Membership.UNREADABLE:
-        message = f"its keys name {other.located}, whose records cannot be read: {stored.problem}"
+        message = f"its ownership metadata names {other.located}, whose records cannot be read: {stored.problem}"
         repair = f"to see what is wrong there: {commands.adopt('doctor', other.name, namespace=other.namespace)}"
         yield blocker(Code.OTHER_RELEASE, message, *remedies, stored.error.next_step if stored.error else repair)
         return
-    lost_keys = "" if claim.by_keys else ", which lists it although its keys do not say so"
+    lost_keys = "" if claim.by_keys else ", which lists it although its ownership metadata does not say so"
     uninstall = commands.adopt("uninstall", other.name, namespace=stored.history.release.namespace)
     both = "to keep both: rename the object or turn it off in your chart" + (f" ({template})" if template else "")
     move = f"to move it here: --from-release {stored.address}"

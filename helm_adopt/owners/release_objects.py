@@ -1,4 +1,4 @@
-"""Finds the objects that carry a release's keys, whether or not the release has a record."""
+"""Finds the objects that carry a release's ownership metadata, whether or not the release has a record."""
 
 from __future__ import annotations
 

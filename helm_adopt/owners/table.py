@@ -290,7 +290,7 @@ RULES = (
             manager("terraform-provider-*"),
             label(MANAGED_BY, "[Tt]erraform"),
         ),
-        "at its next apply, which also removes Helm's keys",
+        "at its next apply, which also removes the ownership metadata",
         "terraform state rm, or a `removed` block",
     ),
     Rule(

@@ -99,5 +99,6 @@ def _membership(session: Session, release: Release, old: dict[Ref, Json], new: d
         yield warning(Code.NOT_IN_CHART, message)
     if removed := [str(ref) for ref in old if ref not in new]:
         yield note(
-            Code.STALE_RELEASE, f"this revision no longer lists {listed(removed)}; what is live stays, with its keys"
+            Code.STALE_RELEASE,
+            f"this revision no longer lists {listed(removed)}; what is live stays, with its ownership metadata",
         )

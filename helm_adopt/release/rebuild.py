@@ -89,7 +89,7 @@ def _nothing_to_go_by(session: Session, release: Release, found: KeyedObjects) -
         install = session.commands.adopt("upgrade", "--install", release.name, "CHART", namespace=release.namespace)
         hint = f"Check the name. To make a release of objects that Helm never installed: {install}"
     gap = f" (could not list {listed(list(found.unlisted))})" if found.unlisted else ""
-    return AdoptError(f"no object carries the keys of {release.located}{gap}", hint)
+    return AdoptError(f"no object carries the ownership metadata of {release.located}{gap}", hint)
 
 
 def _last_with_values(history: History, earlier_try: Record | None) -> Record | None:
@@ -158,7 +158,7 @@ def _short(ref: Ref, release: Release) -> str:
 
 
 def _notes(history: History, revision: int, chart: Chart | None, source: Record | None) -> Iterator[str]:
-    origin = f"from the chart {chart}" if chart else "from the objects that carry the release's keys"
+    origin = f"from the chart {chart}" if chart else "from the objects that carry the release's ownership metadata"
     yield f"Revision {revision} is built {origin}. The live objects are not touched."
     if source:
         yield f"Its values are the last that could be read, those of revision {source.revision}."

@@ -99,7 +99,7 @@ def from_chart(session: Session, release: Release, keyed: Sequence[LiveObject], 
             )
         )
     if unlisted := [live.ref.located for live in keyed if live.uid not in {each.uid for each in ours.values()}]:
-        message = f"the release's keys are also on {listed(unlisted, 20)}, which the chart does not render"
+        message = f"the release's ownership metadata is also on {listed(unlisted, 20)}, which the chart does not render"
         findings.append(
             warning(Code.NOT_IN_CHART, message, "Helm will ignore that. Are the chart and values the deployed ones?")
         )
@@ -155,19 +155,23 @@ def _secret_loss(ref: Ref, values: dict[str, str]) -> Finding:
 def _wrong_chart(session: Session, release: Release) -> Finding:
     return blocker(
         Code.PARTIAL_RECORD,
-        f"the chart renders none of the objects that carry the keys of {release.located}",
+        f"the chart renders none of the objects that carry the ownership metadata of {release.located}",
         "Pass the chart, the --version and the values of the last deploy; or no chart, to go by the live objects.",
         f"To find the values: {session.commands.values(release)}",
     )
 
 
 def _not_ours(session: Session, release: Release, live: LiveObject) -> Finding:
-    """Warns of a rendered object that is left out of the record for lack of the release's keys.
+    """Warns of a rendered object that is left out of the record for lack of the release's ownership metadata.
 
     Listed in the record, it would escape Helm's ownership check, and an uninstall would delete it.
     """
     other = named_release(live, release.namespace)
-    why = f"its keys name {other.located}" if other and other != release else "it lacks the release's keys"
+    why = (
+        f"its ownership metadata names {other.located}"
+        if other and other != release
+        else "it lacks the release's ownership metadata"
+    )
     adopt = session.commands.adopt(release.name, *object_words(live.ref, release), namespace=release.namespace)
     message = f"{live.ref.located} is left out of the record, since {why}. Helm will refuse it at the next upgrade"
     return warning(Code.PARTIAL_RECORD, message, f"to take it in: {adopt}")

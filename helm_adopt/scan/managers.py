@@ -65,7 +65,7 @@ class ManagerLookup:
         return (_KUBERNETES,) if summary.is_kubernetes else ()
 
     def former_release(self, live: LiveObject) -> Release | None:
-        """Returns the release that the keys name, if that is gone or does not list the object."""
+        """Returns the release that the ownership metadata names, if that is gone or does not list the object."""
         claims = self._lookup.release_claims(live) if live.ref in self._examined else ()
         return next((claim.stored.release for claim in claims if claim.by_keys and not claim.counts), None)
 

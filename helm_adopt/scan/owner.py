@@ -56,6 +56,9 @@ def _remarks(lookup: OwnerLookup, live: LiveObject) -> Iterator[str]:
     releases = lookup.release_claims(live)
     if live.owner_references:
         copied = (each.stored.release for each in releases if not each.counts)
-        yield from (f"not {release.located}: Helm's keys were copied from its owner" for release in copied)
+        yield from (f"not {release.located}: its ownership metadata was copied from its owner" for release in copied)
     elif not releases and live.labels.get(MANAGED_BY) == "Helm" and RELEASE_NAME not in live.annotations:
-        yield f"{MANAGED_BY}=Helm without Helm's annotations: it was rendered from a chart, or has lost its keys"
+        yield (
+            f"{MANAGED_BY}=Helm without Helm's annotations: it was rendered from "
+            "a chart, or has lost its ownership metadata"
+        )

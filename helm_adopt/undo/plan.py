@@ -139,7 +139,10 @@ def _read_histories(session: Session, run: Run) -> tuple[list[History], list[Fin
             histories.append(session.store.history(release))
         except (ApiError, UnsupportedDriverError) as error:
             message = f"could not check whether Helm has deployed {release.located} since: {error.cause}"
-            risk = "if it has, the release goes on overwriting and deleting these objects, keys or not"
+            risk = (
+                "if it has, the release goes on overwriting and deleting these "
+                "objects, with ownership metadata or without"
+            )
             findings.append(warning(Code.UNVERIFIED, message, risk, error.next_step))
     return histories, findings
 
@@ -183,7 +186,7 @@ def _checked(session: Session, entry: Entry, newer: Sequence[Record], written_by
         elif record.lists(entry.ref):
             message = (
                 f"Helm has deployed it since the run ({release.located}, {since}); "
-                "without its keys the release would still overwrite and delete it"
+                "without its ownership metadata the release would still overwrite and delete it"
             )
             disown = ("disown", release.name, *object_words(entry.ref, release))
             remedies = [

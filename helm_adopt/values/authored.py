@@ -69,7 +69,7 @@ def target_of(live: LiveObject, schema: Json | None = None) -> Json:
     marked: Json = _marked(body, (), kind, owned, schema)
     labels = marked["metadata"].get("labels", {})
     marked["metadata"]["labels"] = {**labels, MANAGED_BY: Implied("Helm", takes_any=True)}
-    # No value is worth finding that takes a keep mark away.
+    # No value is worth finding that takes a keep annotation away.
     annotations = marked["metadata"].get("annotations", {})
     marked["metadata"]["annotations"] = {RESOURCE_POLICY: Implied(None, takes_any=True), **annotations}
     return marked

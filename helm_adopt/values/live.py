@@ -57,7 +57,7 @@ class LiveObjects:
         chosen = [live for each in ours if each for live in keyed.by_release.get(each, ()) if _is_deployed(live)]
         if scope.from_release and scope.from_release not in keyed.by_release:
             raise AdoptError(
-                f"no object carries the keys of {scope.from_release.located}",
+                f"no object carries the ownership metadata of {scope.from_release.located}",
                 "Check the name. For a release in another namespace, write --from-release NAMESPACE/NAME.",
             )
         if scope.selector is not None:

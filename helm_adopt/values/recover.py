@@ -54,7 +54,7 @@ class Recovery:
     left_out: dict[ValuePath, str]  # the secret values that a deploy needs, and where they are
     has_secrets: bool  # in `values`
     existing_secrets: list[Ref]  # the chart is told to use these, and so no longer renders them
-    in_a_release: list[Ref]  # those of them that carry a release's keys
+    in_a_release: list[Ref]  # those of them that carry a release's ownership metadata
     refused: list[ValuePath]  # the chart or its schema does not accept what was found for these
     leftovers: Leftovers
     gaps: list[str]

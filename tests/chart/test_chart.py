@@ -110,7 +110,7 @@ def test_the_chart_renders_what_the_author_wrote_and_its_install_changes_nothing
 
     assert version(site, "deploy/web") == untouched
     assert "Left in the cluster, and not in the chart: secret/login." in text
-    assert "changes nothing but Helm's keys and marks, and restarts no pod" in text
+    assert "changes nothing but ownership metadata and keep annotations, and restarts no pod" in text
     written = "".join(path.read_text() for path in (site.folder / "made").rglob("*.yaml"))
     assert "hunter2" not in written and base64.b64encode(b"hunter2-live").decode() not in written
     for body in bodies:

@@ -91,7 +91,7 @@ def test_an_adopted_or_deleted_secret_can_be_put_back_alone(site):
     assert password(site) == "hunter2"
 
     said = site.adopt("upgrade", "app", site.chart(config_map("conf")), "--allow", "data-loss").stderr
-    assert "Helm leaves it running for its keep mark" in said
+    assert "Helm leaves it running for its keep annotation" in said
     site.adopt("upgrade", "app", site.chart(secret("other")))
     patch(site, "secret/other", {"stringData": {"password": "set-by-hand"}})
     paste_undo(site, site.adopt("uninstall", "app").stderr)

@@ -231,7 +231,7 @@ def test_a_chart_that_is_not_what_runs_is_told(site):
     blocked = site.adopt(*words, expect=3)
     assert "blocked [secret-change]" in blocked.stdout and "m4rker" not in blocked.output
     assert "spec.template.spec.containers[name=app].image" in blocked.stdout
-    assert "[not-in-chart]: the release's keys are also on configmap/dropped" in blocked.stdout
+    assert "[not-in-chart]: the release's ownership metadata is also on configmap/dropped" in blocked.stdout
 
     site.adopt(*words, "--allow", "secret-change")
     stored = {each["metadata"]["name"]: each for each in yaml.safe_load_all(payload(site, 1)["manifest"])}
@@ -330,4 +330,4 @@ def test_with_rights_in_one_namespace_it_says_what_it_could_not_list(site):
     assert unlisted["code"] == "unverified" and " services," in unlisted["message"]
     assert narrowed["message"].endswith("configmaps, secrets")
     assert [each["kind"] for each in yaml.safe_load_all(payload(site, 1)["manifest"])] == ["ConfigMap"]
-    assert "no object carries the keys" in site.adopt("release", "rebuild", "nothing", expect=1).stderr
+    assert "no object carries the ownership metadata" in site.adopt("release", "rebuild", "nothing", expect=1).stderr

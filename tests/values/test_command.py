@@ -201,7 +201,7 @@ def test_a_remote_chart_is_fetched_once(site):
     [
         (["./missing"], "the chart ./missing does not exist"),
         (["CHART", "--time-limit", "soon"], "is not a duration"),
-        (["CHART", "--from-release", "gone"], "no object carries the keys of release gone"),
+        (["CHART", "--from-release", "gone"], "no object carries the ownership metadata of release gone"),
         (["CHART", "-f", "missing.yaml"], "Helm cannot read the values"),
         (["CHART", "--file", "no/folder.yaml"], "the folder no does not exist"),
     ],

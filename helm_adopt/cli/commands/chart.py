@@ -45,7 +45,7 @@ def chart(
 
     Each object gets a template with what its author wrote. Images, replicas and resources go into values.yaml, and
     Secrets stay in the cluster. The chart is written once a dry run has shown that installing it changes nothing but
-    Helm's keys and marks. The cluster is only read.
+    ownership metadata and keep annotations. The cluster is only read.
     """
     from helm_adopt.chart.make import make_chart
     from helm_adopt.chart.select import Choice

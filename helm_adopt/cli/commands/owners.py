@@ -57,7 +57,7 @@ def disown(
 ) -> ExitCode:
     """Let go of objects, and leave them running.
 
-    The release forgets them in every revision, and they lose Helm's keys.
+    The release forgets them in every revision, and they lose the ownership metadata.
     """
     from helm_adopt.cli.confirm import carry_out
     from helm_adopt.move.disown import DisownRequest, plan_disown

@@ -149,7 +149,7 @@ def rebuild(
     """Write a new record for a release whose records are lost.
 
     With the chart and its values, the record is a full one. Without, it is built from the objects that carry the
-    release's keys, and has no values and no hooks. The live objects are not touched.
+    release's ownership metadata, and has no values and no hooks. The live objects are not touched.
     """
     from helm_adopt.cli.confirm import carry_out
     from helm_adopt.helm.render import Chart

@@ -54,4 +54,4 @@ def chart_lines(made: MadeChart) -> Iterator[Line]:
 def _verdict(made: MadeChart) -> str:
     if doubtful := sum(not each.is_unchanged for each in made.objects):
         return f"Installing it may change {doubtful} of them."
-    return "Installing it changes nothing but Helm's keys and marks, and restarts no pod."
+    return "Installing it changes nothing but ownership metadata and keep annotations, and restarts no pod."
