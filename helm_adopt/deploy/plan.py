@@ -110,7 +110,7 @@ def plan_guarded(
 def _plan_own_namespace(session: Session, adoption: Adoption, options: AdoptionOptions) -> Plan:
     """Plans the creation of the release's namespace with the ownership metadata, where the chart renders it.
 
-    Helm needs the namespace for its record before it creates anything, and then finds that it lacks the ownership metadata.
+    Helm needs the namespace for its record before it creates anything, and then refuses it as not its own.
     """
     release, deploy = adoption.selection.target.release, adoption.selection.deploy
     ref = Ref("", "Namespace", "", release.namespace)

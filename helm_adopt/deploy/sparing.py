@@ -1,6 +1,7 @@
 """Keeps Helm from deleting objects, by taking them out of the release's records before it runs.
 
-The keep annotation would not do: an uninstall ignores it, and Helm 3 cannot roll back to a revision that lists a kept object.
+The keep annotation would not do: an uninstall ignores it, and Helm 3 cannot roll back to a revision that lists a kept
+object.
 """
 
 from __future__ import annotations

@@ -70,7 +70,7 @@ def find_rivals(deploy: FailedDeploy, live: LiveObject | None) -> Rivals:
     for held in lookup.release_claims(live):
         if held.membership is Membership.LISTS and not options.from_release:
             sentences.append(f"It belongs to {held.stored.release.located} ({held.stored.state})")
-            options = replace(options, from_release=held.stored.release)
+            options = replace(options, from_release=held.stored.address)
     for claim in lookup.claims(live):
         if claim.rule in PAUSABLE and claim.counts and not claim.paused:
             if claim.rule is FLUX_KUSTOMIZATION or (claim.source and not claim.on_hub):

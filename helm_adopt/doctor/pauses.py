@@ -4,16 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from helm_adopt.gitops.find_pauses import pause_findings
+from helm_adopt.gitops.find_pauses import KEEPER_KINDS, pause_findings
 from helm_adopt.gitops.pause_mark import PAUSED_LABEL
 from helm_adopt.kube.sweep import list_kinds
 from helm_adopt.model.commands import listed
 from helm_adopt.model.findings import Code, Finding, warning
 from helm_adopt.model.objects import LiveObject
-from helm_adopt.owners.argo_flux import APPLICATION_SET_KIND, PAUSABLE
 from helm_adopt.session import Session
-
-_OWNER_KINDS = (*(rule.source for rule in PAUSABLE if rule.source), APPLICATION_SET_KIND)
 
 
 def pauses_of_release(
@@ -22,7 +19,7 @@ def pauses_of_release(
     """Makes the full search only once one of the release's `objects`, or any GitOps owner, shows the pause mark."""
     marked, unlisted = list(objects), []
     for place in [session, *([session.hub(gitops_context)] if gitops_context else [])]:
-        kinds = filter(None, (place.cluster.discovery.preferred(*kind) for kind in _OWNER_KINDS))
+        kinds = filter(None, (place.cluster.discovery.preferred(*kind) for kind in KEEPER_KINDS))
         sweep = list_kinds(place.cluster, kinds, PAUSED_LABEL)
         marked += sweep.objects
         unlisted += sweep.unlisted

@@ -14,7 +14,7 @@ from helm_adopt.model.refs import Ref
 from helm_adopt.owners.argo_flux import APPLICATION_SET_KIND, PAUSABLE, GitopsApp, rule_of
 from helm_adopt.session import Session
 
-_KEEPERS = {*(rule.source for rule in PAUSABLE), APPLICATION_SET_KIND}
+KEEPER_KINDS = (*(rule.source for rule in PAUSABLE if rule.source), APPLICATION_SET_KIND)
 
 
 def find_paused(session: Session, namespace: str) -> tuple[list[Ref], list[str]]:
@@ -22,7 +22,7 @@ def find_paused(session: Session, namespace: str) -> tuple[list[Ref], list[str]]
     cluster = session.cluster
     kinds = [each for each in deployable_kinds(cluster.discovery) if each.namespaced or not namespace]
     # An owner may live in one namespace and deploy to another. Flux's opt-out may be on any kind.
-    owner_kinds = [each for each in kinds if (each.group, each.kind) in _KEEPERS]
+    owner_kinds = [each for each in kinds if (each.group, each.kind) in KEEPER_KINDS]
     owners, others = both(
         lambda: list_kinds(cluster, owner_kinds, PAUSED_LABEL, metadata_only=False),
         lambda: list_kinds(
@@ -62,7 +62,7 @@ def pause_findings(session: Session, namespace: str, gitops_context: str) -> lis
     for place in [session, *([session.hub(gitops_context)] if gitops_context else [])]:
         pauses, problems = find_paused(place, namespace)
         for paused in pauses:
-            resume = place.commands.adopt("resume", str(paused), namespace=paused.namespace)
+            resume = place.commands.adopt("resume", str(paused), *session.commands.consent, namespace=paused.namespace)
             message = f"{paused.located} is still paused by {session.commands.program}, so Git is not being deployed"
             findings.append(warning(Code.GITOPS_OWNER, message, f"once Git is as it should be: {resume}"))
         findings += (warning(Code.UNVERIFIED, problem) for problem in problems)

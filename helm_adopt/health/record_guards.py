@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from datetime import datetime, timezone
 
 from helm_adopt.health.activity_checks import check_activity
-from helm_adopt.health.revision_checks import check_lock, stuck_revisions
+from helm_adopt.health.revision_checks import stuck_revisions
 from helm_adopt.helm.manifest_scan import readable_refs
 from helm_adopt.helm.records.record import History, Record
 from helm_adopt.kube.cluster import Lookup
@@ -70,20 +69,6 @@ def check_running_helm(
         )
         findings.append(warning(Code.UNVERIFIED, message, error.next_step))
     return findings
-
-
-def lock_findings(session: Session, history: History) -> list[Finding]:
-    """Returns the lock as one finding, which also says how long to wait where a plain `unlock` would be blocked."""
-    activity = check_running_helm(session, history, ("release", "unlock", history.release.name))
-    running = next((each for each in activity if each.code is Code.MAYBE_RUNNING), None)
-    locks = check_lock(history, session.commands, must_wait=running is not None)
-    if running is None:
-        return locks
-    wait, override = running.remedies
-    return [
-        replace(lock, message=f"{lock.message}. {running.message}", remedies=(wait, *lock.remedies, override))
-        for lock in locks
-    ]
 
 
 def _installer_findings(lookup: OwnerLookup, claim: Claim, is_pausing: bool) -> Iterator[Finding]:

@@ -73,7 +73,7 @@ class OwnerLookup:
         return self.releases.kept_apart(release, storage.namespace)
 
     def _claim_kept_apart(self, live: LiveObject) -> ReleaseClaim | None:
-        """Finds records that list the object, and that its ownership metadata does not lead to since Flux keeps them elsewhere."""
+        """Finds records that list the object, and that Flux keeps in another namespace than its annotation names."""
         named = self.releases.named_by(live) if _FLUX_NAME in live.labels else None
         if named is None or live.owner_references:
             return None

@@ -99,7 +99,7 @@ class ReleaseLookup:
         return StoredRelease(release, history, unsearched=unsearched, namesakes=tuple(namesakes))
 
     def _listers(self, objects: Sequence[LiveObject]) -> list[tuple[Ref, Release]]:
-        """Finds releases that list objects whose ownership metadata is gone or wrong, where something on the object hints at one."""
+        """Finds releases that list objects whose ownership metadata is gone or wrong, by other hints on them."""
         by_namespace = defaultdict(list)
         for live in objects:
             if self._hinted_names(live) or self._is_helms_work(live):

@@ -75,7 +75,7 @@ class ApiRepair:
         left = [use for use in going if not use.support.successor or apis.is_going(use.support.successor, use.ref.kind)]
         if left and apis.target:
             message = f"this cluster has no version that lasts to {spelled(apis.target)} for {described(left)}"
-            again = self._commands.adopt("release", "fix-apis", release.name, namespace=release.namespace)
+            again = self._commands.confirmed("release", "fix-apis", release.name, namespace=release.namespace)
             findings.append(warning(Code.REMOVED_API, message, f"after the cluster upgrade: {again}"))
         return findings
 

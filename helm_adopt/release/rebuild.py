@@ -8,7 +8,8 @@ from datetime import datetime, timezone
 
 from helm_adopt.extract.chart_fields import is_applied_by_helm
 from helm_adopt.health.find_release import how_to_reach
-from helm_adopt.health.record_guards import check_record_write, lock_findings
+from helm_adopt.health.lock import explain_lock
+from helm_adopt.health.record_guards import check_record_write
 from helm_adopt.helm.records.record import REBUILT, History, Record, chart_label, record_name
 from helm_adopt.helm.records.steps import helm_labels, record_body, set_status
 from helm_adopt.helm.render import Chart
@@ -34,7 +35,7 @@ def plan_rebuild(session: Session, release: Release, chart: Chart | None, gitops
     latest = history.latest
     corrupt = [record for record in history.records if record.revision > (latest.revision if latest else -1)]
     if history.is_busy:
-        return replace(frame, findings=tuple(lock_findings(session, history)))
+        return replace(frame, findings=tuple(explain_lock(session, history)))
     earlier_try = latest if latest and chart and not corrupt and _is_rebuilt(latest) else None
     if history.deployed and not corrupt and not earlier_try:
         return replace(frame, notes=(f"Revision {history.deployed.revision} is deployed, so no record is missing.",))
