@@ -7,14 +7,14 @@ _VARYING = {
     r"\d{8}-\d{6}-[0-9a-f]{4}": "20260102-030405-6f3a",  # a run's id
     r"\w{3} \w{3} +\d+ \d\d:\d\d:\d\d \d{4}": "Fri Jan  2 03:04:05 2026",
     r"\b(\d+m)?\d+(\.\d)? ?s\b": "5s",
-    r"\b\d+ (second|minute)s?\b": "5 seconds",
+    r"\b\d+ seconds? ago": "5 seconds ago",
 }
 
 
 def stable(text, site):
     """Returns an output with fixed examples for what differs from one run to the next."""
-    for actual, example in {site.namespace: "production", site.control_plane.url: "https://cluster.example"}.items():
-        text = re.sub(r"\\?".join(map(re.escape, actual)), example, text)  # Markdown escapes some characters
+    text = text.replace(site.namespace, "production")
+    text = text.replace(site.control_plane.url.removeprefix("https://"), "cluster.example")
     for pattern, example in _VARYING.items():
         text = re.sub(pattern, example, text, flags=re.MULTILINE)
     return text.replace(site.unique(""), "")
