@@ -22,7 +22,9 @@ from helm_adopt.owners.release_checks import Membership
 from helm_adopt.owners.table import ARGO_CD, FLUX_HELM_RELEASE, FLUX_KUSTOMIZATION
 from helm_adopt.session import Session
 
-_ELSEWHERE = warning(Code.UNVERIFIED, "it may deploy to another cluster, so a fight with Helm was not checked")
+_ELSEWHERE = warning(
+    Code.UNVERIFIED, "it may deploy to another cluster, so it was not checked whether it would undo Helm's changes"
+)
 
 
 @dataclass(frozen=True)

@@ -165,12 +165,8 @@ def _template_forms(helm: Helm, cluster: Cluster, installs: bool) -> Iterator[tu
     yield [*on_server, unchecked, *(["--validate"] if needs_validate else [])], bool(on_server)
 
     # Validation fails on a kind whose CRD the chart brings itself. Without it, Helm has to be told what is served.
-    resources = cluster.discovery.resources
-    served = dict.fromkeys(name for each in resources for name in (each.api_version, f"{each.api_version}/{each.kind}"))
-    server_version = cluster.transport.request("GET", "/version")["gitVersion"]
-    capabilities = [f"--kube-version={server_version}", *(f"--api-versions={name}" for name in served)]
     lookup = on_server if needs_validate else []
-    yield [*lookup, *capabilities, *([] if installs else ["--is-upgrade"])], bool(lookup)
+    yield [*lookup, *capability_flags(cluster), *([] if installs else ["--is-upgrade"])], bool(lookup)
 
 
 def _stored_values(helm: Helm, history: History, flags: Flags) -> list[str]:
@@ -241,3 +237,11 @@ def _values_of(flag: Flag) -> Iterator[object]:
                 content = read_file(path.rpartition("=")[2])
                 yield content
                 yield load_documents(content)
+
+
+def capability_flags(cluster: Cluster) -> list[str]:
+    """Returns the flags with which `helm template` sees the cluster's version and APIs without asking it."""
+    resources = cluster.discovery.resources
+    served = dict.fromkeys(name for each in resources for name in (each.api_version, f"{each.api_version}/{each.kind}"))
+    server_version = cluster.transport.request("GET", "/version")["gitVersion"]
+    return [f"--kube-version={server_version}", *(f"--api-versions={name}" for name in served)]

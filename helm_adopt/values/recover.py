@@ -13,7 +13,7 @@ from helm_adopt.helm.binary import Helm
 from helm_adopt.helm.flags import REUSE_FLAGS, VALUES_FLAGS, Flags
 from helm_adopt.helm.records.record import History
 from helm_adopt.helm.records.store import UnsupportedDriverError
-from helm_adopt.helm.render import Chart, Rendering
+from helm_adopt.helm.render import Chart, Rendering, capability_flags
 from helm_adopt.kube.errors import ApiError
 from helm_adopt.model.errors import AdoptError
 from helm_adopt.model.keys import named_release
@@ -166,12 +166,8 @@ def _tried(real: RealChart, values: Json) -> Rendering | None:
 
 def _renderer(session: Session, history: History, copy: ChartCopy, flags: Flags) -> Renderer:
     cluster, release = session.cluster, history.release
-    served = {
-        name for each in cluster.discovery.resources for name in (each.api_version, f"{each.api_version}/{each.kind}")
-    }
     words = [
-        f"--kube-version={cluster.transport.request('GET', '/version')['gitVersion']}",
-        *(f"--api-versions={name}" for name in sorted(served)),
+        *capability_flags(cluster),
         *(["--is-upgrade"] if history.exists else []),
         *flags.only(_SHAPING_FLAGS).words,
         *("--namespace", release.namespace, "--", release.name, str(copy.folder)),
