@@ -58,7 +58,7 @@ def is_spared(deletion: Deletion, policy: Policy) -> bool:
 
 def _deletion_finding(commands: Commands, deletion: Deletion, policy: Policy, is_guarded: bool) -> Finding:
     ref, why = deletion.live.ref, deletion.reason_to_spare
-    delete = f"to delete it afterwards: {commands.kubectl('delete', str(ref), namespace=ref.namespace)}"
+    delete = f"to delete it once nothing needs it: {commands.kubectl('delete', str(ref), namespace=ref.namespace)}"
     if deletion.is_kept:
         return note(
             Code.DATA_SPARED, "it leaves the release, and Helm leaves it running for its keep annotation", delete
@@ -70,5 +70,5 @@ def _deletion_finding(commands: Commands, deletion: Deletion, policy: Policy, is
         return warning(Code.DATA_SPARED, f"the next deploy with plain Helm deletes it, although {why}", remedy)
     if deletion.is_rendered:
         return warning(Code.DATA_SPARED, f"it gets the keep annotation, or Helm would delete it: {why}")
-    message = f"Helm would delete it, but {why}. It leaves the release and goes on running"
+    message = f"Helm would delete it, but {why}. It leaves the release and stays in the cluster"
     return warning(Code.DATA_SPARED, message, delete, "to have Helm delete it: --allow data-loss")

@@ -14,6 +14,7 @@ from helm_adopt.model.findings import Code, Finding, blocker, warning
 from helm_adopt.model.keys import has_keys, holds_data
 from helm_adopt.model.objects import LiveObject, value_at
 from helm_adopt.model.refs import Ref, Release
+from helm_adopt.model.uses import uses_of
 from helm_adopt.move.dependent_checks import ManifestObject, RemainingObjects
 from helm_adopt.move.forget import no_such_release, objects_of
 from helm_adopt.owners.release_checks import StoredRelease
@@ -59,6 +60,25 @@ def not_moved_findings(
         yield blocker(Code.NOT_MOVED, message, *ways, "to start empty all the same: --allow not-moved")
     else:
         yield warning(Code.NOT_MOVED, message, *ways)
+
+
+def unmoved_use_findings(session: Session, selection: Selection, old: Release | None) -> Iterator[Finding]:
+    """Warns where what moves needs an object that stays in the old release, whose uninstall would delete it."""
+    if old is None:
+        return
+    rendered = selection.deploy.objects if selection.deploy and selection.chosen is None else {}
+    moving = {ref: each.body for ref, each in rendered.items()} | {
+        live.ref: live.body for live in selection.chosen or ()
+    }
+    stored = ReleaseLookup(session).stored(old)
+    staying = {part.ref for part in objects_of(session, stored.current)} - moving.keys()
+    for ref in sorted(staying & {use.target for user, body in moving.items() for use in uses_of(user, body)}):
+        disown = session.commands.confirmed("disown", old.name, str(ref), namespace=old.namespace)
+        yield warning(
+            Code.NOT_MOVED,
+            f"the new release uses {ref}, which stays in {stored.release.located} and goes with its uninstall",
+            f"before that uninstall, take it out of the old release: {disown}",
+        )
 
 
 def _has_any(new: Release, forecast: ReleaseForecast) -> bool:

@@ -10,7 +10,7 @@ from helm_adopt.adopt.all_conflicts import unread_findings
 from helm_adopt.adopt.decide import Decided, decide
 from helm_adopt.adopt.deploy_entries import plan_rest_of_deploy
 from helm_adopt.adopt.manual_changes import with_manual_changes
-from helm_adopt.adopt.not_moved import not_moved_findings
+from helm_adopt.adopt.not_moved import not_moved_findings, unmoved_use_findings
 from helm_adopt.adopt.options import AdoptionOptions
 from helm_adopt.adopt.select import Selection
 from helm_adopt.adopt.steps import Decision, Treatment, plan_decisions
@@ -74,6 +74,7 @@ def plan_adoption(
         *unread_findings(list(seen.unreadable.values())),
         *copy_findings(target.history, templates),
         *not_moved_findings(session, selection, options.from_release, seen.forecast),
+        *unmoved_use_findings(session, selection, options.from_release),
         *plan.findings,
     ]
     if not is_guarded and not target.unreadable:

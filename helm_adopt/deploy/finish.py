@@ -138,7 +138,7 @@ class _Finisher:
             self.run.end(Status.DEPLOY_FAILED)
             doctor = session.commands.adopt("doctor", state.release.name, namespace=state.release.namespace)
             self.user.say(
-                f"Helm's {state.clean_up[0]} failed too. The adopted objects are safe from it. Next: {doctor}"
+                f"Helm's {state.clean_up[0]} failed too. It deleted nothing that was adopted or spared. Next: {doctor}"
             )
             self._warn_of_deleted()
             return

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from helm_adopt.forecast.answers import Attempt, Forecast
@@ -117,6 +117,14 @@ class Checker:
         )
         if finding := hook_finding(live, deploy.hooks[live.ref], deploy.events, is_stored_hook=is_stored):
             yield finding
+        elif live.ref.is_secret and deploy.hooks[live.ref].hook_events & deploy.events:
+            first = stored_data(deploy.hooks[live.ref].body)
+            changed = (key for key, value in first.items() if live.at("data", key) not in (None, value))
+            if drawn := [
+                f"data.{key}" for key in changed if self._second_rendering.get(live.ref, first).get(key) != first[key]
+            ]:
+                message = f"it is a hook, which Helm makes anew with another random value of {listed(drawn)}"
+                yield warning(Code.SECRET_CHANGE, message, "to keep it, give the chart the live value")
 
     def is_in_no_revision(self, live: LiveObject, keys: Iterable[str]) -> bool:
         """Says whether a Secret has a value under one of these keys that no rollback could bring back."""
@@ -160,7 +168,9 @@ class Checker:
             *(crd_findings(live, result, objects) if is_crd(live.ref) else ()),
             *access_findings(live, result),
         )
-        yield from losses if is_adoption else map(as_warning, losses)
+        for loss in losses:  # --allow data-loss also ends sparing, so a mere warning must not suggest it
+            needed = tuple(each for each in loss.remedies if "--allow" not in each)
+            yield loss if is_adoption else replace(as_warning(loss), remedies=needed)
         yield from risk_findings(live, result)
 
     def _readers(self, secret: Ref, later: Mapping[str, str], keys: Sequence[str]) -> dict[str, list[Ref]]:
@@ -197,11 +207,9 @@ class Checker:
         session, history, deploy = self.session, self.predictor.history, self.predictor.deploy
         if deploy.chart is None:
             return {}
-        documents = render_again(
-            session.helm, session.cluster, history, deploy.chart, installs=deploy.installs
-        ).documents
+        again = render_again(session.helm, session.cluster, history, deploy.chart, installs=deploy.installs)
         secrets = session.cluster.discovery.resolve(
-            (each for each in documents if each.ref.is_secret), history.release.namespace
+            (each for each in (*again.documents, *again.hooks) if each.ref.is_secret), history.release.namespace
         )
         return {ref: stored_data(document.body) for ref, document in secrets.found.items()}
 

@@ -34,8 +34,10 @@ def reasons_to_spare(
 ) -> dict[Ref, str]:
     """Returns why each object that should stay should. `workloads` are the release's, as they run now."""
     reasons = {ref: why for ref, live in doomed.items() if (why := _own_reason(live, doomed, around))}
+    in_use = {use.target for ref, body in around.staying.items() for use in uses_of(ref, body)}
+    unused = {ref: live for ref, live in doomed.items() if not (ref.is_secret and ref in in_use)}
     for workload in workloads.values():
-        reasons = dict(_secrets_of_data(workload, doomed, reasons, around)) | reasons
+        reasons = dict(_secrets_of_data(workload, unused, reasons, around)) | reasons
     # What is spared stays too, and may need more.
     users = {**around.staying, **{ref: doomed[ref].body for ref in reasons}}
     while users:

@@ -43,6 +43,7 @@ class NextDeploy:
     findings: tuple[Finding, ...] = ()
     unserved: tuple[Ref, ...] = ()  # Helm refuses the deploy for these
     payload: Json | None = None  # the record that Helm will store, where its dry run gives it
+    repeated: frozenset[Ref] = frozenset()  # rendered more than once
     blind_templates: frozenset[str] = frozenset()  # they call `lookup`, which found nothing in this rendering
 
     @property
@@ -168,6 +169,7 @@ def _deploy(
         tuple(findings),
         tuple(ref for ref in objects.unserved if ref.group_kind not in brought),
         rendering.payload,
+        frozenset(objects.repeated),
     )
 
 

@@ -17,6 +17,10 @@ from helm_adopt.model.errors import AdoptError
 Path = tuple[str, ...]
 
 
+class _Null:
+    """Is written as `null`. ruamel.yaml writes None as nothing, which looks like an unfinished line."""
+
+
 def with_values(text: str, wanted: dict[str, Any], comments: Mapping[Path, str], name: str) -> str:
     """Returns the text changed to hold these values. A new value gets its comment, unless its line has one."""
     from ruamel.yaml import YAML
@@ -33,9 +37,15 @@ def with_values(text: str, wanted: dict[str, Any], comments: Mapping[Path, str],
     step = min((len(each) for each in re.findall(r"^( +)[^\s#-]", text, re.MULTILINE)), default=2)
     is_flush = re.search(r"^( *)[^\s#-].*:[ \t]*\n\1- ", text, re.MULTILINE)
     yaml.indent(mapping=step, sequence=2 if is_flush else step + 2, offset=0 if is_flush else step)
+    yaml.representer.add_representer(_Null, lambda out, _: out.represent_scalar("tag:yaml.org,2002:null", "null"))
     try:
         document = yaml.load(text)
-        _update(document, current, wanted, lambda value: yaml.load(dump_yaml({"new": value}))["new"])
+        _update(
+            document,
+            current,
+            wanted,
+            lambda value: _Null() if value is None else yaml.load(dump_yaml({"new": value}))["new"],
+        )
         yaml.dump(document, output)
     except YAMLError:
         output = io.StringIO()

@@ -75,6 +75,7 @@ def _without_record(release: Release, keyed: Sequence[LiveObject], commands: Com
 
     new_record = (
         f"with a backup: {release_command('restore', 'FILE')}",
+        f"to find its values: {commands.values(release)}",
         f"with the chart and its values: {release_command('rebuild', release.name, 'CHART')}",
     )
     if not any(map(was_deployed, keyed)):

@@ -75,6 +75,7 @@ class Resolved(Generic[Listed]):
 
     found: dict[Ref, Listed] = field(default_factory=dict)  # by the ref that the cluster uses
     unserved: list[Ref] = field(default_factory=list)  # in `found` too, if another version is served
+    repeated: list[Ref] = field(default_factory=list)  # of these, the last counts
     down: list[Ref] = field(default_factory=list)  # their API group does not answer
 
     @property
@@ -128,7 +129,9 @@ class Discovery:
             if resource is None or resource.api_version != ref.api_version:
                 resolved.unserved.append(ref)
             if resource and is_path_segment(ref.name) and is_path_segment(ref.namespace or default_namespace):
-                resolved.found[resource.ref(ref.namespace or default_namespace, ref.name)] = entry
+                located = resource.ref(ref.namespace or default_namespace, ref.name)
+                resolved.repeated += [located] * (located in resolved.found)
+                resolved.found[located] = entry
         return resolved
 
     def _moved(self, ref: Ref) -> Resource | None:

@@ -71,6 +71,8 @@ def place_of(location: Location, targets: Targets) -> str:
     """Names a live field in few words: its object, and the end of its path."""
     if not location:
         return ""
+    if location[0] not in targets.bodies and not location[0].is_secret:
+        return f"there is no {location[0]}"
     path = _field_path(location, targets)
     path = path[3:] if path[:3] == ("spec", "template", "spec") and path[3:] else path
     return f"{location[0]} {dotted(path)}".strip()

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support import each_helm, eventually, helms_of_main_paths, only_helm
+from tests.support import each_helm, eventually, helms_of_main_paths, objects, only_helm
 from tests.support.live import KEEP, annotations, widgets
 from tests.support.objects import (
     changed,
@@ -53,7 +53,9 @@ def test_a_dropped_claim_is_spared_and_a_plain_rollback_still_works(site, blog):
     assert (site.uid("pvc/files"), site.get("configmap/old")) == (uid, None)
     site.helm("rollback", "app", "1")
     assert site.uid("pvc/files") == uid
-    site.shell(next(line for line in said.splitlines() if "to delete it afterwards" in line).partition(": ")[2])
+    site.shell(
+        next(line for line in said.splitlines() if "to delete it once nothing needs it" in line).partition(": ")[2]
+    )
     assert site.get("pvc/files") is None
 
 
@@ -213,3 +215,18 @@ def test_cleanup_on_fail_spares_the_claims_of_a_recreated_stateful_set(site, ato
     assert site.uid("pvc/data-db-0") == uid
     assert site.get("configmap/fresh") is None
     assert site.get("statefulset/db")["spec"]["serviceName"] == ("db" if atomic else "new")
+
+
+def test_a_rollback_to_pods_whose_spared_claim_is_gone_warns(site):
+    volumes = [{"name": "files", "persistentVolumeClaim": {"claimName": "files"}}]
+    mounting = objects.deployment("web")
+    mounting["spec"]["template"]["spec"]["volumes"] = volumes
+    site.helm("install", "app", site.chart(mounting, objects.claim("files")))
+    site.adopt("upgrade", "app", site.chart(objects.deployment("web")))
+    assert "missing-object" not in site.adopt("rollback", "app", "1", "--dry-run").output
+
+    site.api("PATCH", site.path("pvc/files"), {"metadata": {"finalizers": None}})
+    site.api("DELETE", site.path("pvc/files"))
+
+    said = site.adopt("rollback", "app", "1", "--deny", "warnings", expect=3).output
+    assert "[missing-object]: its pods will name persistentvolumeclaim/files" in said

@@ -2,7 +2,7 @@
 
 import re
 
-from tests.support import each_helm, only_helm
+from tests.support import each_helm, objects, only_helm
 from tests.support.live import password, patch
 from tests.support.objects import claim, config_map, deployment, failing_hook, manifest, secret, with_container
 from tests.support.records import delete_records
@@ -132,3 +132,13 @@ def test_a_hook_annotation_is_no_proof_that_the_hook_made_it(site):
     paste_undo(site, said)
     assert password(site) == "hunter2"
     site.adopt("upgrade", "app", site.chart(fresh), expect=3)
+
+
+def test_a_hook_that_draws_its_password_anew_warns(site):
+    hook = objects.secret("db", annotations={"helm.sh/hook": "pre-install,pre-upgrade"})
+    chart = site.chart(hook | {"data": {"password": "{{ randAlphaNum 16 | b64enc }}"}})
+    site.helm("install", "app", chart)
+
+    said = site.adopt("upgrade", "app", chart, "--deny", "warnings", expect=3).output
+    assert "another random value of data.password" in said
+    site.adopt("upgrade", "app", site.chart(hook), "--deny", "warnings")

@@ -6,7 +6,7 @@ import random
 import pytest
 
 from tests.forecast.pairs import APP, POD, PROXY, RBAC, SCALER, env, role_ref, with_value
-from tests.support import each_helm, only_helm
+from tests.support import each_helm, objects, only_helm
 from tests.support.live import patch, widgets
 from tests.support.objects import (
     config_map,
@@ -67,7 +67,7 @@ def test_new_objects_are_tried_and_what_the_same_deploy_brings_is_no_refusal(sit
     taken = site.create(with_spec(service("taken"), type="NodePort"))["spec"]["ports"][0]["nodePort"]
     unknown = manifest("none.example.com/v1", "Thing", "t")
 
-    for objects, said in (
+    for parts, said in (
         ([BROKEN], "service/broken"),
         ([namespace, with_value(BROKEN, "metadata.namespace", space)], "service/broken"),
         ([inside], f'namespaces "{space}" not found'),
@@ -75,7 +75,7 @@ def test_new_objects_are_tried_and_what_the_same_deploy_brings_is_no_refusal(sit
         ([with_spec(service("second"), type="NodePort", ports=[{"port": 80, "nodePort": taken}])], "already allocated"),
         ([unknown], "does not serve Thing"),
     ):
-        assert said in site.adopt("install", "app", site.chart(*objects), expect=3).stderr
+        assert said in site.adopt("install", "app", site.chart(*parts), expect=3).stderr
 
     site.adopt("install", "app", site.chart(namespace, inside, priority, runner), "--deny", "warnings")
     assert statuses(site) == {1: "deployed"}
@@ -280,3 +280,14 @@ def test_an_object_is_tried_in_the_api_version_of_the_chart(site):
         "upgrade", "app", site.chart(with_spec(new, maxReplicas=5)), "--dry-run", "--deny", "warnings"
     ).stderr
     assert "the next deploy changes this:\n      ~ spec.maxReplicas: 3 -> 5\n\n" in said
+
+
+@each_helm
+def test_a_new_object_that_is_rendered_twice_is_blocked_where_helm_fails(site, blog):
+    twice = site.chart(objects.config_map("two"), objects.config_map("two"))
+    for each in (site, blog):
+        each.helm("install", "app", each.chart())
+    helm_fails = blog.helm("upgrade", "app", twice, expect=None).code != 0
+
+    assert helm_fails == (not site.helm4)
+    assert ("more than once" in site.adopt("upgrade", "app", twice, expect=3 * helm_fails).output) == helm_fails

@@ -27,3 +27,7 @@ def test_a_file_of_comments_gets_the_values_below_them():
 def test_a_change_that_would_reach_an_alias_is_refused():
     with pytest.raises(AdoptError, match="without changing what else it says"):
         with_values("a: &x\n  k: 1\nb: *x\n", {"a": {"k": 2}, "b": {"k": 1}}, {}, "f")
+
+
+def test_a_new_null_is_spelled_out_and_an_old_one_stays_as_it_is():
+    assert with_values("a:\nb: 1\n", {"a": None, "b": 1, "c": None}, {}, "f") == "a:\nb: 1\nc: null\n"

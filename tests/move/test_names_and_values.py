@@ -2,9 +2,10 @@
 
 import shlex
 
-from tests.support import each_helm
+from tests.support import each_helm, objects
 from tests.support.live import release_of
 from tests.support.objects import claim, config_map, manifest, stateful_set
+from tests.support.pasting import paste
 from tests.support.records import payloads
 from tests.support.reports import finding, findings
 from tests.support.site import write_script
@@ -65,3 +66,14 @@ def test_reuse_values_takes_the_old_releases_values(site):
     site.adopt("upgrade", "third", chart, *move)
     assert site.get("cm/conf")["data"] == {"size": "huge"}
     assert "no release typo" in site.adopt("install", "x", chart, "--from-release=typo", *move[2:], expect=1).stderr
+
+
+def test_a_secret_that_stays_behind_and_is_still_used_is_named_with_its_cure(site):
+    web = objects.with_container(objects.deployment("web"), envFrom=[{"secretRef": {"name": "db"}}])
+    site.helm("install", "before", site.chart(web, objects.secret("db")))
+
+    said = site.adopt("install", "after", site.chart(web), "--from-release", "before", "--yes").output
+    assert "[not-moved]: the new release uses secret/db" in said
+    paste(site, said, "disown")
+    site.helm("uninstall", "before")
+    assert site.get("secret/db")

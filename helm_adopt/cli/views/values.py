@@ -93,8 +93,9 @@ def _change_text(change: Change) -> str:
 def file_change_lines(target: ValuesFile, recovery: Recovery) -> Iterator[Line]:
     """Names the values that change. They may be secret, and the file has them soon enough."""
     yield Line(f"Changes to {target.path}:")
+    held = dict(leaves(target.values))
     for path, value in leaves(recovery.values):
-        if (old := value_at(target.values, path)) != value:
+        if (old := value_at(target.values, path)) != value or (value is None and path not in held):
             yield Line(f"  {'+' if old is None else '~'} {spelled(path)}")
 
 
