@@ -113,9 +113,10 @@ def _ways_to_keep_names(
 ) -> Iterator[str]:
     new, old = selection.target.release, stored.history.target
     if new.namespace != old.namespace:
-        yield f"an object cannot change its namespace: to move it, deploy with -n {old.namespace}"
         if new.name == old.name:
+            yield "an object cannot change its namespace: copy its data over, or keep the old release"
             return
+        yield f"an object cannot change its namespace: to move it, deploy with -n {old.namespace}"
     chart = str((selection.deploy and selection.deploy.chart) or "CHART")
     words = ("values", new.name, chart, "--from-release", str(stored.address))
     yield f"to find the values that keep the names: {session.commands.adopt(*words, namespace=old.namespace)}"

@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import replace
 from itertools import groupby
 
-from helm_adopt.doctor.key_checks import check_gone, check_members
+from helm_adopt.doctor.key_checks import check_gone, check_members, check_terminating
 from helm_adopt.doctor.report import Diagnosis
 from helm_adopt.doctor.request import DoctorRequest
 from helm_adopt.health.api_checks import Apis, check_apis
@@ -168,10 +168,12 @@ class Examiner:
     def _member_findings(self, diagnosis: Diagnosis, lookup: Lookup) -> list[Finding]:
         members, commands = diagnosis.members, self._session.commands
         release = Release(diagnosis.release.name, diagnosis.target_namespace)
+        found = [lookup.found[ref] for ref in members if ref in lookup.found]
         gone = [ref for ref in members if lookup.is_gone(ref) and ref not in diagnosis.may_be_gone]
         findings = [
             *check_gone(diagnosis.release, gone, diagnosis.deployed_revision, commands),
-            *check_members(release, (lookup.found[ref] for ref in members if ref in lookup.found), commands),
+            *check_terminating(live for live in found if live.ref not in diagnosis.may_be_gone),
+            *check_members(release, found, commands),
         ]
         if unread := [ref for ref in members if ref in lookup.unreadable]:
             error = lookup.unreadable[unread[0]]

@@ -57,6 +57,13 @@ def check_gone(release: Release, gone: list[Ref], deployed: int | None, commands
     ]
 
 
+def check_terminating(objects: Iterable[LiveObject]) -> list[Finding]:
+    if not (going := [str(live.ref) for live in objects if live.is_terminating]):
+        return []
+    message = f"it lists {listed(going)}, which Kubernetes is deleting"
+    return [warning(Code.TERMINATING, message, "see what the finalizers wait for; once it is gone, deploy again")]
+
+
 def _taken(release: Release, other: Release, refs: list[Ref], commands: Commands) -> Finding:
     place = max((object_words(ref, release)[1:] for ref in refs), key=len)
     words = (release.name, *map(str, refs), *place)

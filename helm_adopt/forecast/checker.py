@@ -18,7 +18,7 @@ from helm_adopt.forecast.predictor import Predictor
 from helm_adopt.forecast.preview import preview_of, setting_findings
 from helm_adopt.forecast.refusal_checks import creation_refused, not_checked, rejection_findings
 from helm_adopt.forecast.secret_checks import DeployedSecret, Past, replaced_secret_keys, secret_change
-from helm_adopt.helm.flags import CHART_FLAGS, REPOSITORY_SWITCHES
+from helm_adopt.helm.flags import CHART_FLAGS, REPOSITORY_SWITCHES, Flags
 from helm_adopt.helm.manifests import Document
 from helm_adopt.helm.patches import Method
 from helm_adopt.helm.records.record import is_same_object
@@ -218,12 +218,9 @@ class Checker:
         release, chart = self.predictor.history.release, self.predictor.deploy.chart
         if chart is None:
             return ""
-        words = (
-            "values",
-            release.name,
-            str(chart),
-            *chart.flags.only(CHART_FLAGS | REPOSITORY_SWITCHES).pasteable_words,
-        )
+        flags = chart.flags.only(CHART_FLAGS | REPOSITORY_SWITCHES)
+        lasting = Flags(tuple(each for each in flags if "/dev/fd/" not in (each.value or "")))
+        words = ("values", release.name, str(chart), *lasting.pasteable_words)
         return (
             "to find the values that render what is running: "
             f"{self.session.commands.adopt(*words, namespace=release.namespace)}"

@@ -238,3 +238,9 @@ def test_releases_of_argo_cd_and_flux(gitops_site):
 
     site.shell(remedy(finding(site.adopt_json("doctor", "app"), "gitops-owner"), "resume") + " --yes")
     assert "gitops-owner" not in codes(site.adopt_json("doctor"))
+
+
+def test_an_object_that_is_being_deleted_is_a_problem(site):
+    site.helm("install", "app", site.chart(objects.claim("files")))
+    site.api("DELETE", site.path("pvc/files"))
+    assert "[terminating]: it lists persistentvolumeclaim/files" in site.adopt("doctor", "app").stdout
