@@ -32,11 +32,17 @@ def split(line, environ=None, as_kubectl=False):
 @pytest.mark.parametrize("spelling", ["-n prod", "-nprod", "-n=prod", "--namespace prod", "-n x --namespace=prod"])
 def test_the_namespace_in_any_spelling_and_position(spelling):
     for line in (f"{spelling} app secret/a", f"app {spelling} secret/a", f"app secret/a {spelling}"):
-        assert split(line, EXPORTED_BY_HELM) == (ConnectionSettings(namespace="prod"), ["app", "secret/a"])
+        assert split(line, EXPORTED_BY_HELM) == (
+            ConnectionSettings(namespace="prod", has_namespace_flag=True),
+            ["app", "secret/a"],
+        )
 
 
 def test_the_namespace_joined_to_a_switch():
-    assert split("upgrade -in prod app") == (ConnectionSettings(namespace="prod"), ["upgrade", "-i", "app"])
+    assert split("upgrade -in prod app") == (
+        ConnectionSettings(namespace="prod", has_namespace_flag=True),
+        ["upgrade", "-i", "app"],
+    )
 
 
 @pytest.mark.parametrize("as_kubectl", [False, True])
@@ -74,7 +80,7 @@ def test_kubectls_flags_count_only_under_kubectl_and_helms_variables_only_outsid
 def test_skipping_a_charts_verification_does_not_skip_the_clusters():
     flag = "--insecure-skip-tls-verify"
     assert split(f"-n a install x {flag}", as_kubectl=True) == (
-        ConnectionSettings(namespace="a"),
+        ConnectionSettings(namespace="a", has_namespace_flag=True),
         ["install", "x", flag],
     )
     assert split(f"owner x {flag}", as_kubectl=True) == (ConnectionSettings(insecure=True), ["owner", "x"])

@@ -37,9 +37,14 @@ def test_the_atomic_flag_becomes_the_wait_that_it_implies(line, without):
 def test_the_clean_up_inherits_what_helms_own_would():
     command, _ = parse("--atomic --timeout 1m --no-hooks --force-conflicts --set a=b")
 
-    assert command.clean_up(None, installs=True, is_helm4=False) == ["uninstall", "app", "--timeout=1m", "--no-hooks"]
-    assert command.clean_up(None, installs=False, is_helm4=True) == []
-    assert command.clean_up(3, installs=False, is_helm4=True) == [
+    assert command.clean_up(None, installs=True, helm_version=(3, 19, 0)) == [
+        "uninstall",
+        "app",
+        "--timeout=1m",
+        "--no-hooks",
+    ]
+    assert command.clean_up(None, installs=False, helm_version=(4, 2, 0)) == []
+    assert command.clean_up(3, installs=False, helm_version=(4, 2, 0)) == [
         *("rollback", "app", "3", "--history-max=0", "--wait", "--timeout=1m", "--no-hooks", "--force-conflicts")
     ]
 

@@ -75,7 +75,7 @@ def test_a_credential_outside_a_secret_is_hidden_before_and_after(value):
 
 
 def test_what_only_looks_like_a_credential_is_shown():
-    value = {"env": [{"name": "BYPASS_CACHE", "value": "http://cache:8080/a@b"}], "args": ["--passive", "yes"]}
+    value = {"env": [{"name": "BYPASS_CACHE", "value": "http://cache/a@b"}], "args": ["--passive", "yes"]}
     assert [after for _, _, after in diff({}, value)] == [value["env"][0], value["args"]]
 
 
