@@ -7,7 +7,7 @@ _VARYING = {
     r"\d{8}-\d{6}-[0-9a-f]{4}": "20260102-030405-6f3a",  # a run's id
     r"\w{3} \w{3} +\d+ \d\d:\d\d:\d\d \d{4}": "Fri Jan  2 03:04:05 2026",
     r"\b(\d+m)?\d+(\.\d)? ?s\b": "5s",
-    r"\b\d+ seconds? ago": "5 seconds ago",
+    r"wrote (the record|\S+) \d+ seconds? ago": "wrote the record 5 seconds ago",
 }
 
 
