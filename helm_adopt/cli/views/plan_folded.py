@@ -70,7 +70,8 @@ def _findings(plan: Plan, severity: Severity) -> Iterator[list[Line]]:
             own = replace(finding, remedies=tuple(each for each in finding.remedies if each not in shared))
             block += [*_title(members, names_all=severity is not Severity.NOTE), *finding_lines([own], INDENT)]
         if shared:
-            block += [Line("  for each of these:"), *(line for remedy in shared for line in paragraph(remedy, INDENT))]
+            block += [Line(), Line(f"For each {first.code.value} above:")]
+            block += (line for remedy in shared for line in paragraph(remedy, "  "))
         yield block
 
 
