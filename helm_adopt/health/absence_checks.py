@@ -75,8 +75,8 @@ def _without_record(release: Release, keyed: Sequence[LiveObject], commands: Com
 
     new_record = (
         f"with a backup: {release_command('restore', 'FILE')}",
-        f"to find its values: {commands.values(release)}",
         f"with the chart and its values: {release_command('rebuild', release.name, 'CHART')}",
+        f"to find those values first: {commands.values(release)}",
     )
     if not any(map(was_deployed, keyed)):
         if all(map(_was_adopted, keyed)):
