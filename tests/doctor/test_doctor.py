@@ -87,7 +87,7 @@ def test_deleted_records(site):
     assert "[missing-record]" in site.adopt("upgrade", "app", chart, expect=3).stderr
     for command in (
         remedy(missing, "restore", FILE="backup.yaml"),
-        remedy(missing, "CHART", CHART=chart),
+        remedy(missing, "rebuild app CHART", CHART=chart),
         remedy(missing, "rebuild app --yes"),
     ):
         site.api("DELETE", site.path("secrets"))
@@ -213,16 +213,17 @@ def test_what_cannot_be_read_is_unverified(site):
 
 def test_releases_of_argo_cd_and_flux(gitops_site):
     site = gitops_site
+    web, shop, store = map(site.unique, ("web", "shop", "store"))  # doctor searches other namespaces too
     destination = {"server": "https://kubernetes.default.svc", "namespace": site.namespace}
-    for name, source in (("web", {}), ("shop", {"helm": {"releaseName": "store"}})):
+    for name, source in ((web, {}), (shop, {"helm": {"releaseName": store}})):
         spec = {"source": source, "destination": destination}
         site.create(objects.manifest("argoproj.io/v1alpha1", "Application", name, spec=spec))
-    assert f"Application {site.namespace}/web deploys web" in site.adopt("doctor", "web").stdout
-    assert codes(site.adopt_json("doctor", "shop")) == ["no-deployed-revision"]
-    chart = site.chart(config_map("store"))
-    error = site.helm("upgrade", "store", chart, expect=1).stderr
+    assert f"Application {site.namespace}/{web} deploys {web}" in site.adopt("doctor", web).stdout
+    assert codes(site.adopt_json("doctor", shop)) == ["no-deployed-revision"]
+    chart = site.chart(config_map(store))
+    error = site.helm("upgrade", store, chart, expect=1).stderr
     rendered = finding(site.adopt_json("doctor", "--input", "-", input=error), "gitops-owner")
-    assert "/shop deploys store" in rendered["message"]
+    assert f"/{shop} deploys {store}" in rendered["message"]
     site.shell(remedy(rendered, "--pause-gitops", CHART=chart))
 
     site.create(objects.manifest("helm.toolkit.fluxcd.io/v2", "HelmRelease", "app", spec={"interval": "1m"}))
