@@ -13,12 +13,12 @@ from helm_adopt.engine.run_files import state_folder
 from helm_adopt.helm.binary import Helm
 from helm_adopt.helm.records.store import ReleaseStore
 from helm_adopt.kube.cluster import Cluster
-from helm_adopt.kube.pool import Progress
-from helm_adopt.kube.settings import ConnectionSettings
+from helm_adopt.kube.config.settings import ConnectionSettings
 from helm_adopt.kube.transport import Transport
 from helm_adopt.model.commands import Commands
 from helm_adopt.model.errors import AdoptError
 from helm_adopt.model.refs import Release
+from helm_adopt.threads import Progress
 
 
 @dataclass(frozen=True)

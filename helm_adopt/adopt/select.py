@@ -12,7 +12,6 @@ from helm_adopt.helm.records.record import History
 from helm_adopt.helm.records.store import UnsupportedDriverError
 from helm_adopt.helm.render import Chart
 from helm_adopt.kube.errors import ApiError
-from helm_adopt.kube.pool import both
 from helm_adopt.kube.references import find_objects, read_all, resolve_references
 from helm_adopt.model.errors import AdoptError
 from helm_adopt.model.findings import Code, Finding, warning
@@ -21,6 +20,7 @@ from helm_adopt.model.managers import HELM_MANAGER
 from helm_adopt.model.objects import LiveObject
 from helm_adopt.model.refs import Ref, Release
 from helm_adopt.session import Session
+from helm_adopt.threads import both
 
 
 @dataclass(frozen=True)

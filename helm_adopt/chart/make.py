@@ -17,10 +17,10 @@ from helm_adopt.extract.passwords import password_fields
 from helm_adopt.extract.templates import ChartFiles, chart_files
 from helm_adopt.files import TEMPORARY_FOLDER, writing_to
 from helm_adopt.helm.flags import Flags
-from helm_adopt.kube.pool import both
 from helm_adopt.model.findings import Code, Finding, blocker
 from helm_adopt.model.refs import Ref, Release
 from helm_adopt.session import Session
+from helm_adopt.threads import both
 
 
 @dataclass(frozen=True)

@@ -12,8 +12,8 @@ from typing import Any
 
 from helm_adopt.helm.environment import HELM_VARIABLES
 from helm_adopt.helm.flags import split_flags
-from helm_adopt.kube.addresses import without_userinfo
-from helm_adopt.kube.settings import ConnectionSettings
+from helm_adopt.kube.config.addresses import without_userinfo
+from helm_adopt.kube.config.settings import ConnectionSettings
 from helm_adopt.model.errors import AdoptError
 
 # From a flag to its field of ConnectionSettings.

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 import typer
 
 from helm_adopt.cli.console import Console
-from helm_adopt.kube.settings import ConnectionSettings
+from helm_adopt.kube.config.settings import ConnectionSettings
 from helm_adopt.model.commands import Commands
 
 if TYPE_CHECKING:

@@ -18,7 +18,6 @@ from helm_adopt.health.revision_checks import DeployVerb
 from helm_adopt.helm.deploy_command import DeployCommand
 from helm_adopt.helm.flags import Flag
 from helm_adopt.helm.render import Chart, check_flags, render, render_ahead
-from helm_adopt.kube.pool import both, in_background
 from helm_adopt.model.changes import Change
 from helm_adopt.model.errors import AdoptError
 from helm_adopt.model.keys import RESOURCE_POLICY, keys_for
@@ -27,6 +26,7 @@ from helm_adopt.model.plan import Entry, Outcome, Plan
 from helm_adopt.model.refs import Ref, Release
 from helm_adopt.model.steps import Create, Edit, merge_patch
 from helm_adopt.session import Session
+from helm_adopt.threads import both, in_background
 
 _NO_VALIDATION = (Flag("--disable-openapi-validation"),)
 

@@ -19,11 +19,11 @@ from helm_adopt.health.api_checks import check_target
 from helm_adopt.helm.errors.parse import reports_failure
 from helm_adopt.helm.errors.values import is_warning
 from helm_adopt.kube.errors import ApiError
-from helm_adopt.kube.pool import in_background
 from helm_adopt.model.commands import SOME_NAMESPACE, SOME_RELEASE
 from helm_adopt.model.findings import Code, Finding, warning
 from helm_adopt.model.refs import Ref, Release
 from helm_adopt.session import Session
+from helm_adopt.threads import in_background
 
 
 def diagnose(session: Session, request: DoctorRequest) -> Report:

@@ -20,7 +20,6 @@ from helm_adopt.health.revision_checks import check_corruption, check_deployed, 
 from helm_adopt.helm.records.record import History, Record, chart_label
 from helm_adopt.kube.cluster import Lookup
 from helm_adopt.kube.errors import ApiError
-from helm_adopt.kube.pool import in_background, read_ahead
 from helm_adopt.model.commands import listed
 from helm_adopt.model.errors import AdoptError
 from helm_adopt.model.findings import Code, Finding, Severity, warning
@@ -28,6 +27,7 @@ from helm_adopt.model.objects import LiveObject, value_at
 from helm_adopt.model.refs import Ref, Release
 from helm_adopt.owners.release_objects import KeyedObjects, find_keyed_objects
 from helm_adopt.session import Session
+from helm_adopt.threads import in_background, read_ahead
 
 _LIST_FROM = 48  # objects of one kind, in whichever namespaces
 _RECORDS_AHEAD = 100  # one page

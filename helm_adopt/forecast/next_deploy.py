@@ -17,12 +17,12 @@ from helm_adopt.helm.records.record import History, Record
 from helm_adopt.helm.render import Chart, Rendering, render
 from helm_adopt.helm.versions import FIRST_UPGRADE_DROPS_APPLY_FLAGS, ROLLS_BACK_OVER_UNLISTED, SERVER_DRY_RUN, Version
 from helm_adopt.kube.cluster import Lookup
-from helm_adopt.kube.pool import both
 from helm_adopt.model.commands import listed
 from helm_adopt.model.errors import AdoptError
 from helm_adopt.model.findings import Code, Finding, warning
 from helm_adopt.model.refs import Json, Ref
 from helm_adopt.session import Session
+from helm_adopt.threads import both
 
 HookVerb = Literal["install", "upgrade", "rollback", "delete"]  # as hooks name them
 

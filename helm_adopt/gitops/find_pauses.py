@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from helm_adopt.gitops.pause_mark import PAUSED_LABEL, PauseMark, marks_on
 from helm_adopt.kube.errors import ApiError
-from helm_adopt.kube.pool import both
 from helm_adopt.kube.sweep import deployable_kinds, list_kinds
 from helm_adopt.model.commands import listed
 from helm_adopt.model.errors import AdoptError
@@ -13,6 +12,7 @@ from helm_adopt.model.objects import LiveObject
 from helm_adopt.model.refs import Ref
 from helm_adopt.owners.argo_flux import APPLICATION_SET_KIND, PAUSABLE, GitopsApp, rule_of
 from helm_adopt.session import Session
+from helm_adopt.threads import both
 
 KEEPER_KINDS = (*(rule.source for rule in PAUSABLE if rule.source), APPLICATION_SET_KIND)
 

@@ -22,9 +22,9 @@ from helm_adopt.helm.environment import helm_environment
 from helm_adopt.helm.flags import Flag, Flags
 from helm_adopt.helm.signals import forwarding
 from helm_adopt.helm.versions import ADOPTS, Version
-from helm_adopt.kube.pool import in_background
-from helm_adopt.kube.settings import ConnectionSettings
+from helm_adopt.kube.config.settings import ConnectionSettings
 from helm_adopt.model.errors import AdoptError
+from helm_adopt.threads import in_background
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 
-from helm_adopt.kube.settings import ConnectionSettings
+from helm_adopt.kube.config.settings import ConnectionSettings
 from helm_adopt.model.errors import AdoptError
 
 # By field of ConnectionSettings.

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from helm_adopt.kube.addresses import without_userinfo
+from helm_adopt.kube.config.addresses import without_userinfo
 from helm_adopt.model.errors import AdoptError
 
 SET_FLAGS = frozenset({"--set", "--set-string", "--set-json", "--set-literal"})

@@ -23,8 +23,8 @@ from helm_adopt.helm.flags import (
 from helm_adopt.helm.manifests import Document, hooks_of, read_manifest
 from helm_adopt.helm.records.record import History
 from helm_adopt.helm.versions import SERVER_DRY_RUN, SERVER_SIDE_APPLY, TAKE_OWNERSHIP, TEMPLATE_NEEDS_VALIDATE
-from helm_adopt.kube.addresses import without_userinfo
 from helm_adopt.kube.cluster import Cluster
+from helm_adopt.kube.config.addresses import without_userinfo
 from helm_adopt.model.errors import AdoptError
 from helm_adopt.model.refs import Json, Release
 from helm_adopt.model.secrets import MASK, Redactor

@@ -12,10 +12,10 @@ from urllib.parse import quote
 
 from helm_adopt.kube.discovery import Discovery, GroupDownError, Resource, discover
 from helm_adopt.kube.errors import ApiError
-from helm_adopt.kube.pool import Progress, no_progress, run_all
 from helm_adopt.model.errors import AdoptError
 from helm_adopt.model.objects import LiveObject
 from helm_adopt.model.refs import Json, Ref, is_path_segment
+from helm_adopt.threads import Progress, no_progress, run_all
 
 if TYPE_CHECKING:
     from helm_adopt.kube.transport import Transport

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Generic, Protocol, TypeVar
 
 from helm_adopt.kube.errors import ApiError, UnreachableError
-from helm_adopt.kube.pool import run_all
 from helm_adopt.model.commands import listed
 from helm_adopt.model.errors import AdoptError
 from helm_adopt.model.refs import Json, Ref, is_path_segment
+from helm_adopt.threads import run_all
 
 if TYPE_CHECKING:
     from helm_adopt.kube.transport import Transport

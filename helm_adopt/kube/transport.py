@@ -8,20 +8,20 @@ from concurrent.futures import Future
 from typing import TYPE_CHECKING
 from urllib.parse import urlencode
 
-from helm_adopt.kube.answers import Answer
+from helm_adopt.kube.client.answers import Answer
+from helm_adopt.kube.client.pacing import PROBE_PATH, Health, TokenBucket, may_be_down, request_slots
+from helm_adopt.kube.client.tls import ca_fingerprint
+from helm_adopt.kube.config.proxy import choose_proxy
+from helm_adopt.kube.config.settings import ConnectionSettings
+from helm_adopt.kube.config.target import resolve_target
 from helm_adopt.kube.errors import LOG_IN, LoginError, UnreachableError
 from helm_adopt.kube.logins.choose import choose_login
 from helm_adopt.kube.logins.credentials import Credential
-from helm_adopt.kube.pacing import PROBE_PATH, Health, TokenBucket, may_be_down, request_slots
-from helm_adopt.kube.pool import in_background
-from helm_adopt.kube.proxy import choose_proxy
-from helm_adopt.kube.settings import ConnectionSettings
-from helm_adopt.kube.target import resolve_target
-from helm_adopt.kube.tls import ca_fingerprint
 from helm_adopt.model.refs import Json
+from helm_adopt.threads import in_background
 
 if TYPE_CHECKING:
-    from helm_adopt.kube.exchange import Exchange
+    from helm_adopt.kube.client.exchange import Exchange
 
 _TIMEOUT_SECONDS = 20.0
 _PROBE_SECONDS = 3.0
@@ -80,7 +80,7 @@ class Transport:
         return answer.result(self.server)
 
     def _load_client(self) -> Exchange:
-        from helm_adopt.kube.exchange import Exchange
+        from helm_adopt.kube.client.exchange import Exchange
 
         return Exchange(self._target, self._proxy, self.concurrency, self._health, self._log)
 

@@ -8,7 +8,6 @@ from functools import partial
 
 from helm_adopt.helm.chart_files import crd_names
 from helm_adopt.helm.render import Chart
-from helm_adopt.kube.pool import run_all
 from helm_adopt.kube.sweep import deployable_kinds
 from helm_adopt.model.commands import counted, listed
 from helm_adopt.model.findings import Code, Finding, note
@@ -19,6 +18,7 @@ from helm_adopt.scan.managers import ManagerLookup
 from helm_adopt.scan.references import AROUND_WORKLOADS, WORKLOADS
 from helm_adopt.scan.summaries import Summary, list_summaries
 from helm_adopt.session import Session
+from helm_adopt.threads import run_all
 
 _MOST_NAMED = 30
 _MOST_VALUES_IN_A_SELECTOR = 50

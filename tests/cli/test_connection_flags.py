@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from helm_adopt.cli.connection_flags import connection_words, flag_help, split_connection_flags
 from helm_adopt.helm.environment import helm_environment
-from helm_adopt.kube.settings import ConnectionSettings
+from helm_adopt.kube.config.settings import ConnectionSettings
 from helm_adopt.model.errors import AdoptError
 from tests.support.site import CHECKOUT
 

@@ -8,9 +8,9 @@ import yaml
 
 from helm_adopt.cli.connection_flags import split_connection_flags
 from helm_adopt.health.deploy_blockers import deploy_blockers
-from helm_adopt.kube.pool import no_progress
 from helm_adopt.model.commands import Commands
 from helm_adopt.session import Session
+from helm_adopt.threads import no_progress
 from tests.support import every_helm, objects, only_helm
 from tests.support.live import age
 from tests.support.objects import config_map

@@ -6,10 +6,10 @@ import trustme
 from hypothesis import given
 from hypothesis import strategies as st
 
-from helm_adopt.kube.addresses import without_userinfo
-from helm_adopt.kube.proxy import choose_proxy
-from helm_adopt.kube.settings import ConnectionSettings
-from helm_adopt.kube.tls import ca_fingerprint
+from helm_adopt.kube.client.tls import ca_fingerprint
+from helm_adopt.kube.config.addresses import without_userinfo
+from helm_adopt.kube.config.proxy import choose_proxy
+from helm_adopt.kube.config.settings import ConnectionSettings
 from helm_adopt.kube.transport import Transport
 from helm_adopt.model.errors import AdoptError
 

@@ -10,7 +10,7 @@ from urllib.parse import parse_qsl
 
 import pytest
 
-from helm_adopt.kube import target
+from helm_adopt.kube.config import target
 from helm_adopt.kube.logins import oidc
 from tests.support.logins import REFUSED, Logins, encode
 from tests.support.relay import Relay, Reply

@@ -10,9 +10,9 @@ import pytest
 import trustme
 
 from helm_adopt import __version__
-from helm_adopt.kube import exchange, pacing, retry
+from helm_adopt.kube.client import exchange, pacing, retry
+from helm_adopt.kube.config.settings import ConnectionSettings
 from helm_adopt.kube.errors import ApiError, LoginError, UnreachableError
-from helm_adopt.kube.settings import ConnectionSettings
 from helm_adopt.kube.transport import Transport
 from helm_adopt.model.errors import AdoptError
 from tests.support import each_helm

@@ -7,7 +7,7 @@ import pytest
 
 from helm_adopt.helm.binary import Helm
 from helm_adopt.helm.render import Chart
-from helm_adopt.kube.settings import ConnectionSettings
+from helm_adopt.kube.config.settings import ConnectionSettings
 from helm_adopt.model.objects import LiveObject
 from helm_adopt.values.authored import target_of
 from helm_adopt.values.search import Search

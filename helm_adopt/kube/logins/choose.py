@@ -7,10 +7,10 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 
 from helm_adopt.files import decode_text
-from helm_adopt.kube.kubeconfig import ConfigEntry, read_bytes
+from helm_adopt.kube.config.kubeconfig import ConfigEntry, read_bytes
+from helm_adopt.kube.config.settings import ConnectionSettings
+from helm_adopt.kube.config.target import Target
 from helm_adopt.kube.logins.credentials import Credential, Login, bearer
-from helm_adopt.kube.settings import ConnectionSettings
-from helm_adopt.kube.target import Target
 from helm_adopt.model.errors import AdoptError
 
 _TOKEN_FILE_SECONDS = 60

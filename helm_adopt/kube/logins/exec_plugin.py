@@ -15,9 +15,9 @@ import time
 from collections.abc import Mapping
 
 from helm_adopt.go_yaml.scalars import typed
+from helm_adopt.kube.config.target import Target
 from helm_adopt.kube.errors import LOG_IN, LoginError
 from helm_adopt.kube.logins.credentials import Credential, bearer
-from helm_adopt.kube.target import Target
 from helm_adopt.model.refs import Json
 from helm_adopt.model.times import parse_time
 

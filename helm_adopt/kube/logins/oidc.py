@@ -9,10 +9,10 @@ import ssl
 import threading
 import time
 
-from helm_adopt.kube.addresses import without_userinfo
-from helm_adopt.kube.api_client import load_configuration
+from helm_adopt.kube.client.api_client import load_configuration
+from helm_adopt.kube.config.addresses import without_userinfo
+from helm_adopt.kube.config.kubeconfig import ConfigEntry
 from helm_adopt.kube.errors import LoginError
-from helm_adopt.kube.kubeconfig import ConfigEntry
 from helm_adopt.kube.logins.credentials import Credential, bearer
 from helm_adopt.model.refs import Json
 

@@ -18,11 +18,11 @@ from helm_adopt.files import nameless_file
 from helm_adopt.go_yaml.load import load_documents
 from helm_adopt.helm.binary import Helm
 from helm_adopt.helm.manifests import Document
-from helm_adopt.kube.pool import run_all
 from helm_adopt.model.errors import AdoptError
 from helm_adopt.model.objects import value_at
 from helm_adopt.model.refs import Json
 from helm_adopt.model.secrets import stored_data
+from helm_adopt.threads import run_all
 
 _SEPARATOR = re.compile(r"^---[ \t]*", re.MULTILINE)
 _SOURCE = re.compile(r"^# Source: (.*)", re.MULTILINE)

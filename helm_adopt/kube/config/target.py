@@ -10,9 +10,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import quote
 
-from helm_adopt.kube.addresses import is_host, parse_url, without_userinfo
-from helm_adopt.kube.kubeconfig import ConfigEntry, Kubeconfig, load_kubeconfig, read_bytes
-from helm_adopt.kube.settings import ConnectionSettings
+from helm_adopt.kube.config.addresses import is_host, parse_url, without_userinfo
+from helm_adopt.kube.config.kubeconfig import ConfigEntry, Kubeconfig, load_kubeconfig, read_bytes
+from helm_adopt.kube.config.settings import ConnectionSettings
 from helm_adopt.model.errors import AdoptError
 
 SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")

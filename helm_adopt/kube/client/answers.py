@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from helm_adopt.kube.addresses import without_userinfo
+from helm_adopt.kube.config.addresses import without_userinfo
 from helm_adopt.kube.errors import CHECK_ADDRESS, LOG_IN, ApiError, Cause, UnreachableError
 from helm_adopt.model.refs import Json
 

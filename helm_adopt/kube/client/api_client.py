@@ -10,9 +10,9 @@ from kubernetes.client import ApiClient, Configuration
 from kubernetes.config import load_kube_config_from_dict
 
 from helm_adopt import __version__
+from helm_adopt.kube.client.tls import tls_context
+from helm_adopt.kube.config.target import Target
 from helm_adopt.kube.logins.credentials import Credential
-from helm_adopt.kube.target import Target
-from helm_adopt.kube.tls import tls_context
 from helm_adopt.model.refs import Json
 
 

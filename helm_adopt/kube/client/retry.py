@@ -9,9 +9,9 @@ from typing import Any
 import urllib3
 from urllib3.exceptions import MaxRetryError
 
+from helm_adopt.kube.client.failures import Fault, classify
+from helm_adopt.kube.client.pacing import PROBE_PATH, Health, may_be_down
 from helm_adopt.kube.errors import is_definite
-from helm_adopt.kube.failures import Fault, classify
-from helm_adopt.kube.pacing import PROBE_PATH, Health, may_be_down
 
 FIRST_WAIT_SECONDS = 0.2
 _WINDOW_SECONDS = 30.0  # no attempt starts later than this after the first failure

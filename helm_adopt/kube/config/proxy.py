@@ -9,7 +9,7 @@ import ipaddress
 from collections.abc import Mapping
 from urllib.parse import urlsplit
 
-from helm_adopt.kube.addresses import parse_url, without_userinfo
+from helm_adopt.kube.config.addresses import parse_url, without_userinfo
 from helm_adopt.model.errors import AdoptError
 
 _PORTS = {"http": 80, "https": 443, "socks5": 1080, "socks5h": 1080}

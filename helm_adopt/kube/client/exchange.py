@@ -11,14 +11,14 @@ from typing import Any
 
 import urllib3
 
-from helm_adopt.kube.addresses import without_userinfo
-from helm_adopt.kube.answers import Answer
-from helm_adopt.kube.api_client import new_client
-from helm_adopt.kube.failures import Fault, NoAnswerError, classify
+from helm_adopt.kube.client.answers import Answer
+from helm_adopt.kube.client.api_client import new_client
+from helm_adopt.kube.client.failures import Fault, NoAnswerError, classify
+from helm_adopt.kube.client.pacing import Health
+from helm_adopt.kube.client.retry import Retry, is_transient
+from helm_adopt.kube.config.addresses import without_userinfo
+from helm_adopt.kube.config.target import Target
 from helm_adopt.kube.logins.credentials import Credential
-from helm_adopt.kube.pacing import Health
-from helm_adopt.kube.retry import Retry, is_transient
-from helm_adopt.kube.target import Target
 from helm_adopt.model.refs import Json
 
 BODY_LIMIT = 512 << 20

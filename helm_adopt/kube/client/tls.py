@@ -12,9 +12,9 @@ from collections.abc import Iterable
 from contextlib import suppress
 
 from helm_adopt.files import decode_text, nameless_file
+from helm_adopt.kube.config.target import Endpoint
 from helm_adopt.kube.errors import LoginError
 from helm_adopt.kube.logins.credentials import Credential
-from helm_adopt.kube.target import Endpoint
 from helm_adopt.model.errors import AdoptError
 
 _CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----[A-Za-z0-9+/=\s]+-----END CERTIFICATE-----", re.ASCII)

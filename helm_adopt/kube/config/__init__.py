@@ -1,0 +1,1 @@
+"""Which server, proxy and user the flags and the kubeconfig amount to."""
