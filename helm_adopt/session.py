@@ -110,4 +110,4 @@ class Session:
             *(("--as" if prefix == "--" else "--kube-as-user", settings.as_user) if settings.as_user else ()),
             *(word for group in settings.as_groups for word in (f"{prefix}as-group", group)),
         ]
-        return replace(self, settings=settings, commands=Commands(program, tuple(words)))
+        return replace(self, settings=settings, commands=Commands(program, tuple(words), consent=self.commands.consent))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
@@ -25,16 +26,40 @@ _DEPLOY_SHAPING = frozenset({"--no-hooks", "--skip-crds", "--server-side", "--fo
 
 
 def select_conflicts(
-    session: Session, release: Release | None, chart: str | None, flags: Flags, text: str, text_name: str
+    session: Session,
+    release: Release | None,
+    chart: str | None,
+    flags: Flags,
+    input_file: str | None,
+    read: Callable[[str | None], str | None],
 ) -> list[Selection]:
-    """Picks the source of --all-conflicts, and returns one selection for each release concerned."""
-    if chart is None and not text.strip() and Path("Chart.yaml").is_file():
-        return [_from_chart(session, release, Chart(".", flags), "the chart in the working folder")]
+    """Picks the source of --all-conflicts, and returns one selection for each release concerned.
+
+    `read` returns the text of `input_file`, or without one what is piped in, if anything is.
+    """
     if chart is not None:
-        return [_from_chart(session, release, Chart(chart, flags), f"the chart {Chart(chart)}")]
-    refuse_chart_flags(flags.without(_DEPLOY_SHAPING))
-    if not text.strip():
-        return _from_stored_manifests(session, release)
+        selection = select_by_chart(session, release, Chart(chart, flags), f"the chart {Chart(chart)}")
+        return _noted([selection], "--input is not used, since there is a chart.") if input_file else [selection]
+    values_on_stdin = any(flag.value in {"-", "/dev/stdin"} or (flag.value or "").endswith("=-") for flag in flags)
+    text = None if values_on_stdin and input_file is None else read(input_file)
+    name = "standard input" if input_file in {None, "-"} else str(input_file)
+    has_text = bool(text and text.strip())
+    if not has_text and Path("Chart.yaml").is_file():
+        selections = [select_by_chart(session, release, Chart(".", flags), "the chart in the working folder")]
+    else:
+        refuse_chart_flags(flags.without(_DEPLOY_SHAPING))
+        if text and has_text:
+            return _from_text(session, release, flags, text, name)
+        selections = _from_stored_manifests(session, release)
+    empty = f"Nothing came from {name}. Helm writes its errors to stderr, so pipe them with `2>&1 |`."
+    return selections if text is None else _noted(selections, empty)
+
+
+def _noted(selections: list[Selection], note: str) -> list[Selection]:
+    return [replace(each, notes=(*each.notes, note)) for each in selections]
+
+
+def _from_text(session: Session, release: Release | None, flags: Flags, text: str, text_name: str) -> list[Selection]:
     # Their patterns take long to compile, and most runs have no input.
     from helm_adopt.adopt.from_error import select_from_errors
     from helm_adopt.helm.errors.parse import looks_like_manifests
@@ -56,7 +81,7 @@ def refuse_chart_flags(flags: Flags) -> None:
         raise AdoptError(f"{flag.name} is for a chart, and none is used", "Pass --chart CHART, or leave the flag out.")
 
 
-def _from_chart(session: Session, release: Release | None, chart: Chart, source: str) -> Selection:
+def select_by_chart(session: Session, release: Release | None, chart: Chart, source: str) -> Selection:
     notes = [f"Source: {source}."]
     if release is None:
         release, why = _release_of_chart(session, chart)

@@ -17,17 +17,16 @@ from helm_adopt.model.findings import Code, Finding, warning
 from helm_adopt.model.managers import is_manual_change, is_one_off_deployer, lost_entries
 from helm_adopt.model.objects import LiveObject
 from helm_adopt.model.plan import Entry, Plan
-from helm_adopt.model.refs import Json, Ref, Release
+from helm_adopt.model.refs import Json, Ref
 from helm_adopt.model.secrets import Redactor, stored_data, values_in
 from helm_adopt.model.steps import Patch
 from helm_adopt.owners.release_checks import StoredRelease
-from helm_adopt.owners.releases import ReleaseLookup
 from helm_adopt.session import Session
 
 _LONGEST_VALUE = 80
 
 
-def with_manual_changes(session: Session, plan: Plan, target: TargetRelease, old: Release | None) -> Plan:
+def with_manual_changes(session: Session, plan: Plan, target: TargetRelease, old: StoredRelease | None) -> Plan:
     """Adds a warning to each object that loses the manager of a manual change.
 
     What the next deploy sets is taken from the chart, else from the newest stored manifest that has the object.
@@ -46,7 +45,7 @@ def with_manual_changes(session: Session, plan: Plan, target: TargetRelease, old
         return plan
     lookup = session.cluster.get_many(dropped)
     records = StoredRelease(target.release, target.history).current
-    records += ReleaseLookup(session).stored(old).current if old else []
+    records += old.current if old else []
     documents = (each.body for record in records for each in record.documents if each.ref.is_secret)
     secrets = Redactor(list(values_in(body)) for body in documents)
 

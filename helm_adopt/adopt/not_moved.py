@@ -18,7 +18,6 @@ from helm_adopt.model.uses import uses_of
 from helm_adopt.move.dependent_checks import ManifestObject, RemainingObjects
 from helm_adopt.move.forget import no_such_release, objects_of
 from helm_adopt.owners.release_checks import StoredRelease
-from helm_adopt.owners.releases import ReleaseLookup
 from helm_adopt.session import Session
 
 _CLAIMS = Resource("", "v1", "PersistentVolumeClaim", "persistentvolumeclaims", namespaced=True)
@@ -26,15 +25,15 @@ _VOLUME_KINDS = {_CLAIMS.kind, "StatefulSet"}
 
 
 def not_moved_findings(
-    session: Session, selection: Selection, old: Release | None, forecast: ReleaseForecast | None
+    session: Session, selection: Selection, stored: StoredRelease, forecast: ReleaseForecast | None
 ) -> Iterator[Finding]:
     """Warns of a first deploy that moves nothing, and of any that creates an empty twin of something with data.
 
     A move that would do nothing but start on empty volumes is blocked.
     """
-    if not (old and forecast and forecast.creations and selection.deploy):
+    if not (forecast and forecast.creations and selection.deploy):
         return
-    stored, new = ReleaseLookup(session).stored(old), selection.target.release
+    old, new = stored.release, selection.target.release
     is_first = selection.target.history.last_good is None
     if not stored.history.records and is_first and not forecast.updates:
         error = no_such_release(session, old)
@@ -62,15 +61,13 @@ def not_moved_findings(
         yield warning(Code.NOT_MOVED, message, *ways)
 
 
-def unmoved_use_findings(session: Session, selection: Selection, old: Release | None) -> Iterator[Finding]:
+def unmoved_use_findings(session: Session, selection: Selection, stored: StoredRelease) -> Iterator[Finding]:
     """Warns where what moves needs an object that stays in the old release, whose uninstall would delete it."""
-    if old is None:
-        return
     rendered = selection.deploy.objects if selection.deploy and selection.chosen is None else {}
     moving = {ref: each.body for ref, each in rendered.items()} | {
         live.ref: live.body for live in selection.chosen or ()
     }
-    stored = ReleaseLookup(session).stored(old)
+    old = stored.release
     staying = {part.ref for part in objects_of(session, stored.current)} - moving.keys()
     for ref in sorted(staying & {use.target for user, body in moving.items() for use in uses_of(user, body)}):
         disown = session.commands.confirmed("disown", old.name, str(ref), namespace=old.namespace)
@@ -118,8 +115,8 @@ def _ways_to_keep_names(
             return
         yield f"an object cannot change its namespace: to move it, deploy with -n {old.namespace}"
     chart = str((selection.deploy and selection.deploy.chart) or "CHART")
-    words = ("values", new.name, chart, "--from-release", str(stored.address))
-    yield f"to find the values that keep the names: {session.commands.adopt(*words, namespace=old.namespace)}"
+    find = session.commands.values(Release(new.name, old.namespace), chart, "--from-release", str(stored.address))
+    yield f"to find the values that keep the names: {find}"
     chart_name = value_at(stored.current[0].payload, ("chart", "metadata", "name"))
     for full_name in (f"{old.name}-{chart_name}", old.name):
         if any(f"{part.ref.name}-".startswith(f"{full_name}-") for part in staying):

@@ -28,6 +28,7 @@ from helm_adopt.model.objects import LiveObject
 from helm_adopt.model.plan import Outcome, Plan
 from helm_adopt.model.refs import Release
 from helm_adopt.move.old_values import reuses_values
+from helm_adopt.owners.releases import ReleaseLookup
 from helm_adopt.scan.left_behind import left_behind_findings
 from helm_adopt.session import Session
 
@@ -59,7 +60,8 @@ def plan_adoption(
     _raise_if_unreadable(selection, seen, is_guarded)
     templates = {ref: document.source for ref, document in deploy.objects.items()} if deploy else {}
     plan = plan_decisions(session, target, seen.decisions, options, templates)
-    plan = with_manual_changes(session, plan, target, options.from_release)
+    old = ReleaseLookup(session).stored(options.from_release) if options.from_release else None
+    plan = with_manual_changes(session, plan, target, old)
     if not is_guarded:  # a deploy's own diff has what webhooks do
         plan = with_webhook_changes(session.cluster, plan, {each.live.ref: each.live for each in seen.decisions})
     if seen.forecast:
@@ -73,8 +75,8 @@ def plan_adoption(
         *(deploy.findings if deploy else ()),
         *unread_findings(list(seen.unreadable.values())),
         *copy_findings(target.history, templates),
-        *not_moved_findings(session, selection, options.from_release, seen.forecast),
-        *unmoved_use_findings(session, selection, options.from_release),
+        *(not_moved_findings(session, selection, old, seen.forecast) if old else ()),
+        *(unmoved_use_findings(session, selection, old) if old else ()),
         *plan.findings,
     ]
     if not is_guarded and not target.unreadable:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from helm_adopt.adopt.all_conflicts import select_conflicts
+from helm_adopt.adopt.all_conflicts import select_by_chart
 from helm_adopt.adopt.options import AdoptionOptions
 from helm_adopt.adopt.plan import Adoption, plan_adoption
 from helm_adopt.chart.folder import check_empty, write_files
@@ -17,6 +17,7 @@ from helm_adopt.extract.passwords import password_fields
 from helm_adopt.extract.templates import ChartFiles, chart_files
 from helm_adopt.files import TEMPORARY_FOLDER, writing_to
 from helm_adopt.helm.flags import Flags
+from helm_adopt.helm.render import Chart
 from helm_adopt.model.findings import Code, Finding, blocker
 from helm_adopt.model.refs import Ref, Release
 from helm_adopt.session import Session
@@ -93,7 +94,7 @@ def _try_out(
         write_files(draft, files.contents)
 
         def plan() -> Adoption:
-            [selection] = select_conflicts(session, release, str(draft), Flags(), "", "")
+            selection = select_by_chart(session, release, Chart(str(draft)), "the new chart")
             return plan_adoption(session, selection, options, Flags(), is_guarded=True)
 
         return both(plan, lambda: list(_lint(session, release, draft, chosen)))

@@ -101,7 +101,9 @@ class Review:
         return heading(self._invocation, self.plan.release)
 
     def _opening(self) -> list[Line]:
-        return [self._heading(), *body_lines(PlanView(self.plan, self._flags.dry_run, is_verbose=self._flags.verbose))]
+        width = self._invocation.console.width if self._shown_on_terminal else 0
+        view = PlanView(self.plan, self._flags.dry_run, is_verbose=self._flags.verbose, width=width)
+        return [self._heading(), *body_lines(view)]
 
     def _lacks_consent(self) -> AdoptError | None:
         plan, console = self.plan, self._invocation.console
@@ -139,7 +141,10 @@ class Review:
 
     def _close(self, code: ExitCode, closing: tuple[str, ...] = (), result: Result | None = None) -> None:
         self.exit_code = code
-        view, output = PlanView(self.plan, self._flags.dry_run, result, closing), self._flags.output
+        view, output = (
+            PlanView(self.plan, self._flags.dry_run, result, closing, self._flags.verbose),
+            self._flags.output,
+        )
         append_to_report(self._invocation, view, self._heading().text)
         if output is Format.TEXT:
             self._sink(closing_lines(view))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 import sys
 import threading
@@ -65,6 +66,11 @@ class Console:
     @property
     def is_terminal(self) -> bool:
         return sys.stderr.isatty()
+
+    @property
+    def width(self) -> int:
+        """The terminal's number of columns, or 0 without one."""
+        return os.get_terminal_size(sys.stderr.fileno()).columns if self.is_terminal else 0
 
     def out(self, lines: Iterable[Line]) -> None:
         self._write(sys.stdout, lines)

@@ -17,7 +17,7 @@ from helm_adopt.model.field_sets import field_set, outside, without_item_keys
 from helm_adopt.model.findings import Code, Finding, blocker, warning
 from helm_adopt.model.keys import keys_for
 from helm_adopt.model.managers import HELM_MANAGER, OUR_MANAGER, has_other_writers, is_one_off_deployer
-from helm_adopt.model.objects import FieldPath, LiveObject
+from helm_adopt.model.objects import LiveObject, overlaps
 from helm_adopt.model.plan import Plan
 from helm_adopt.model.refs import Json, Release
 from helm_adopt.model.secrets import stored_data
@@ -70,13 +70,9 @@ def shared_fields(release: Release, live: LiveObject, manifest: Json, commands: 
             path for path, _, _ in differences(manifest, outside(manifest, theirs)) if path not in keys_for(release)
         ]
         if paths:
-            edited = [dotted(path) for path in paths if any(_overlap(path, other) for other in changed)]
+            edited = [dotted(path) for path in paths if overlaps(path, changed)]
             finding = _finding(release, live, manager, [dotted(path) for path in paths], edited, commands)
             yield SharedFields(live.ref, is_one_off_deployer(manager), finding)
-
-
-def _overlap(first: FieldPath, second: FieldPath) -> bool:
-    return first[: len(second)] == second[: len(first)]
 
 
 def _finding(

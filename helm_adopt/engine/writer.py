@@ -138,7 +138,7 @@ class Writer:
             live = self._cluster.get(step.ref, metadata_only=not step.until)
             if live is None or live.uid != step.uid:
                 return
-            if step.until and all(value_at(live.body, path) == value for path, value in step.until):
+            if step.until and step.until(live):
                 return
             if time.monotonic() >= deadline:
                 raise AdoptError(f"waited {step.timeout:g} s for it {step.goal}", step.next_step)

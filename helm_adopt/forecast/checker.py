@@ -220,11 +220,8 @@ class Checker:
             return ""
         flags = chart.flags.only(CHART_FLAGS | REPOSITORY_SWITCHES)
         lasting = Flags(tuple(each for each in flags if "/dev/fd/" not in (each.value or "")))
-        words = ("values", release.name, str(chart), *lasting.pasteable_words)
-        return (
-            "to find the values that render what is running: "
-            f"{self.session.commands.adopt(*words, namespace=release.namespace)}"
-        )
+        command = self.session.commands.values(release, str(chart), *lasting.pasteable_words)
+        return f"to find the values that render what is running: {command}"
 
 
 def _with_defaults(rendered: Json, live: Json) -> Json:

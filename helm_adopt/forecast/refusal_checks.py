@@ -5,9 +5,10 @@ from __future__ import annotations
 import gzip
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from helm_adopt.forecast.answers import Attempt, Conflict, Forecast
+from helm_adopt.forecast.next_deploy import NextDeploy
 from helm_adopt.helm.flags import Flags
 from helm_adopt.helm.patches import Method
 from helm_adopt.kube.errors import Cause
@@ -105,6 +106,14 @@ def flag_findings(flags: Flags, method: Method, *, updates: bool) -> Iterator[Fi
     elif updates and forces and method is not Method.SERVER_SIDE:
         message = "Helm refuses --force-conflicts without server-side apply, and this deploy would be client-side"
         yield blocker(Code.REFUSED_FLAGS, message, "add --server-side=true, or leave out --force-conflicts")
+
+
+def repeat_findings(deploy: NextDeploy, new: Iterable[Ref]) -> Iterator[tuple[Ref, Finding]]:
+    """Yields the new objects that Helm would create, and then meet again as if they were someone else's."""
+    fails = deploy.method is not Method.SERVER_SIDE if deploy.installs else deploy.stops_at_unlisted
+    for ref in (each for each in new if fails and each in deploy.repeated):
+        message = "the chart renders it more than once, and Helm would fail at the second"
+        yield ref, blocker(Code.INVALID_MERGE, message, "remove one, or give it another name")
 
 
 def size_findings(payload: Json) -> Iterator[Finding]:

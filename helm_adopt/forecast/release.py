@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
@@ -19,21 +19,21 @@ from helm_adopt.forecast.refusal_checks import (
     creation_refused,
     flag_findings,
     not_checked,
+    repeat_findings,
     size_findings,
     unserved_findings,
 )
+from helm_adopt.forecast.rollback_checks import missing_use_findings
 from helm_adopt.forecast.secret_checks import replaced_secret_keys
-from helm_adopt.helm.patches import Method
 from helm_adopt.helm.records.record import History
 from helm_adopt.kube.cluster import Cluster, Lookup
 from helm_adopt.model.commands import listed
 from helm_adopt.model.errors import AdoptError
-from helm_adopt.model.findings import Code, Finding, as_warning, blocker, warning
+from helm_adopt.model.findings import Finding, as_warning
 from helm_adopt.model.objects import LiveObject, contents_of, merged
 from helm_adopt.model.plan import Preview
 from helm_adopt.model.refs import Json, Ref, Release
 from helm_adopt.model.secrets import Redactor, values_in
-from helm_adopt.model.uses import pod_spec_of, uses_of
 from helm_adopt.session import Session
 
 
@@ -118,8 +118,8 @@ def forecast_release(
     others = {ref: list(checker.hook_findings(lookup.found[ref])) for ref in deploy.hooks if ref in lookup.found}
     for ref, finding in (
         *_refusals(checker, attempts),
-        *_repeats(deploy, new),
-        *_missing_uses(cluster, deploy, lookup),
+        *repeat_findings(deploy, new),
+        *missing_use_findings(deploy, lookup.found, partial(cluster.get_many, metadata_only=True)),
     ):
         others.setdefault(ref, []).append(finding)
 
@@ -220,33 +220,6 @@ def _refusals(checker: Checker, attempts: Mapping[Ref, Attempt]) -> Iterator[tup
                     creation_refused(ref, attempt, checker.secrets),
                     "it is a hook, so Helm will fail when it gets there",
                 ),
-            )
-
-
-def _repeats(deploy: NextDeploy, new: Iterable[Ref]) -> Iterator[tuple[Ref, Finding]]:
-    """Yields the new objects that Helm would create, and then meet again as if they were someone else's."""
-    fails = deploy.method is not Method.SERVER_SIDE if deploy.installs else deploy.stops_at_unlisted
-    for ref in (each for each in new if fails and each in deploy.repeated):
-        message = "the chart renders it more than once, and Helm would fail at the second"
-        yield ref, blocker(Code.INVALID_MERGE, message, "remove one, or give it another name")
-
-
-def _missing_uses(cluster: Cluster, deploy: NextDeploy, lookup: Lookup) -> Iterator[tuple[Ref, Finding]]:
-    """Yields the workloads that a rollback points at something gone. What was spared is in no revision any more."""
-    if deploy.verb != "rollback":
-        return
-    for ref, document in deploy.objects.items():
-        pods = (
-            pod_spec_of(body) or {} for body in (document.body, lookup.found[ref].body if ref in lookup.found else {})
-        )
-        then, now = ({use.target for use in uses_of(ref, pod)} for pod in pods)
-        wanted = sorted(then - now - deploy.objects.keys() - deploy.hooks.keys())
-        found = cluster.get_many(wanted, metadata_only=True)
-        if gone := [str(each) for each in wanted if found.is_gone(each)]:
-            message = f"its pods will name {listed(gone)}, which does not exist and which this revision does not create"
-            yield (
-                ref,
-                warning(Code.MISSING_OBJECT, message, "create or restore that first, or upgrade with the old values"),
             )
 
 

@@ -58,7 +58,7 @@ class ResumeChecks:
             if release and (release != own or self._is_in_second_release(app, live)) and not app.would_prune(live.ref):
                 contested.setdefault(release, []).append(live.ref)
         if contested:
-            yield _contest_warning(str(app.live.ref), contested)
+            yield _overwrite_warning(str(app.live.ref), contested)
         yield from prune_findings(app, mark.before, objects, home.session.commands)
         if unread := listed([str(ref) for ref in (*members.down, *read.unreadable)]):
             yield warning(Code.UNVERIFIED, f"could not check whether a Helm release now holds {unread}")
@@ -75,7 +75,7 @@ class ResumeChecks:
         if live.ref not in self.given_back and (release := lookup.releases.named_by(live)):
             for claim in lookup.claims(live):
                 if claim.rule is FLUX_KUSTOMIZATION and claim.counts:
-                    yield _contest_warning(claim.who, {release: [live.ref]})
+                    yield _overwrite_warning(claim.who, {release: [live.ref]})
 
 
 def with_resume_warnings(session: Session, undo: Plan, objects: Mapping[Ref, LiveObject]) -> Plan:
@@ -95,15 +95,15 @@ def with_resume_warnings(session: Session, undo: Plan, objects: Mapping[Ref, Liv
         if annotation_path(RELEASE_NAME) in paths:
             given_back.add(now.ref)
     lookup = OwnerLookup(session)
-    fights = ResumeChecks(lookup, resumed, given_back)
+    checks = ResumeChecks(lookup, resumed, given_back)
 
     def warned(entry: Entry) -> Entry:
-        findings = list(fights.of_opt_out(lookup, objects[entry.ref])) if entry.ref in opted_in else []
+        findings = list(checks.of_opt_out(lookup, objects[entry.ref])) if entry.ref in opted_in else []
         if entry.ref in resumed:
             app = GitopsApp(objects[entry.ref])
             _, mark = PauseEdits().kept_mark(lookup, app.live, Switch.of(app))
             mark = replace(mark or PauseMark(entry.ref, Switch.of(app)), before=resumed[entry.ref])
-            findings += fights.of_deployer(lookup, app, mark)
+            findings += checks.of_deployer(lookup, app, mark)
         return replace(entry, findings=(*entry.findings, *findings))
 
     return replace(undo, entries=tuple(map(warned, undo.entries)))
@@ -115,6 +115,8 @@ def _marks(app: GitopsApp, live: LiveObject) -> bool:
     return app.tracks_by_label(live) or any(map(app.is_called, instances)) or is_guarded(live, ARGO_CD)
 
 
-def _contest_warning(who: str, contested: dict[Release, list[Ref]]) -> Finding:
-    held = "; ".join(f"{release.located} over {listed(list(map(str, refs)))}" for release, refs in contested.items())
-    return warning(Code.GITOPS_OWNER, f"{who} would now fight {held}", "remove those objects from Git first")
+def _overwrite_warning(who: str, contested: dict[Release, list[Ref]]) -> Finding:
+    held = "; ".join(
+        f"{release.located} deploys to {listed(list(map(str, refs)))}" for release, refs in contested.items()
+    )
+    return warning(Code.GITOPS_OWNER, f"{who} would now overwrite what {held}", "remove those objects from Git first")

@@ -35,9 +35,9 @@ class Commands:
         """Returns a command of ours that asks first, in the form that goes ahead where this run would have to."""
         return self.adopt(*words, *self.consent, namespace=namespace)
 
-    def values(self, release: Release, chart: str = "CHART") -> str:
+    def values(self, release: Release, chart: str = "CHART", *flags: str) -> str:
         """Returns the command that finds the values under which a chart renders what is running."""
-        return self.adopt("values", release.name, chart, namespace=release.namespace)
+        return self.adopt("values", release.name, chart, *flags, namespace=release.namespace)
 
     def helm(self, *words: str, namespace: str = "") -> str:
         return self._driver_prefix + self._command("helm", words, namespace, _HELM_SPELLING)

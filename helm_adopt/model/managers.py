@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 
 from helm_adopt.model.keys import RELEASE_NAME
-from helm_adopt.model.objects import FieldPath, LiveObject, annotation_path
+from helm_adopt.model.objects import FieldPath, LiveObject, annotation_path, overlaps
 from helm_adopt.model.refs import Json
 
 OUR_MANAGER = "helm-adopt"
@@ -79,11 +79,11 @@ def given_back(
     for key, entry in {**old, **now}.items():
         members, earlier = _members(now.get(key)), _members(old.get(key))
         if _name(entry) == OUR_MANAGER:
-            members = {path for path in members if not _overlaps(path, [*ours, _PLACEHOLDER_FIELD])}
+            members = {path for path in members if not overlaps(path, [*ours, _PLACEHOLDER_FIELD])}
             members |= earlier - claimed_since
         elif key in written:
             members -= _members(written[key]) - earlier
-            members |= {path for path in earlier if _overlaps(path, ours)} - claimed_since
+            members |= {path for path in earlier if overlaps(path, ours)} - claimed_since
         else:
             members |= earlier - claimed_since
         if _name(entry) == OUR_MANAGER and key in old and members == earlier:
@@ -126,10 +126,6 @@ def _by_key(entries: Sequence[Json]) -> dict[_EntryKey, Json]:
 
 def _as_member(path: FieldPath) -> FieldPath:
     return tuple(f"f:{part}" for part in path)
-
-
-def _overlaps(path: FieldPath, others: Sequence[FieldPath]) -> bool:
-    return any(path[: len(other)] == other[: len(path)] for other in others)
 
 
 def _members(entry: Json | None) -> set[FieldPath]:

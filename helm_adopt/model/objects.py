@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import json
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -126,3 +127,8 @@ class LiveObject:
         writers = [entry for entry in self.managed_fields if "f:status" not in (entry.get("fieldsV1") or {})]
         watched = ("uid", "generation", "labels", "annotations", "ownerReferences", "deletionTimestamp")
         return digest([writers, *(self.metadata.get(key) for key in watched)])
+
+
+def overlaps(path: FieldPath, others: Iterable[FieldPath]) -> bool:
+    """Whether the path is one of the others, or lies above or below one."""
+    return any(path[: len(other)] == other[: len(path)] for other in others)

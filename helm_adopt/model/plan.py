@@ -41,7 +41,7 @@ class Owner:
     tool: str
     name: str
     evidence: tuple[str, ...] = ()
-    fights_back: str = ""
+    writes_again: str = ""
     hand_over: str = ""
     verified: bool = True
     parent: Owner | None = None
@@ -51,7 +51,7 @@ class Owner:
             "tool": self.tool,
             "name": self.name,
             "evidence": list(self.evidence),
-            "fightsBack": self.fights_back,
+            "fightsBack": self.writes_again,
             "handOver": self.hand_over,
             "verified": self.verified,
             "parent": self.parent and self.parent.to_json(),

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -74,13 +74,13 @@ class Delete:
 
 @dataclass(frozen=True, slots=True)
 class Wait:
-    """Waits until the object with this UID is gone or, given `until`, until each of its paths has that value."""
+    """Waits until the object with this UID is gone or, given `until`, until that is true of it."""
 
     ref: Ref
     uid: str
     goal: str  # completes "waiting for KIND/NAME ..."
     next_step: str = ""  # what to do when time runs out
-    until: tuple[tuple[FieldPath, Any], ...] = ()
+    until: Callable[[LiveObject], bool] | None = field(default=None, compare=False)
     timeout: float = 120.0
 
     @classmethod

@@ -48,7 +48,7 @@ class Claim:
 
     @property
     def threat(self) -> str:
-        return f"Will it fight back? {self.rule.fights_back[0].upper()}{self.rule.fights_back[1:]}"
+        return f"Will it write to the object again? {self.rule.writes_again[0].upper()}{self.rule.writes_again[1:]}"
 
     @property
     def hand_over(self) -> str:
@@ -62,10 +62,10 @@ class Claim:
 
     def owner(self, parent: Owner | None = None) -> Owner:
         evidence = (*self.evidence, f"not confirmed: {self.doubt}") if self.doubt else self.evidence
-        fights_back = f"not while it is paused ({self.paused})" if self.paused else self.rule.fights_back
+        writes_again = f"not while it is paused ({self.paused})" if self.paused else self.rule.writes_again
         holds = self.status is ClaimStatus.HOLDS
-        fights_back = self.special_threat or fights_back
-        return Owner(self.rule.tool, self.name, evidence, fights_back, self.hand_over, holds, parent)
+        writes_again = self.special_threat or writes_again
+        return Owner(self.rule.tool, self.name, evidence, writes_again, self.hand_over, holds, parent)
 
 
 @lru_cache(maxsize=4096)

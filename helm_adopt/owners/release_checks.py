@@ -113,7 +113,7 @@ class ReleaseClaim:
         place = (f"its records are in namespace {stored.history.release.namespace}",) if elsewhere else ()
         hand_over = f"adopt with --from-release {stored.address}, or let go of it with `disown`"
         return Owner(
-            HELM.tool, f"release {stored.release}", (keys, manifest, *place), HELM.fights_back, hand_over, is_listed
+            HELM.tool, f"release {stored.release}", (keys, manifest, *place), HELM.writes_again, hand_over, is_listed
         )
 
 

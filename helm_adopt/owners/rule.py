@@ -68,7 +68,7 @@ class Rule:
     code: Code | None  # None for one that is no obstacle to adoption
     severity: Severity
     patterns: tuple[Pattern, ...]
-    fights_back: str
+    writes_again: str
     hand_over: str
     source: tuple[str, str] | None = None  # the group and kind of the owner's own object, which a mark names
     installs_releases: bool = False

@@ -56,7 +56,7 @@ def test_flux_deletes_what_its_records_list_although_a_second_release_has_it(sit
 
     owners = site.adopt_json("owner", "cm/web")["objects"][0]["owners"]
     assert [f"--from-release {flux.namespace}/shop" in each["handOver"] for each in owners] == [True, False, True]
-    assert "would now fight release shop" in finding_text(site.adopt_json("resume", "cm/web"), "gitops-owner")
+    assert "would now overwrite what release shop" in finding_text(site.adopt_json("resume", "cm/web"), "gitops-owner")
     flux.upgrade("shop")
     assert site.get("cm/web") is None
     site.helm("upgrade", "shop", chart, "-n", flux.namespace)
@@ -80,7 +80,7 @@ def test_a_release_whose_records_flux_keeps_elsewhere_is_moved(site):
 
     site.adopt(*deploy, "--from-release", old)
     assert [each["tool"] for each in site.adopt_json("owner", "cm/web")["objects"][0]["owners"]] == ["Helm"]
-    assert "would now fight release shop" in site.adopt("resume", "cm/web").stdout
+    assert "would now overwrite what release shop" in site.adopt("resume", "cm/web").stdout
     flux.upgrade("shop", config_map("rest"))
     assert site.uid("cm/web") == uid
     assert "gitops-owner" not in findings(site.adopt_json("disown", "shop", "cm/web", "--dry-run"))
@@ -171,7 +171,7 @@ def test_an_application_that_knows_its_own_cluster_by_another_url(site):
     site.adopt("web", "cm/web", "--pause-gitops")
     assert (argo.automated("shop"), remote.automated("remote")) == (None, SELF_HEAL)
     for words in ("cm/web", app):
-        assert "would now fight release web" in site.adopt("resume", words, "--dry-run").stdout
+        assert "would now overwrite what release web" in site.adopt("resume", words, "--dry-run").stdout
     argo.delete_with_cascade("shop")
     assert release_of(site, "cm/web") == "web"
 

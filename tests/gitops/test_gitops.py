@@ -66,7 +66,7 @@ def test_only_what_was_handed_over_survives_a_prune(site):
     assert states(site, app, "cm/guarded") == before
 
     site.adopt("web", "cm/guarded", "--pause-gitops")
-    assert "would now fight release web" in finding_text(site.adopt_json("resume", app), "gitops-owner")
+    assert "would now overwrite what release web" in finding_text(site.adopt_json("resume", app), "gitops-owner")
     argo.git[argo.name("shop")] = []
     argo.reconcile()
 
@@ -74,7 +74,7 @@ def test_only_what_was_handed_over_survives_a_prune(site):
     assert site.get("cm/guarded")
 
     site.adopt("pause", app)
-    assert "fight" not in site.adopt("resume", "cm/guarded").stdout
+    assert "would now overwrite" not in site.adopt("resume", "cm/guarded").stdout
     assert argo.automated("shop") == SELF_HEAL
     assert owners(site, "cm/guarded") == {"guarded": []}
     patch(site, "cm/guarded", {"metadata": {"annotations": {"argocd.argoproj.io/sync-options": None}}})
@@ -271,9 +271,9 @@ def test_from_a_kustomization_to_helm(site):
     assert "--pause-gitops" in site.adopt("install", "web", chart, expect=3).stderr
     site.adopt("install", "web", chart, "--pause-gitops")
     flux.reconcile()
-    assert "would now fight" in site.adopt("resume", "cm/web").stdout
+    assert "would now overwrite what" in site.adopt("resume", "cm/web").stdout
     site.adopt("pause", "cm/web")
-    assert "would now fight" in site.adopt("undo", "--dry-run").stdout
+    assert "would now overwrite what" in site.adopt("undo", "--dry-run").stdout
     flux.git["apps"] = []
     flux.reconcile()
     assert set(findings(site.adopt_json("resume", "cm/web"))) == set()
@@ -299,10 +299,10 @@ def test_a_helm_release_under_a_kustomization(site):
     flux.reconcile()
     assert site.get("helmrelease/shop")["spec"]["suspend"] is True
     site.helm("rollback", "shop", "1")
-    assert "would now fight release new" in site.adopt("resume", "cm/web", "--dry-run").stdout
+    assert "would now overwrite what release new" in site.adopt("resume", "cm/web", "--dry-run").stdout
 
     said = finding_text(site.adopt_json("resume", "helmrelease/shop"), "gitops-owner")
-    assert "would now fight release new" in said
+    assert "would now overwrite what release new" in said
     assert "did not write revision 2" in said
     assert site.get("helmrelease/shop")["spec"]["suspend"] is False
     assert f"{KUSTOMIZE}/reconcile" not in annotations(site, "helmrelease/shop")

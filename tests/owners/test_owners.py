@@ -139,4 +139,4 @@ def test_owner_follows_the_chain_from_a_pod_to_its_release(site):
     assert "copied" in replica_set["remarks"][0]
     assert free["owners"] == []
     text = site.adopt("owner", "deploy", "-l", "app.kubernetes.io/managed-by=Helm", "-o", "markdown").stdout
-    assert all(word in text for word in ("managed by Helm: release", "evidence", "fights back", "--from-release"))
+    assert all(word in text for word in ("managed by Helm: release", "evidence", "writes again", "--from-release"))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from difflib import get_close_matches
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -200,18 +199,8 @@ def _conflicts(
         raise AdoptError(f'the release comes first, and "{words[0]}" is a chart', "Name the release, or use --chart.")
     release = invocation.session.release(words[0]) if words else None
     chart = words[1] if len(words) == 2 else chart
-    values_on_stdin = any(flag.value in {"-", "/dev/stdin"} or (flag.value or "").endswith("=-") for flag in given)
-    text = None
-    if chart is None and input_file is not None:
-        text = read_given_input(invocation.console, input_file)
-    elif chart is None and not values_on_stdin:
-        text = read_piped_input(invocation.console)
-    name = "standard input" if input_file in {None, "-"} else str(input_file)
-    selections = select_conflicts(invocation.session, release, chart, given, text or "", name)
-    if chart is not None and input_file is not None:
-        unused = "--input is not used, since there is a chart."
-    elif text is not None and not text.strip():
-        unused = f"Nothing came from {name}. Helm writes its errors to stderr, so pipe them with `2>&1 |`."
-    else:
-        return selections
-    return [replace(selection, notes=(*selection.notes, unused)) for selection in selections]
+
+    def read(name: str | None) -> str | None:
+        return read_piped_input(invocation.console) if name is None else read_given_input(invocation.console, name)
+
+    return select_conflicts(invocation.session, release, chart, given, input_file, read)

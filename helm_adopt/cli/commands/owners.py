@@ -29,7 +29,7 @@ def owner(
 ) -> ExitCode:
     """Say who manages objects, and on what evidence.
 
-    Also whether that owner will fight back, how to hand the object over, and who manages the owner in turn.
+    Also whether that owner will write again, how to hand the object over, and who manages the owner in turn.
     """
     from helm_adopt.cli.views.formats import show_report
     from helm_adopt.cli.views.owner import owner_facts, owner_lines

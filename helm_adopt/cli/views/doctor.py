@@ -39,9 +39,9 @@ def report_lines(found: Report) -> Iterator[Line]:
         yield from (line for remedy in once(cure.remedies) for line in paragraph(remedy, "  "))
         yield Line()
     for diagnosis in found.diagnoses:
-        findings = [
-            replace(each, remedies=once(each.remedies)) if request.release else each for each in diagnosis.findings
-        ]
+        if not request.release:
+            printed.clear()  # each release is read by itself
+        findings = [replace(each, remedies=once(each.remedies)) for each in diagnosis.findings]
         if request.release:
             for finding in findings:
                 yield from (*finding_lines([finding]), Line())

@@ -27,24 +27,9 @@ def history_lines(past: Sequence[PastRun]) -> list[Line]:
         for each in past
         if each.is_here
     ]
-    lines = (
-        table(
-            [
-                (
-                    "RUN",
-                    "STARTED (UTC)",
-                    "COMMAND",
-                    "RELEASE",
-                    "STATUS",
-                    "OBJECTS",
-                    "BY" if any(row[-1] for row in rows) else "",
-                ),
-                *rows,
-            ]
-        )
-        if rows
-        else [Line("No runs.")]
-    )
+    by = "BY" if any(row[-1] for row in rows) else ""
+    headings = ("RUN", "STARTED (UTC)", "COMMAND", "RELEASE", "STATUS", "OBJECTS", by)
+    lines = table([headings, *rows]) if rows else [Line("No runs.")]
     if elsewhere := len(past) - len(rows):
         lines += [Line(), Line(f"Not shown: {counted(elsewhere, 'run')} on other clusters.")]
     return lines

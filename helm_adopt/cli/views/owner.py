@@ -53,7 +53,7 @@ def _chain_lines(owner: Owner, indent: str, lead: str) -> Iterator[Line]:
         f"{indent}{lead} {owner.tool}{owner.name and ': '}{owner.name}{doubt}", Style.YELLOW if doubt else Style.GREEN
     )
     rows = [*(("" if index else "evidence", text) for index, text in enumerate(owner.evidence))]
-    for heading, text in (*rows, ("fights back", owner.fights_back), ("hand-over", owner.hand_over)):
+    for heading, text in (*rows, ("writes again", owner.writes_again), ("hand-over", owner.hand_over)):
         yield Line(f"{indent}  {heading:<12} {text}")
     if owner.parent:
         yield from _chain_lines(owner.parent, indent + "  ", "which is managed by")

@@ -25,6 +25,7 @@ class PlanView:
     result: Result | None = None
     closing: tuple[str, ...] = ()  # what to do next
     is_verbose: bool = False
+    width: int = 0  # of the terminal, if the plan is shown on one
 
     @cached_property
     def _step_changes(self) -> dict[Ref, list[Change]]:

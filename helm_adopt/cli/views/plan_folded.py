@@ -2,42 +2,41 @@
 
 from __future__ import annotations
 
-import textwrap
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import chain
 
-from helm_adopt.cli.console import Line, Style, paragraph, printable
+from helm_adopt.cli.console import Line, Style, paragraph
 from helm_adopt.cli.views.changes import INDENT, preview_lines, title, write_lines
 from helm_adopt.cli.views.formats import finding_lines
 from helm_adopt.cli.views.plan import PlanView
+from helm_adopt.cli.views.wrapping import wrapped
 from helm_adopt.model.commands import counted, listed
 from helm_adopt.model.findings import Code, Finding, Severity
-from helm_adopt.model.plan import Entry, Outcome, Plan
+from helm_adopt.model.plan import Entry, Outcome
 from helm_adopt.model.refs import Ref
 
-_WIDTH = 80
-_MOST_NAMES_OF_A_KIND = 6
+_WIDTH_OF_NAMES = 80
+_MOST_NAMES_OF_A_KIND, _MOST_REMEDIES_OF_SINGLE_OBJECTS = 6, 3
 
 
 def folded_blocks(view: PlanView) -> Iterator[list[Line]]:
-    plan = view.plan
-    restarting = [entry for entry in plan.entries if entry.preview and entry.preview.restarts_pods]
-    others = [entry for entry in plan.entries if not (entry.preview and entry.preview.restarts_pods)]
-    yield from _groups(plan.entries, lambda entry: write_lines(view, entry))
+    deploy, findings = view.plan.deploy, _Findings(view)
+    previewed = [entry for entry in view.plan.entries if entry.preview and entry.ref not in findings.apart]
+    restarting = [entry for entry in previewed if entry.preview and entry.preview.restarts_pods]
+    others = [entry for entry in previewed if entry.preview and not entry.preview.restarts_pods]
+    yield from _groups(view.plan.entries, lambda entry: write_lines(view, entry))
     yield from _groups(others, lambda entry: preview_lines(view, entry))
-    if plan.deploy and plan.deploy.create and (view.dry_run or not plan.deploy.is_next):
-        yield [
-            Line(f"+ Helm creates {counted(len(plan.deploy.create), 'object')}", Style.BOLD),
-            *_names(plan.deploy.create),
-        ]
-    yield from _findings(plan, Severity.NOTE)
+    if deploy and deploy.create and (view.dry_run or not deploy.is_next):
+        yield [Line(f"+ Helm creates {counted(len(deploy.create), 'object')}", Style.BOLD), *_names(deploy.create)]
+    yield from findings.blocks(Severity.NOTE)
     yield from _groups(restarting, lambda entry: preview_lines(view, entry), names_all=True)
-    if plan.deploy and plan.deploy.delete:
-        going = plan.deploy.delete
-        yield [Line(f"- Helm deletes {counted(len(going), 'object')}", Style.BOLD), *_names(going, names_all=True)]
-    yield from _findings(plan, Severity.WARNING)
-    yield from _findings(plan, Severity.BLOCKER)
+    if deploy and deploy.delete:
+        heading = Line(f"- Helm deletes {counted(len(deploy.delete), 'object')}", Style.BOLD)
+        yield [heading, *_names(deploy.delete, names_all=True)]
+    yield from findings.blocks(Severity.WARNING)
+    yield from findings.blocks(Severity.BLOCKER)
 
 
 def _groups(
@@ -53,26 +52,78 @@ def _groups(
             yield [*_title(members, names_all=names_all or is_deleted), *lines]
 
 
-def _findings(plan: Plan, severity: Severity) -> Iterator[list[Line]]:
-    """Yields the findings of each code together: each message once, and at the end the remedies that all share."""
-    by_code: dict[Code, dict[Finding, list[Entry]]] = defaultdict(lambda: defaultdict(list))
-    for entry in plan.entries:
-        for finding in (each for each in entry.findings if each.severity is severity):
-            by_code[finding.code][finding].append(entry)
-    if general := [each for each in plan.findings if each.severity is severity]:
-        yield list(finding_lines(general))
-    for found in by_code.values():
-        first = next(iter(found))
-        is_shared = len(found) > 1 and not first.allowed
-        shared = [remedy for remedy in first.remedies if is_shared and all(remedy in each.remedies for each in found)]
-        block = []
-        for finding, members in found.items():
-            own = replace(finding, remedies=tuple(each for each in finding.remedies if each not in shared))
-            block += [*_title(members, names_all=severity is not Severity.NOTE), *finding_lines([own], INDENT)]
-        if shared:
-            block += [Line(), Line(f"For each {first.code.value} above:")]
-            block += (line for remedy in shared for line in paragraph(remedy, "  "))
-        yield block
+class _Findings:
+    """A plan's findings, with each sentence and each remedy once.
+
+    An object with a warning or a blocker of its own stands apart, with its diff and all that is said of it alone.
+    """
+
+    def __init__(self, view: PlanView) -> None:
+        self._view = view
+        self._by_sentence: dict[Finding, list[tuple[Entry, Finding]]] = defaultdict(list)
+        for entry in view.plan.entries:
+            for finding in dict.fromkeys(entry.findings):
+                self._by_sentence[replace(finding, remedies=())].append((entry, finding))
+        self._own: dict[Ref, list[Finding]] = defaultdict(list)
+        for (entry, finding), *others in self._by_sentence.values():
+            self._own[entry.ref] += [] if others else [finding]
+        self.apart = {ref for ref, own in self._own.items() if own and _worst(own) is not Severity.NOTE}
+
+    def blocks(self, severity: Severity) -> Iterator[list[Line]]:
+        view = self._view
+        if general := [each for each in view.plan.findings if each.severity is severity]:
+            yield self._prose(finding_lines(general))
+        groups = [found for each, found in self._by_sentence.items() if each.severity is severity and len(found) > 1]
+        single = [each for each in view.plan.entries if self._own[each.ref] and _worst(self._own[each.ref]) is severity]
+        common = _common_remedies(
+            [[finding for _, finding in group] for group in groups]
+            + [[finding] for entry in single for finding in self._own[entry.ref]]
+        )
+        for group in groups:
+            merged = _merged([_without(finding, common) for _, finding in group])
+            names = _title([entry for entry, _ in group], names_all=severity is not Severity.NOTE)
+            yield [*names, *self._prose(finding_lines([merged], INDENT))]
+        for entry in single:
+            own = (_without(finding, common) for finding in self._own[entry.ref])
+            diff = preview_lines(view, entry) if entry.ref in self.apart else ()
+            yield [title(entry), *diff, *self._prose(finding_lines(own, INDENT))]
+        for code, remedies in common.items():
+            lines = (line for remedy in remedies for line in paragraph(remedy, "  "))
+            yield [Line(f"For each {code.value} above:"), *self._prose(lines)]
+
+    def _prose(self, lines: Iterable[Line]) -> list[Line]:
+        return list(wrapped(lines, self._view.width))
+
+
+def _worst(findings: Iterable[Finding]) -> Severity:
+    return min((each.severity for each in findings), key=list(Severity).index)
+
+
+def _common_remedies(sentences: Sequence[Sequence[Finding]]) -> dict[Code, list[str]]:
+    """Returns the remedies that all findings of a code have, where they are spread over several sentences."""
+    common = {}
+    for code, count in Counter(found[0].code for found in sentences if not found[0].allowed).items():
+        if count > 1 and (shared := _shared([each for each in chain(*sentences) if each.code is code])):
+            common[code] = shared
+    return common
+
+
+def _shared(findings: Sequence[Finding]) -> list[str]:
+    return [remedy for remedy in findings[0].remedies if all(remedy in each.remedies for each in findings)]
+
+
+def _without(finding: Finding, common: dict[Code, list[str]]) -> Finding:
+    printed_below = common.get(finding.code, ())
+    return replace(finding, remedies=tuple(each for each in finding.remedies if each not in printed_below))
+
+
+def _merged(findings: Sequence[Finding]) -> Finding:
+    """Returns one finding for several with one sentence: the first remedies that differ, then those that all share."""
+    shared = _shared(findings)
+    own = list(dict.fromkeys(remedy for each in findings for remedy in each.remedies if remedy not in shared))
+    if more := own[_MOST_REMEDIES_OF_SINGLE_OBJECTS:]:
+        own[_MOST_REMEDIES_OF_SINGLE_OBJECTS:] = [f"and {len(more)} more for the other objects: --verbose"]
+    return replace(findings[0], remedies=(*own, *shared))
 
 
 def _title(members: Sequence[Entry], *, names_all: bool) -> list[Line]:
@@ -86,17 +137,8 @@ def _names(refs: Sequence[Ref], *, names_all: bool = False) -> Iterator[Line]:
     by_kind = defaultdict(list)
     is_spread = len({ref.namespace for ref in refs} - {""}) > 1
     for ref in refs:
-        by_kind[str(ref).partition("/")[0] + (f" in {ref.namespace}" if is_spread and ref.namespace else "")].append(
-            ref.name
-        )
-    for kind, names in by_kind.items():
-        text = f"{kind}: {listed(sorted(names), len(names) if names_all else _MOST_NAMES_OF_A_KIND)}"
-        rows = textwrap.wrap(
-            printable(text),
-            _WIDTH,
-            initial_indent="  ",
-            subsequent_indent=INDENT,
-            break_on_hyphens=False,
-            break_long_words=False,
-        )
-        yield from (Line(row, Style.BOLD) for row in rows)
+        where = f" in {ref.namespace}" if is_spread and ref.namespace else ""
+        by_kind[str(ref).partition("/")[0] + where].append(ref.name)
+    most = len(refs) if names_all else _MOST_NAMES_OF_A_KIND
+    rows = (Line(f"  {kind}: {listed(sorted(names), most)}", Style.BOLD) for kind, names in by_kind.items())
+    return wrapped(rows, _WIDTH_OF_NAMES)

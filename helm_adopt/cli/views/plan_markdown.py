@@ -1,19 +1,23 @@
-"""A plan for a pull request comment or a job summary: counts and findings first, diffs folded."""
+"""A plan for a pull request comment or a job summary: counts and findings first, then collapsed diffs."""
 
 from __future__ import annotations
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 
 from helm_adopt.cli.console import Line, printable
-from helm_adopt.cli.views.changes import diff_lines, title
+from helm_adopt.cli.views.changes import INDENT, diff_lines, title
 from helm_adopt.cli.views.formats import fenced, severity_word
 from helm_adopt.cli.views.plan import PlanView
-from helm_adopt.cli.views.plan_text import deploy_lines
-from helm_adopt.model.commands import counted
-from helm_adopt.model.findings import Severity
+from helm_adopt.cli.views.plan_text import deploy_lines, is_folded
+from helm_adopt.model.commands import counted, listed
+from helm_adopt.model.findings import Finding, Severity
+from helm_adopt.model.plan import Entry
+from helm_adopt.model.refs import Ref
 
 _BUDGET = 28_000  # characters each for findings and diffs; GitHub refuses a comment of more than 65,536
+_MOST_NAMES = 100
 _MARKUP = re.compile(r"[\\`*_\[\]<>|&~$!#@]|:(?=//|\w+:)|(?<=www)\.")
 _LINKING = {"@", "#", ":", "."}
 
@@ -22,35 +26,46 @@ def markdown_lines(view: PlanView, heading: str) -> Iterator[Line]:
     yield from (Line(f"### {_escaped(heading)}"), Line(), Line(f"**{_escaped(view.summary())}**"), Line())
     for text in view.plan.notes:
         yield from (Line(f"Note: {_escaped(text)}"), Line())
-    if rows := list(_finding_rows(view)):
+    folds = is_folded(view)
+    if rows := list(_finding_rows(view, folds)):
         yield from (Line("| Finding | Object | What and why | What to do |"), Line("|---|---|---|---|"))
         yield from _within_budget([[row] for row in rows], "finding")
         yield Line()
-    yield from _within_budget(list(_folded_diffs(view)), "diff")
+    yield from _within_budget(list(_diff_sections(view, folds)), "diff")
     if view.closing:
         yield from fenced(map(Line, view.closing))
 
 
-def _finding_rows(view: PlanView) -> Iterator[Line]:
+def _finding_rows(view: PlanView, folds: bool) -> Iterator[Line]:
+    """Yields a row for each finding. With `folds`, the objects that have the same one share a row."""
     located = [("", finding) for finding in view.plan.findings]
     located += [(entry.ref.located, finding) for entry in view.plan.entries for finding in entry.findings]
+    rows: dict[tuple[Finding, str], list[str]] = defaultdict(list)
     for where, finding in sorted(located, key=lambda pair: list(Severity).index(pair[1].severity)):
-        remedies = "<br>".join(map(_escaped, finding.remedies))
+        rows[finding, "" if folds else where].append(where)
+    for (finding, _), places in rows.items():
         cells = (
             f"{severity_word(finding)} `{finding.code.value}`",
-            _escaped(where),
+            _escaped(listed(list(filter(None, places)), _MOST_NAMES)),
             _escaped(finding.message),
-            remedies,
+            "<br>".join(map(_escaped, finding.remedies)),
         )
         yield Line(f"| {' | '.join(cells)} |")
 
 
-def _folded_diffs(view: PlanView) -> Iterator[list[Line]]:
+def _diff_sections(view: PlanView, folds: bool) -> Iterator[list[Line]]:
+    """Yields a collapsed section for each diff. With `folds`, the objects that have the same one share a section."""
+    sections: dict[tuple[tuple[Line, ...], str, Ref | None], list[Entry]] = defaultdict(list)
     for entry in view.plan.entries:
-        if diff := [Line(line.text.removeprefix("    ")) for line in diff_lines(view, entry)]:
-            summary = _escaped(f"{title(entry).text}: {view.outcome(entry).replace('-', ' ')}")
-            opening = Line(f"<details><summary>{summary}</summary>")
-            yield [opening, Line(), *fenced(diff, "diff"), Line(), Line("</details>"), Line()]
+        if diff := tuple(Line(line.text.removeprefix(INDENT)) for line in diff_lines(view, entry)):
+            sections[diff, view.outcome(entry).replace("-", " "), None if folds else entry.ref].append(entry)
+    for (diff, outcome, _), members in sections.items():
+        subject, names = title(members[0]).text, []
+        if len(members) > 1:
+            subject = f"{subject[0]} {counted(len(members), 'object')}"
+            names = [Line(_escaped(listed([str(each.ref) for each in members], _MOST_NAMES))), Line()]
+        opening = Line(f"<details><summary>{_escaped(f'{subject}: {outcome}')}</summary>")
+        yield [opening, Line(), *names, *fenced(diff, "diff"), Line(), Line("</details>"), Line()]
     if deploy := list(deploy_lines(view)):
         yield [*fenced(deploy, "diff"), Line()]
 

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import chain
 
 from helm_adopt.cli.console import Line, Style, paragraph
 from helm_adopt.cli.views.changes import INDENT, diff_lines, title
@@ -17,22 +18,34 @@ def body_lines(view: PlanView) -> Iterator[Line]:
     """Yields the lines between the heading and the counts."""
     for text in view.plan.notes:
         yield from paragraph(text)
-    # Blocked objects come last, where the eye lands.
-    entries = sorted(view.plan.entries, key=lambda entry: entry.is_blocked)
-    details = ((entry, [*diff_lines(view, entry), *finding_lines(entry.findings, INDENT)]) for entry in entries)
-    blocks = [[title(entry), *lines] for entry, lines in details if lines]
-    deploy = list(deploy_lines(view))
-    is_long = (
-        sum(map(len, blocks)) + len(deploy) > _LONGEST_UNFOLDED and len(blocks) + len(deploy) > _MOST_UNFOLDED_OBJECTS
-    )
-    if is_long and not view.is_verbose:
+    if is_folded(view):
         yield Line("Objects with the same change are shown together. --verbose shows each.")
-        blocks = list(folded_blocks(view))
+        blocks: Iterable[list[Line]] = folded_blocks(view)
     else:
-        blocks += filter(None, (deploy, list(finding_lines(view.plan.findings))))
+        rest = (list(deploy_lines(view)), list(finding_lines(view.plan.findings)))
+        blocks = (*_object_blocks(view), *filter(None, rest))
     for block in blocks:
         yield from (Line(), *block)
     yield Line()
+
+
+def is_folded(view: PlanView) -> bool:
+    """Whether the plan is long, and the user has not asked for each object."""
+    if view.is_verbose:
+        return False
+    lines = 0
+    for objects, size in enumerate(chain(map(len, _object_blocks(view)), (1 for _ in deploy_lines(view))), 1):
+        lines += size
+        if lines > _LONGEST_UNFOLDED and objects > _MOST_UNFOLDED_OBJECTS:
+            return True
+    return False
+
+
+def _object_blocks(view: PlanView) -> Iterator[list[Line]]:
+    # Blocked objects come last, where the eye lands.
+    for entry in sorted(view.plan.entries, key=lambda entry: entry.is_blocked):
+        if lines := [*diff_lines(view, entry), *finding_lines(entry.findings, INDENT)]:
+            yield [title(entry), *lines]
 
 
 def deploy_lines(view: PlanView) -> Iterator[Line]:
