@@ -11,7 +11,7 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 
 
 def test_every_finding_and_outcome_is_explained():
-    rows = re.findall(r"^\| `([a-z-]+)` \|", (ROOT / "docs/findings.md").read_text(), re.MULTILINE)
+    rows = re.findall(r"^\| `([a-z][a-z-]+)` \|", (ROOT / "docs/findings.md").read_text(), re.MULTILINE)
     formats = (ROOT / "docs/ci.md").read_text()
 
     assert sorted(rows) == sorted(code.value for code in Code)

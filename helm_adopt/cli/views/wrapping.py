@@ -12,7 +12,7 @@ _BEFORE_A_COMMAND = re.compile(r"(?<=:) (?=(?:HELM_DRIVER=\S+ )?(?:helm|helm-ado
 
 
 def wrapped(lines: Iterable[Line], width: int) -> Iterator[Line]:
-    """Yields the lines, continued with a deeper indent where they are too long. A width of 0 leaves them as they are."""
+    """Yields the lines, continued with a deeper indent where they are too long. A width of 0 changes none."""
     for line in lines:
         text = printable(line.text)
         if not width or len(text) <= width:
