@@ -7,7 +7,6 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from helm_adopt.engine.apply import NOTHING_CHANGED
 from helm_adopt.engine.journal import Journal
 from helm_adopt.engine.run_files import state_folder
 from helm_adopt.helm.binary import Helm
@@ -16,7 +15,7 @@ from helm_adopt.kube.cluster import Cluster
 from helm_adopt.kube.config.settings import ConnectionSettings
 from helm_adopt.kube.transport import Transport
 from helm_adopt.model.commands import Commands
-from helm_adopt.model.errors import AdoptError
+from helm_adopt.model.errors import NOTHING_CHANGED, AdoptError
 from helm_adopt.model.refs import Release
 from helm_adopt.threads import Progress
 

@@ -13,6 +13,7 @@ import typer
 from helm_adopt.cli.console import Console
 from helm_adopt.kube.config.settings import ConnectionSettings
 from helm_adopt.model.commands import Commands
+from helm_adopt.model.errors import NOTHING_CHANGED
 
 if TYPE_CHECKING:
     from helm_adopt.session import Session
@@ -48,10 +49,17 @@ class Invocation:
             self.settings, self.environ, self.commands, self.console.debug, self.console.progress
         )
 
+    def connect(self) -> Session:
+        """Returns the session once its discovery is under way, so that a command can import its workflow meanwhile."""
+        cluster = self.session.cluster
+        cluster.start_discovery()
+        cluster.transport.load_client().result()  # other imports would hold this one up
+        return self.session
+
     def on(self, session: Session) -> Invocation:
         """Returns this call as it applies to the cluster of another session, such as the hub."""
         return replace(self, settings=session.settings, commands=session.commands, given_session=session)
 
     def what_was_written(self) -> str:
         """Says what this command has changed so far, for an error that has nothing to do with the cluster."""
-        return self.session.what_was_written() if "session" in vars(self) else "Nothing was changed."
+        return self.session.what_was_written() if "session" in vars(self) else NOTHING_CHANGED

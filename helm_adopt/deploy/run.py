@@ -12,10 +12,10 @@ from helm_adopt.deploy.finish import DeployUser, finish_deploy
 from helm_adopt.deploy.plan import plan_deploy
 from helm_adopt.deploy.rollback import plan_rollback
 from helm_adopt.deploy.state import DeployState
-from helm_adopt.engine.apply import NOTHING_CHANGED, apply
+from helm_adopt.engine.apply import apply
 from helm_adopt.engine.runs import RunWriter, Status
 from helm_adopt.helm.deploy_command import DeployCommand
-from helm_adopt.model.errors import AdoptError
+from helm_adopt.model.errors import NOTHING_CHANGED, AdoptError
 from helm_adopt.model.objects import digest
 from helm_adopt.model.plan import Plan
 from helm_adopt.model.refs import Release

@@ -12,7 +12,7 @@ from helm_adopt.engine.runs import RunWriter, Status
 from helm_adopt.engine.writer import NotWrittenError, Writer
 from helm_adopt.kube.cluster import Cluster
 from helm_adopt.kube.errors import ApiError
-from helm_adopt.model.errors import AdoptError
+from helm_adopt.model.errors import NOTHING_CHANGED, AdoptError
 from helm_adopt.model.findings import Code, warning
 from helm_adopt.model.plan import Plan
 from helm_adopt.model.refs import Ref
@@ -20,7 +20,6 @@ from helm_adopt.model.secrets import Redactor, holds_secret_data, is_secret_fiel
 from helm_adopt.model.steps import Create, Delete, Patch, Step, Wait
 from helm_adopt.threads import both
 
-NOTHING_CHANGED = "Nothing was changed."
 _LONGEST_MESSAGE = 600
 
 

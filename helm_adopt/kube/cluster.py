@@ -5,6 +5,7 @@ from __future__ import annotations
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, TypeVar
@@ -15,7 +16,7 @@ from helm_adopt.kube.errors import ApiError
 from helm_adopt.model.errors import AdoptError
 from helm_adopt.model.objects import LiveObject
 from helm_adopt.model.refs import Json, Ref, is_path_segment
-from helm_adopt.threads import Progress, no_progress, run_all
+from helm_adopt.threads import Progress, in_background, no_progress, run_all
 
 if TYPE_CHECKING:
     from helm_adopt.kube.transport import Transport
@@ -81,14 +82,16 @@ class Cluster:
     def __init__(self, transport: Transport, progress: Progress = no_progress) -> None:
         self.transport = transport
         self.progress = progress
-        self._discovery: Discovery | None = None
+        self._discovery: Future[Discovery] | None = None
         self._discovery_lock = threading.Lock()
 
     @property
     def discovery(self) -> Discovery:
+        return self.start_discovery().result()
+
+    def start_discovery(self) -> Future[Discovery]:
         with self._discovery_lock:
-            if self._discovery is None:
-                self._discovery = discover(self.transport)
+            self._discovery = self._discovery or in_background(lambda: discover(self.transport))
             return self._discovery
 
     @cached_property

@@ -63,8 +63,7 @@ class Transport:
         """
         headers = {"Accept": accept, **({} if body is None else {"Content-Type": content_type})}
         target = f"{path}?{urlencode(query)}" if query else path
-        with self._lock:  # the client loads while a login program runs
-            self._loading = loading = self._loading or in_background(self._load_client)
+        loading = self.load_client()  # meanwhile a login program may run
         for renewals in range(_RENEWALS + 1):
             credential = self._login.current()
             answer = self._send(loading.result(), credential, method, target, headers, body)
@@ -79,10 +78,17 @@ class Transport:
             self.warnings.update(dict.fromkeys(answer.warnings()))
         return answer.result(self.server)
 
-    def _load_client(self) -> Exchange:
-        from helm_adopt.kube.client.exchange import Exchange
+    def load_client(self) -> Future[Exchange]:
+        """Starts to import the official client, once."""
 
-        return Exchange(self._target, self._proxy, self.concurrency, self._health, self._log)
+        def load() -> Exchange:
+            from helm_adopt.kube.client.exchange import Exchange
+
+            return Exchange(self._target, self._proxy, self.concurrency, self._health, self._log)
+
+        with self._lock:
+            self._loading = self._loading or in_background(load)
+            return self._loading
 
     def _send(
         self,

@@ -1,5 +1,7 @@
 """The one kind of error that users see."""
 
+NOTHING_CHANGED = "Nothing was changed."
+
 
 class AdoptError(Exception):
     """A failure with a known cause. Neither text may hold a secret value."""

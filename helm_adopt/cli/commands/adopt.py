@@ -14,10 +14,12 @@ from helm_adopt.cli.invocation import ExitCode, Invocation
 from helm_adopt.cli.options import AdoptionFlags, SkippingFlags, WriteFlags, with_flag_groups
 from helm_adopt.helm.flags import Flags
 from helm_adopt.model.errors import AdoptError
-from helm_adopt.model.plan import Plan
 
 if TYPE_CHECKING:
+    from helm_adopt.adopt.options import AdoptionOptions
+    from helm_adopt.adopt.plan import Adoption
     from helm_adopt.adopt.select import Selection
+    from helm_adopt.model.plan import Plan
 
 
 _HELP = """Adopt objects into a release. The word `{name}` may be left out.
@@ -68,38 +70,51 @@ def objects(
     ] = None,
     flags: SkippingFlags,
 ) -> ExitCode:
-    from helm_adopt.adopt.plan import combined, plan_adoption
-    from helm_adopt.cli.confirm import Review, carry_out
-    from helm_adopt.move.old_values import reuses_values, with_old_values
-
     invocation, given, words = Invocation.of(context), chart_flags(context), words or []
     if save_plan and not flags.dry_run:
         raise AdoptError("--save-plan goes with --dry-run", "Add --dry-run; `apply` then carries the plan out.")
-    session, to_render = invocation.session, given
-    if adoption.from_release and words and reuses_values(given):
-        old = adoption.options(session.namespace, flags.policy).from_release
-        to_render = with_old_values(session, session.release(words[0]), old, given)
+    if not all_conflicts:
+        _check_named_form(context, words, input_file, selector is not None)
+    elif selector is not None or object_namespace or len(words) > 2 or (len(words) == 2 and chart):
+        raise AdoptError(
+            "--all-conflicts takes a release and one chart, and no objects, -l or --object-namespace",
+            "To adopt only some objects, name them without --all-conflicts.",
+        )
+    # Input may come from a Helm that still runs, and that has yet to install its CRDs.
+    may_read_input = all_conflicts and len(words) < 2 and not chart
+    session = invocation.session if may_read_input else invocation.connect()
+
+    from helm_adopt.adopt.plan import combined, plan_adoption
+    from helm_adopt.cli.confirm import carry_out
+    from helm_adopt.move.old_values import reuses_values, with_old_values
+
+    how, to_render = adoption.options(session.namespace, flags.policy), given
+    if how.from_release and words and reuses_values(given):
+        to_render = with_old_values(session, session.release(words[0]), how.from_release, given)
     if all_conflicts:
-        if selector is not None or object_namespace or len(words) > 2 or (len(words) == 2 and chart):
-            raise AdoptError(
-                "--all-conflicts takes a release and one chart, and no objects, -l or --object-namespace",
-                "To adopt only some objects, name them without --all-conflicts.",
-            )
         selections = _conflicts(invocation, words, chart, to_render, input_file)
     else:
-        _check_named_form(context, words, input_file, selector is not None)
         selections = [_named(invocation, words, selector, object_namespace, chart, to_render, adoption.recreate)]
-    how = adoption.options(invocation.session.namespace, flags.policy)
-    adoptions = [plan_adoption(invocation.session, selection, how, given) for selection in selections]
+    adoptions = [plan_adoption(session, selection, how, given) for selection in selections]
     plan = combined([each.plan for each in adoptions])
     if save_plan is None:
         return carry_out(invocation, plan, flags)
+    return _save_plan(invocation, plan, adoptions, how, save_plan, flags)
 
+
+def _save_plan(
+    invocation: Invocation,
+    plan: Plan,
+    adoptions: list[Adoption],
+    how: AdoptionOptions,
+    save_plan: Path,
+    flags: WriteFlags,
+) -> ExitCode:
     from helm_adopt.adopt.saved_plan import save
+    from helm_adopt.cli.confirm import Review
     from helm_adopt.engine.apply import apply
 
-    session = invocation.session
-    review = Review(invocation, flags)
+    session, review = invocation.session, Review(invocation, flags)
 
     def save_and_show(rehearsed: Plan) -> bool:
         if rehearsed.is_blocked:

@@ -91,8 +91,6 @@ def deploy(
     skip_blocked: Annotated[bool, typer.Option("--skip-blocked", hidden=True)] = False,
     flags: ConsentFlags,
 ) -> int:
-    from helm_adopt.deploy.run import run_deploy
-
     invocation, command = Invocation.of(context), _command(context, arguments)
     verb, program = command.verb, invocation.commands.program
     if skip_blocked:
@@ -108,10 +106,12 @@ def deploy(
         raise AdoptError("objects cannot be adopted for a generated name", "Name the release.")
     if len(command.arguments) not in ((1, 2) if verb == "rollback" else (2,)):
         raise _wrong_arguments(invocation, command, "one or two arguments" if verb == "rollback" else "two arguments")
+    session = invocation.connect()
+
+    from helm_adopt.deploy.run import run_deploy
+
     review = _review(invocation, command, flags)
-    return review.exit_code(
-        run_deploy(invocation.session, review, command, adoption.options(invocation.session.namespace, flags.policy))
-    )
+    return review.exit_code(run_deploy(session, review, command, adoption.options(session.namespace, flags.policy)))
 
 
 @with_flag_groups
