@@ -6,11 +6,9 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import TYPE_CHECKING
 
-from helm_adopt.engine.journal import Journal
-from helm_adopt.engine.run_files import state_folder
 from helm_adopt.helm.binary import Helm
-from helm_adopt.helm.records.store import ReleaseStore
 from helm_adopt.kube.cluster import Cluster
 from helm_adopt.kube.config.settings import ConnectionSettings
 from helm_adopt.kube.transport import Transport
@@ -18,6 +16,10 @@ from helm_adopt.model.commands import Commands
 from helm_adopt.model.errors import NOTHING_CHANGED, AdoptError
 from helm_adopt.model.refs import Release
 from helm_adopt.threads import Progress
+
+if TYPE_CHECKING:  # imported on first use, which is after the first request has gone out
+    from helm_adopt.engine.journal import Journal
+    from helm_adopt.helm.records.store import ReleaseStore
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,8 @@ class Session:
 
     @cached_property
     def store(self) -> ReleaseStore:
+        from helm_adopt.helm.records.store import ReleaseStore
+
         return ReleaseStore(self.cluster, self.environ.get("HELM_DRIVER", ""))
 
     @cached_property
@@ -44,6 +48,9 @@ class Session:
 
     @cached_property
     def journal(self) -> Journal:
+        from helm_adopt.engine.journal import Journal
+        from helm_adopt.engine.run_files import state_folder
+
         return Journal(
             state_folder(self.environ), self.started, lambda: self.cluster, self.environ.get("HELM_ADOPT_JOURNAL", "")
         )

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from enum import IntEnum
 from functools import cached_property
+from importlib import import_module
 from typing import TYPE_CHECKING
 
 import typer
@@ -49,11 +50,14 @@ class Invocation:
             self.settings, self.environ, self.commands, self.console.debug, self.console.progress
         )
 
-    def connect(self) -> Session:
-        """Returns the session once its discovery is under way, so that a command can import its workflow meanwhile."""
+    def connect(self, *needed_next: str) -> Session:
+        """Returns the session with its discovery under way, and imports these modules while the server answers."""
+        from helm_adopt.threads import in_background
+
         cluster = self.session.cluster
         cluster.start_discovery()
         cluster.transport.load_client().result()  # other imports would hold this one up
+        in_background(lambda: [import_module(name) for name in needed_next])
         return self.session
 
     def on(self, session: Session) -> Invocation:

@@ -72,3 +72,4 @@ def test_a_long_plan_is_folded_and_ends_with_what_matters(site):
     assert said.count("--allow secret-change") == 1
     assert said.index("[atomic-deletes]") < said.index("restarts its pods") < said.index("blocked [secret-change]")
     assert site.adopt(*words, "--verbose", expect=3).stdout.count("meta.helm.sh/release-name:") == 101
+    assert site.adopt(*words, "-o", "markdown", expect=3).stdout.count("meta.helm.sh/release-name:") == 2

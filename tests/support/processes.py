@@ -69,7 +69,9 @@ def run(argv, *, env, cwd=None, input=None, expect=0, timeout=TIMEOUT):
     return Result(argv, process.returncode, *map(_as_text, streams)).expect(expect)
 
 
-def run_on_terminal(argv, *, env, cwd=None, answers=(), input=None, prompt=PROMPT, expect=0, timeout=TIMEOUT):
+def run_on_terminal(
+    argv, *, env, cwd=None, answers=(), input=None, prompt=PROMPT, columns=200, expect=0, timeout=TIMEOUT
+):
     """Run a program on a terminal of its own. The result's `stdout` is the whole screen, colours included.
 
     Each time the program waits at a prompt, the next answer is typed and Enter pressed; after the last, Ctrl-D.
@@ -78,7 +80,7 @@ def run_on_terminal(argv, *, env, cwd=None, answers=(), input=None, prompt=PROMP
     __tracebackhide__ = True
     argv = tuple(map(str, argv))
     keyboard, device = pty.openpty()
-    fcntl.ioctl(device, termios.TIOCSWINSZ, struct.pack("4H", 50, 200, 0, 0))
+    fcntl.ioctl(device, termios.TIOCSWINSZ, struct.pack("4H", 50, columns, 0, 0))
     process = subprocess.Popen(
         argv,
         env=env,

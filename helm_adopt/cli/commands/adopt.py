@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from helm_adopt.adopt.plan import Adoption
     from helm_adopt.adopt.select import Selection
     from helm_adopt.model.plan import Plan
+    from helm_adopt.session import Session
 
 
 _HELP = """Adopt objects into a release. The word `{name}` may be left out.
@@ -82,24 +83,33 @@ def objects(
         )
     # Input may come from a Helm that still runs, and that has yet to install its CRDs.
     may_read_input = all_conflicts and len(words) < 2 and not chart
-    session = invocation.session if may_read_input else invocation.connect()
-
-    from helm_adopt.adopt.plan import combined, plan_adoption
-    from helm_adopt.cli.confirm import carry_out
-    from helm_adopt.move.old_values import reuses_values, with_old_values
-
-    how, to_render = adoption.options(session.namespace, flags.policy), given
-    if how.from_release and words and reuses_values(given):
-        to_render = with_old_values(session, session.release(words[0]), how.from_release, given)
+    session = (
+        invocation.session if may_read_input else invocation.connect("helm_adopt.adopt.plan", "helm_adopt.cli.confirm")
+    )
+    how = adoption.options(session.namespace, flags.policy)
+    to_render = _with_old_values(session, words, how, given)
     if all_conflicts:
         selections = _conflicts(invocation, words, chart, to_render, input_file)
     else:
         selections = [_named(invocation, words, selector, object_namespace, chart, to_render, adoption.recreate)]
+
+    from helm_adopt.adopt.plan import combined, plan_adoption
+    from helm_adopt.cli.confirm import carry_out
+
     adoptions = [plan_adoption(session, selection, how, given) for selection in selections]
     plan = combined([each.plan for each in adoptions])
     if save_plan is None:
         return carry_out(invocation, plan, flags)
     return _save_plan(invocation, plan, adoptions, how, save_plan, flags)
+
+
+def _with_old_values(session: Session, words: list[str], how: AdoptionOptions, given: Flags) -> Flags:
+    if not (how.from_release and words):
+        return given
+    from helm_adopt.move.old_values import reuses_values, with_old_values
+
+    release = session.release(words[0])
+    return with_old_values(session, release, how.from_release, given) if reuses_values(given) else given
 
 
 def _save_plan(

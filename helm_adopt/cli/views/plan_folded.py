@@ -55,7 +55,7 @@ def _groups(
 class _Findings:
     """A plan's findings, with each sentence and each remedy once.
 
-    An object with a warning or a blocker of its own stands apart, with its diff and all that is said of it alone.
+    A warning or a blocker comes with the diff of its objects, if they have one diff. Those objects are in `apart`.
     """
 
     def __init__(self, view: PlanView) -> None:
@@ -68,24 +68,30 @@ class _Findings:
         for (entry, finding), *others in self._by_sentence.values():
             self._own[entry.ref] += [] if others else [finding]
         self.apart = {ref for ref, own in self._own.items() if own and _worst(own) is not Severity.NOTE}
+        self._diffs: dict[Finding, tuple[Line, ...]] = {}
+        for sentence, found in sorted(self._by_sentence.items(), key=lambda each: _rank(each[0].severity)):
+            refs, diffs = {entry.ref for entry, _ in found}, {tuple(preview_lines(view, entry)) for entry, _ in found}
+            if sentence.severity is not Severity.NOTE and len(diffs) == 1 and not refs & self.apart:
+                self._diffs[sentence] = diffs.pop()
+                self.apart |= refs
 
     def blocks(self, severity: Severity) -> Iterator[list[Line]]:
         view = self._view
         if general := [each for each in view.plan.findings if each.severity is severity]:
             yield self._prose(finding_lines(general))
-        groups = [found for each, found in self._by_sentence.items() if each.severity is severity and len(found) > 1]
+        groups = {each: found for each, found in self._by_sentence.items() if each.severity is severity and found[1:]}
         single = [each for each in view.plan.entries if self._own[each.ref] and _worst(self._own[each.ref]) is severity]
         common = _common_remedies(
-            [[finding for _, finding in group] for group in groups]
+            [[finding for _, finding in group] for group in groups.values()]
             + [[finding] for entry in single for finding in self._own[entry.ref]]
         )
-        for group in groups:
+        for sentence, group in groups.items():
             merged = _merged([_without(finding, common) for _, finding in group])
             names = _title([entry for entry, _ in group], names_all=severity is not Severity.NOTE)
-            yield [*names, *self._prose(finding_lines([merged], INDENT))]
+            yield [*names, *self._diffs.get(sentence, ()), *self._prose(finding_lines([merged], INDENT))]
         for entry in single:
             own = (_without(finding, common) for finding in self._own[entry.ref])
-            diff = preview_lines(view, entry) if entry.ref in self.apart else ()
+            diff = preview_lines(view, entry) if severity is not Severity.NOTE else ()
             yield [title(entry), *diff, *self._prose(finding_lines(own, INDENT))]
         for code, remedies in common.items():
             lines = (line for remedy in remedies for line in paragraph(remedy, "  "))
@@ -95,8 +101,12 @@ class _Findings:
         return list(wrapped(lines, self._view.width))
 
 
+def _rank(severity: Severity) -> int:
+    return list(Severity).index(severity)
+
+
 def _worst(findings: Iterable[Finding]) -> Severity:
-    return min((each.severity for each in findings), key=list(Severity).index)
+    return min((each.severity for each in findings), key=_rank)
 
 
 def _common_remedies(sentences: Sequence[Sequence[Finding]]) -> dict[Code, list[str]]:
@@ -118,12 +128,12 @@ def _without(finding: Finding, common: dict[Code, list[str]]) -> Finding:
 
 
 def _merged(findings: Sequence[Finding]) -> Finding:
-    """Returns one finding for several with one sentence: the first remedies that differ, then those that all share."""
+    """Returns one finding for several with one sentence: the remedies that all share, then the first others."""
     shared = _shared(findings)
     own = list(dict.fromkeys(remedy for each in findings for remedy in each.remedies if remedy not in shared))
     if more := own[_MOST_REMEDIES_OF_SINGLE_OBJECTS:]:
         own[_MOST_REMEDIES_OF_SINGLE_OBJECTS:] = [f"and {len(more)} more for the other objects: --verbose"]
-    return replace(findings[0], remedies=(*own, *shared))
+    return replace(findings[0], remedies=(*shared, *own))
 
 
 def _title(members: Sequence[Entry], *, names_all: bool) -> list[Line]:
