@@ -131,7 +131,8 @@ def _from_stored_manifests(session: Session, release: Release | None) -> list[Se
             )
     whose = release.located if release else f"{counted(len(histories), 'release')} in namespace {session.namespace}"
     source = f"Source: the stored manifests of {whose}. For objects that Helm has not deployed yet, pass the chart."
-    return [replace(each, notes=(source,), needs_yes=release is None) for each in selections]
+    why = "" if release else "covers every release of the namespace"
+    return [replace(each, notes=(source,), needs_yes=why) for each in selections]
 
 
 def _without_keys(session: Session, history: History) -> Selection:

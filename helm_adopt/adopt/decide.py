@@ -14,6 +14,7 @@ from helm_adopt.forecast.answers import Forecast
 from helm_adopt.forecast.loss_checks import ordinals_of
 from helm_adopt.forecast.next_deploy import NextDeploy
 from helm_adopt.forecast.release import ReleaseForecast, Standing, Update, forecast_release
+from helm_adopt.health.record_guards import installer_warning, running_installers
 from helm_adopt.helm.records.record import Record
 from helm_adopt.model.commands import listed
 from helm_adopt.model.errors import AdoptError
@@ -22,6 +23,7 @@ from helm_adopt.model.keys import has_keys
 from helm_adopt.model.managers import HELM_MANAGER
 from helm_adopt.model.objects import LiveObject
 from helm_adopt.model.refs import Ref
+from helm_adopt.owners.argo_flux import PAUSABLE
 from helm_adopt.session import Session
 
 _CURED_BY_RECREATING = {Code.IMMUTABLE_FIELD, Code.INVALID_MERGE, Code.MERGE_LEFTOVER}
@@ -33,6 +35,7 @@ class Decided:
     ignored_by_helm: list[Ref]  # custom resources that client-side Helm will not update
     unreadable: dict[Ref, AdoptError]
     forecast: ReleaseForecast | None = None
+    findings: tuple[Finding, ...] = ()  # on the release as a whole
 
 
 def decide(
@@ -48,7 +51,11 @@ def decide(
         return Standing(target.has_deployed(live), forgets_helm=not options.keys_only and not belongs_to(target, live))
 
     forecast = forecast_release(session, target.history, deploy, standing, guarded_command)
-    decider = _Decider(session, selection, deploy, options, forecast)
+    installers = running_installers(
+        session, target.history, deploy.previous_live.found.values(), options.gitops_context
+    )
+    to_pause = [claim for claim in installers if options.pause_gitops and claim.rule in PAUSABLE]
+    decider = _Decider(session, selection, deploy, options, forecast, is_leaving_flux=bool(to_pause))
     decisions = {ref: decider.decision(update) for ref, update in forecast.updates.items()}
     for live in selection.chosen or ():
         if live.ref not in deploy.objects and live.ref not in decisions:
@@ -58,7 +65,8 @@ def decide(
         for ref, each in forecast.updates.items()
         if each.seen.is_ignored and decisions[ref].treatment is Treatment.ADOPT
     ]
-    return Decided(list(decisions.values()), ignored, forecast.unreadable, forecast)
+    findings = tuple(installer_warning(claim) for claim in installers if claim not in to_pause)
+    return Decided(list(decisions.values()), ignored, forecast.unreadable, forecast, findings)
 
 
 def _not_in_chart(ref: Ref, deploy: NextDeploy) -> Finding:
@@ -78,13 +86,14 @@ class _Decider:
     deploy: NextDeploy
     options: AdoptionOptions
     forecast: ReleaseForecast
+    is_leaving_flux: bool  # Flux installs this very release, so its own objects change hands too
 
     def _is_an_ordinary_member(self, live: LiveObject) -> bool:
         target = self.selection.target
         # After Helm's --take-ownership the old release still lists it, and has yet to let go.
         is_moving = any(record.lists(live.ref) for record in self._old_revisions)
         is_member = target.has_deployed(live) and has_keys(live, target.release)
-        return is_member and not is_moving and live.ref not in self._chosen
+        return is_member and not (is_moving or self.is_leaving_flux) and live.ref not in self._chosen
 
     @cached_property
     def _old_revisions(self) -> list[Record]:

@@ -73,6 +73,7 @@ def plan_adoption(
         *target.findings,
         *selection.findings,
         *(deploy.findings if deploy else ()),
+        *seen.findings,
         *unread_findings(list(seen.unreadable.values())),
         *copy_findings(target.history, templates),
         *(not_moved_findings(session, selection, old, seen.forecast) if old else ()),

@@ -62,7 +62,7 @@ def recreation_findings(live: LiveObject) -> Iterator[Finding]:
         yield blocker(
             Code.DATA_LOSS,
             f"deleting a {live.ref.kind} loses what it holds",
-            "adopt it in place, without --recreate, and make the chart match it",
+            "to keep it: leave out --recreate, and make the chart match it",
             "if the data may go: --allow data-loss",
         )
     elif live.ref.is_custom:

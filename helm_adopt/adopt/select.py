@@ -70,7 +70,7 @@ class Selection:
     reported_conflicts: dict[Ref, tuple[Conflict, ...]] = field(default_factory=dict)  # from Helm's error text
     is_by_hand: bool = False  # by name or by label
     all_named: bool = False
-    needs_yes: bool = False
+    needs_yes: str = ""
 
 
 def select_named(

@@ -88,7 +88,7 @@ class Review:
 
     @property
     def _needs_yes(self) -> bool:
-        return self.plan.needs_yes or self.plan.is_destructive
+        return bool(self.plan.needs_yes) or self.plan.is_destructive
 
     def _show_server_warnings(self) -> None:
         """Shows what the API server has said of the dry runs, as kubectl does."""
@@ -110,16 +110,10 @@ class Review:
         if self._flags.yes or not plan.needs_consent:
             return None
         if not console.is_terminal:
-            what = (
-                "deletes an object or rewrites a release record"
-                if plan.is_destructive
-                else "reaches beyond what you named"
-            )
-            return (
-                AdoptError(f"this plan {what}, and there is no terminal to ask on", "Pass --yes to go ahead.")
-                if self._needs_yes
-                else None
-            )
+            if not self._needs_yes:
+                return None
+            what = "deletes an object or rewrites a release record" if plan.is_destructive else plan.needs_yes
+            return AdoptError(f"this plan {what}, and there is no terminal to ask on", "Pass --yes to go ahead.")
         warned = any(finding.severity is not Severity.NOTE for finding in plan.all_findings())
         if plan.all_named and not warned and not self._needs_yes:
             return None

@@ -83,8 +83,8 @@ class Run:
 
     def is_in(self, namespace: str) -> bool:
         """Says whether it was about a release in this namespace or, lacking one, was made or wrote there."""
-        if self.release:
-            return self.release.namespace == namespace
+        if self.release:  # a move is also about the release that it takes from
+            return any(each.namespace == namespace for each in (self.release, *self.known_records))
         return namespace in {self.namespace, *(ref.namespace for ref in self.objects)}
 
     def stages(self) -> list[Stage]:

@@ -36,6 +36,11 @@ class Attempt:
     is_invalid: bool = False  # the rejections are about the object's fields, and not a matter of admission or state
 
     @property
+    def wants_taken_port(self) -> bool:
+        """Whether the server objects only that a node port belongs to another Service."""
+        return bool(self.rejections) and all("port is already allocated" in each.message for each in self.rejections)
+
+    @property
     def objection(self) -> str:
         """Why there is no result. It may quote the object."""
         return self.unchecked or "; ".join(cause.message for cause in self.rejections)

@@ -13,6 +13,7 @@ from helm_adopt.forecast.crd_schemas import is_crd
 from helm_adopt.forecast.deletions import Deletion, find_deletions
 from helm_adopt.forecast.neighbours import Neighbours
 from helm_adopt.forecast.next_deploy import NextDeploy
+from helm_adopt.forecast.port_checks import served_by_freed_ports, shared_port_findings
 from helm_adopt.forecast.predictor import Predictor, Prerequisites
 from helm_adopt.forecast.preview import preview_of
 from helm_adopt.forecast.refusal_checks import (
@@ -25,6 +26,7 @@ from helm_adopt.forecast.refusal_checks import (
 )
 from helm_adopt.forecast.rollback_checks import missing_use_findings
 from helm_adopt.forecast.secret_checks import replaced_secret_keys
+from helm_adopt.helm.manifests import Document
 from helm_adopt.helm.records.record import History
 from helm_adopt.kube.cluster import Cluster, Lookup
 from helm_adopt.model.commands import listed
@@ -104,7 +106,9 @@ def forecast_release(
             strict=True,
         )
     )
-    _set_aside_cured(deploy, answers, attempts)
+    rendered = {ref: document.body for ref, document in deploy.objects.items()}
+    results = {ref: seen.result for ref, seen in answers.items() if seen.result}
+    _set_aside_cured(deploy, answers, attempts, set(served_by_freed_ports(rendered, lookup.found, results)))
 
     after = {ref: LiveObject(ref, document.body) for ref, document in deploy.objects.items()}
     after |= {ref: LiveObject(ref, _as_it_will_be(seen)) for ref, seen in answers.items() if ref in after}
@@ -119,6 +123,7 @@ def forecast_release(
     for ref, finding in (
         *_refusals(checker, attempts),
         *repeat_findings(deploy, new),
+        *shared_port_findings(rendered, lookup.found),
         *missing_use_findings(deploy, lookup.found, partial(cluster.get_many, metadata_only=True)),
     ):
         others.setdefault(ref, []).append(finding)
@@ -161,8 +166,10 @@ def _coming_namespaces(
     return coming | {own.name} if may_be_made and cluster.get_many([own], metadata_only=True).is_gone(own) else coming
 
 
-def _set_aside_cured(deploy: NextDeploy, answers: dict[Ref, Forecast], attempts: dict[Ref, Attempt]) -> None:
-    """Drops the refusals for want of something that the same deploy brings."""
+def _set_aside_cured(
+    deploy: NextDeploy, answers: dict[Ref, Forecast], attempts: dict[Ref, Attempt], get_ports: set[Ref]
+) -> None:
+    """Drops the refusals for want of something that the same deploy brings, or for a port that it frees."""
     written = {
         ref: seen.result
         for ref, seen in answers.items()
@@ -173,12 +180,17 @@ def _set_aside_cured(deploy: NextDeploy, answers: dict[Ref, Forecast], attempts:
     written |= {ref: deploy.objects[ref].body for ref in attempts}
     written |= {ref: hook.body for ref, hook in deploy.hooks.items() if f"pre-{deploy.verb}" in hook.hook_events}
     first = Prerequisites(written, deploy.method)
+
+    def is_cured(ref: Ref, document: Document, attempt: Attempt) -> bool:
+        is_freed = ref in get_ports and attempt.wants_taken_port
+        return is_freed or (bool(attempt.rejections) and first.cures(ref, document, attempt))
+
     for ref, seen in answers.items():
-        if seen.rejections and first.cures(ref, seen.document, seen):
+        if is_cured(ref, seen.document, seen):
             result = merged(seen.live.body, seen.document.body) if ref.is_custom else None
             answers[ref] = replace(seen, result=result, rejections=(), is_creatable=True)
     for ref, attempt in attempts.items():
-        if attempt.rejections and first.cures(ref, deploy.objects[ref], attempt):
+        if is_cured(ref, deploy.objects[ref], attempt):
             attempts[ref] = Attempt()
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime, timezone
 
 from helm_adopt.health.activity_checks import check_activity
@@ -12,7 +12,8 @@ from helm_adopt.helm.records.record import History, Record
 from helm_adopt.kube.cluster import Lookup
 from helm_adopt.model.commands import listed
 from helm_adopt.model.findings import Code, Finding, blocker, warning
-from helm_adopt.owners.claim_checks import Claim, doubt_findings
+from helm_adopt.model.objects import LiveObject
+from helm_adopt.owners.claim_checks import Claim, ClaimStatus, doubt_findings
 from helm_adopt.owners.lookup import OwnerLookup
 from helm_adopt.session import Session
 
@@ -42,6 +43,21 @@ def check_record_write(
         *(finding for claim in installers for finding in _installer_findings(lookup, claim, is_pausing)),
         *check_running_helm(session, history, command, objects),
     ]
+
+
+def running_installers(
+    session: Session, history: History, objects: Iterable[LiveObject], gitops_context: str
+) -> list[Claim]:
+    """Returns the controllers that are known to install this release, and are not paused."""
+    claims = OwnerLookup(session, gitops_context).installers(history, None, objects)
+    return [claim for claim in claims if claim.status is ClaimStatus.HOLDS and not claim.paused]
+
+
+def installer_warning(claim: Claim) -> Finding:
+    """Warns a deploy that a controller installs the same release."""
+    pause = "to pause it first: --pause-gitops" if claim.source else ""
+    message = f"{claim.who} manages the release, and can deploy over this revision"
+    return warning(Code.GITOPS_OWNER, message, pause, f"to take the release over: {claim.rule.hand_over}")
 
 
 def check_running_helm(

@@ -108,7 +108,7 @@ class Plan:
     # Each touched release's `History.write_ids`. Undo takes any other record as a sign that Helm has run since.
     known_records: Mapping[Release, frozenset[str]] = field(default_factory=dict)
     all_named: bool = True  # the user named every object, so a plan without a warning needs no question
-    needs_yes: bool = False  # even without a terminal
+    needs_yes: str = ""  # why it does, even without a terminal; completes "this plan ..."
     undoes: str = ""
     deploy: DeploySummary | None = None  # where the whole deploy is known
     saved: tuple[LiveObject, ...] = ()  # what Helm will overwrite, for the journal to keep

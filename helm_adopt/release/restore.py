@@ -62,7 +62,7 @@ def plan_restore(
         findings=tuple(findings),
         notes=tuple(notes),
         next_steps=plan.next_steps if is_single else (),
-        needs_yes=not is_single,
+        needs_yes="" if is_single else "restores several releases",
     )
 
 

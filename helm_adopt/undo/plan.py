@@ -45,7 +45,9 @@ def plan_undo(session: Session, run_id: str | None, words: Sequence[str] = ()) -
         return _plan_undoing(session, run, words, is_named=run_id is not None)
     session.journal.writes_to_cluster = True  # where the others see that it is undone
     plan = _plan_undoing(session, run, words, is_named=False)
-    return replace(within_reach(session.cluster, plan, run), needs_yes=True)
+    return replace(
+        within_reach(session.cluster, plan, run), needs_yes="comes from a run in the cluster, which others can write"
+    )
 
 
 def _plan_undoing(session: Session, run: Run, words: Sequence[str], *, is_named: bool) -> Plan:

@@ -19,7 +19,7 @@ from helm_adopt.model.refs import Json, Ref, Release, is_path_segment
 from helm_adopt.model.secrets import RECORD_PREFIX
 from helm_adopt.owners.release_objects import find_keyed_objects
 from helm_adopt.session import Session
-from helm_adopt.values.authored import target_of
+from helm_adopt.values.implied import target_of
 from helm_adopt.values.targets import Targets
 
 _INSTANCE = "app.kubernetes.io/instance"

@@ -11,8 +11,8 @@ from typing import Any
 
 from helm_adopt.helm.manifests import Document
 from helm_adopt.model.refs import Json, Ref
-from helm_adopt.values.authored import contents
 from helm_adopt.values.compare import Comparison
+from helm_adopt.values.implied import contents
 from helm_adopt.values.markers import Form, Marker, Markers, Setting
 from helm_adopt.values.readings import Reader, Reading
 from helm_adopt.values.targets import Targets

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 
 from helm_adopt.helm.manifests import Document
 from helm_adopt.model.refs import Json, Ref
-from helm_adopt.values.authored import contents, size
 from helm_adopt.values.compare import Comparison, Difference, Pair, differences, likeness
+from helm_adopt.values.implied import contents, size
 
 # No number of fields is worth that a live object loses its place in the chart.
 _FOR_ITS_NAME = 500

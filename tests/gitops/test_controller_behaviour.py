@@ -225,3 +225,18 @@ def test_other_ways_to_opt_out_block_nothing(site):
     flux.reconcile()
     assert value(site) == value(site, "other") == "edited"
     assert f"{KUSTOMIZE}/reconcile" not in annotations(site, "cm/other")
+
+
+@each_helm
+def test_a_deploy_over_fluxs_own_release_warns_or_pauses_it(site):
+    site.create(helm_release("shop", site.namespace))
+    Flux(site).install("shop", config_map("web"))
+    deploy = ("upgrade", "shop", site.chart(config_map("web", {"key": "new"})))
+    assert "manages the release" in site.adopt(*deploy, "--deny", "gitops-owner", expect=3).stderr
+
+    site.adopt(*deploy, "--pause-gitops")
+
+    assert site.get("helmrelease/shop")["spec"]["suspend"] is True
+    assert site.get("cm/web")["data"] == {"key": "new"}
+    site.api("DELETE", site.path("helmrelease/shop"))
+    site.adopt(*deploy, "--pause-gitops", "--deny", "warnings")

@@ -9,7 +9,7 @@ from helm_adopt.helm.binary import Helm
 from helm_adopt.helm.render import Chart
 from helm_adopt.kube.config.settings import ConnectionSettings
 from helm_adopt.model.objects import LiveObject
-from helm_adopt.values.authored import target_of
+from helm_adopt.values.implied import target_of
 from helm_adopt.values.search import Search
 from helm_adopt.values.secrecy import secret_values
 from helm_adopt.values.targets import Targets

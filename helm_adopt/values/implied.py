@@ -1,4 +1,8 @@
-"""Tells the fields of a live object that a chart has to render from those that it may leave out."""
+"""Tells the fields of a live object that a chart has to render from those that it may leave out.
+
+Unlike `extract/authored.py`, it takes an unknown field manager for a controller. No value is asked for such a field,
+and a rendering that would change it still counts as a difference.
+"""
 
 from __future__ import annotations
 

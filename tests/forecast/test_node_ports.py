@@ -1,0 +1,42 @@
+"""Node ports that pass between the Services of one deploy. Real Helm is the judge."""
+
+import pytest
+
+from tests.support import each_helm
+from tests.support.objects import service, with_spec
+
+
+def on(name, port):
+    return with_spec(service(name), type="NodePort", ports=[{"port": 80, "nodePort": port}])
+
+
+@pytest.fixture
+def free_ports(site):
+    """Three ports that nothing has, as the server has shown by handing them out."""
+    probe = site.create(
+        with_spec(service("probe"), type="NodePort", ports=[{"name": f"p{n}", "port": n} for n in (1, 2, 3)])
+    )
+    site.api("DELETE", site.path("service/probe"))
+    return [each["nodePort"] for each in probe["spec"]["ports"]]
+
+
+@each_helm
+@pytest.mark.parametrize(
+    ("after", "works"),
+    [
+        ({"a": 0, "b": 1, "c": 2, "d": 2}, False),
+        ({"a": 2, "b": 2}, False),
+        ({"a": 2, "b": 0, "c": 1}, True),
+        ({"a": 1, "b": 2}, False),
+        ({"b": 1, "c": 0}, False),
+    ],
+    ids=["two new want one", "two old want one", "freed in time", "freed too late", "freed by a deletion"],
+)
+def test_the_verdict_is_helms(site, free_ports, after, works):
+    site.helm("install", "app", site.chart(on("a", free_ports[0]), on("b", free_ports[1])))
+    chart = site.chart(*(on(name, free_ports[index]) for name, index in after.items()))
+
+    said = site.adopt("upgrade", "app", chart, "--dry-run", expect=0 if works else 3).stderr
+
+    assert ("[invalid-merge]" in said) != works
+    site.helm("upgrade", "app", chart, expect=0 if works else 1)
