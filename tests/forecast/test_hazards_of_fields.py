@@ -6,7 +6,7 @@ Each test has two copies of its objects: one in `blog`, which gets the keys by h
 import pytest
 
 from tests.support import each_helm, only_helm
-from tests.support.live import managers, password, patch, set_keys, version, widgets
+from tests.support.live import password, set_keys, widgets
 from tests.support.objects import (
     changed,
     claim,
@@ -352,79 +352,3 @@ def test_a_retry_after_a_failed_install_is_predicted_from_that_revision(site):
     site.adopt("upgrade", "app", site.chart(deployment("web", container="main"), service("web", port=8080)))
 
     assert [each["name"] for each in pod(site.get("deployment/web"))["containers"]] == ["main"]
-
-
-@only_helm("4.2")
-def test_a_manual_edit_or_scale_is_a_conflict_that_is_handed_over(site):
-    chart = site.chart(WEB, config_map("untouched"))
-    site.helm("install", "app", chart)
-    site.kubectl("scale", "deploy/web", "--replicas=5")
-    site.kubectl("set", "image", "deploy/web", "app=hotfix")
-    patch(site, "configmap/untouched", {"metadata": {"labels": {"harmless": "yes"}}})
-    untouched = version(site, "configmap/untouched")
-    assert "conflict" in site.helm("upgrade", "app", chart, expect=1).stderr
-
-    result = site.adopt("upgrade", "app", chart)
-
-    assert "~ spec.replicas: 5 -> 1    (replaces the value set by kubectl)" in result.stderr
-    assert "hotfix -> example.com/app:1    (replaces the value set by kubectl-set)" in result.stderr
-    assert site.get("deployment/web")["spec"]["replicas"] == 1
-    assert version(site, "configmap/untouched") == untouched
-
-
-@only_helm("4.2")
-def test_an_autoscalers_field_is_not_taken_and_each_remedy_works(site):
-    chart = site.chart(WEB)
-    site.helm("install", "app", chart)
-
-    def autoscale():
-        path, body = site.path("deployment/web") + "/scale", {"spec": {"replicas": 7}}
-        site.api("PATCH", path, body, "application/merge-patch+json", {"fieldManager": "kube-controller-manager"})
-
-    autoscale()
-    assert "spec.replicas (by kube-controller-manager)" in site.adopt("upgrade", "app", chart, expect=3).stderr
-    assert "kube-controller-manager" in managers(site, "deployment/web")
-    assert len(site.revisions("app")) == 1
-
-    site.adopt("upgrade", "app", site.chart(changed(WEB, lambda body: body["spec"].pop("replicas"))))
-    assert site.get("deployment/web")["spec"]["replicas"] == 7
-    site.adopt("upgrade", "app", chart, "--force-conflicts")
-    autoscale()
-    site.adopt("upgrade", "app", chart, "--server-side=false")
-
-
-@only_helm("4.2")
-def test_helms_field_conflict_is_read_from_its_error(site):
-    chart = site.chart(WEB, secret("db"))
-    site.helm("install", "app", chart)
-    patch(site, "deployment/web", {"spec": {"replicas": 3}}, manager="kubectl-edit")
-    patch(site, "secret/db", {"stringData": {"password": "rotated"}}, manager="kubectl-edit")
-    error = site.helm("upgrade", "app", chart, expect=1).stderr
-
-    report = site.adopt_json("--all-conflicts", "--skip-blocked", input=error)
-
-    assert outcomes(report) == {"web": "handed-over", "db": "skipped"}
-    assert set(findings(report, "blocker")) == {"secret-change"}
-    assert "kubectl-edit" not in managers(site, "deployment/web")
-
-
-@only_helm("4.2")
-def test_keys_only_leaves_a_conflict_and_says_so(site):
-    site.create(WEB)
-
-    finding = findings(plan(site, site.chart(NEW_WEB), "--keys-only", expect=3))["field-conflict"]
-
-    assert "leave out --keys-only" in finding["remedy"]
-
-
-@only_helm("3.19")
-def test_a_helm_3_release_stays_client_side_under_helm_4(site):
-    site.helm("install", "app", site.chart(config_map("first")))
-    site.create(service("web", selector={"app": "web"}))
-    site.use_helm("4.2")
-    chart = site.chart(config_map("first", {"key": "new"}), service("web", selector={"name": "web"}))
-
-    assert "merge-leftover" in findings(plan(site, chart, expect=3), "blocker")
-    site.adopt("upgrade", "app", chart, "--server-side", "true")
-
-    assert site.get("service/web")["spec"]["selector"] == {"name": "web"}

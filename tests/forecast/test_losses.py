@@ -15,6 +15,7 @@ from tests.support.objects import (
     crd,
     deployment,
     manifest,
+    secret,
     service,
     stateful_set,
     with_container,
@@ -158,3 +159,15 @@ def test_references_are_found_in_any_kind():
         ("secret/e in namespace here", ()),
         ("configmap/f in namespace here", ()),
     }
+
+
+def test_the_remedy_that_finds_values_names_no_pipe(site):
+    site.create(secret("db"))
+    chart = site.chart(secret("db", {"password": "other"}))
+    (site.folder / "kept.yaml").write_text("a: 1\n")
+
+    said = site.adopt("install", "app", chart, "-f", "kept.yaml", "-f", "-", input="b: 2\n", expect=3).stderr
+
+    [remedy] = [line for line in said.splitlines() if "adopt values" in line]
+    assert "kept.yaml" in remedy and "/dev/fd" not in remedy
+    site.shell(remedy.partition(": ")[2])

@@ -62,7 +62,7 @@ def test_only_what_was_handed_over_survives_a_prune(site):
     site.adopt("web", "cm/forced", "--allow", "gitops-owner")
     before = states(site, app, "cm/guarded")
     site.adopt("web", "cm/guarded", "--pause-gitops")
-    assert finding_text(site.adopt_json("undo"), "gitops-owner").splitlines()[0].endswith(" over configmap/forced")
+    assert finding_text(site.adopt_json("undo"), "gitops-owner").splitlines()[0].endswith(" to configmap/forced")
     assert states(site, app, "cm/guarded") == before
 
     site.adopt("web", "cm/guarded", "--pause-gitops")

@@ -8,7 +8,7 @@ import pytest
 from tests.support import Site, each_helm
 from tests.support.interruptions import refuse_from_write
 from tests.support.live import annotations, is_adopted, managers, patch, release_of, state
-from tests.support.objects import config_map, deployment, secret
+from tests.support.objects import cluster_role, config_map, deployment, secret
 from tests.support.reports import findings, outcomes
 
 
@@ -151,3 +151,13 @@ def test_with_a_namespace_undo_and_history_keep_to_it(site):
 
     assert not is_adopted(site, "configmap/conf")
     assert annotations(site, "configmap/conf", other)
+
+
+def test_a_move_is_in_the_history_of_both_namespaces(site):
+    role, other = cluster_role(site.unique("reader")), site.new_namespace()
+    site.helm("install", "old", site.chart(role))
+    words = ("new", f"clusterrole/{site.unique('reader')}", "--from-release", f"{site.namespace}/old", "--yes")
+    run = site.adopt_json(*words, "-n", other)["run"]
+
+    for namespace in (site.namespace, other):
+        assert [each["run"] for each in site.adopt_json("history", "-n", namespace)["runs"]] == [run]

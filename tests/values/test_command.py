@@ -210,3 +210,12 @@ def test_bad_input_is_named(site, words, said):
     chart = site.chart(WORKLOAD, values=DEFAULTS)
     done = site.adopt("values", "shop", *(chart if word == "CHART" else word for word in words), expect=1)
     assert said in done.stderr and done.stdout == ""
+
+
+def test_a_new_null_counts_as_a_change_of_the_file(site):
+    site.apply(config_map("conf", {"a": "1"}))
+    template = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: conf}\ndata: {{ toJson .Values.data }}"
+    chart = site.chart(template, values={"data": {"a": "1", "b": "2"}})
+    (site.folder / "mine.yaml").write_text("unused: 1\n")
+
+    assert "  + data.b\n" in site.adopt("values", "shop", chart, "--file", "mine.yaml", expect=1).stderr
