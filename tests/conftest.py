@@ -38,12 +38,13 @@ def control_plane(tmp_path_factory):
     yield from serve(tmp_path_factory, binaries.DEFAULT_KUBERNETES)
 
 
-@pytest.fixture(scope="session")
+# A server that idles through a whole run costs more than one that starts again.
+@pytest.fixture(scope="module")
 def old_control_plane(tmp_path_factory):
     yield from serve(tmp_path_factory, "1.21")
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def gitops_plane(tmp_path_factory):
     with gitops_control_plane(tmp_path_factory.mktemp("gitops-plane")) as plane:
         yield plane

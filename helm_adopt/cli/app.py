@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from functools import cache
 from pathlib import Path
 
 import typer
+from typer.core import TyperGroup
 
 from helm_adopt.cli.commands import adopt, deploy, doctor, owners, release, values
 from helm_adopt.cli.commands.chart import chart
@@ -33,10 +35,12 @@ _EXIT_CODES = (
 )
 
 
-def build_app(program: str, *, as_kubectl: bool) -> typer.Typer:
+@cache
+def command_tree(program: str) -> TyperGroup:
+    """Returns the commands, with help that names the program as it was started."""
     app = _group(
         _HELP.format(program=program, default=DEFAULT_COMMAND),
-        f"{flag_help(as_kubectl)}\n\n{_EXIT_CODES.format(program=program, manual=_manual())}",
+        f"{flag_help(program == 'kubectl adopt')}\n\n{_EXIT_CODES.format(program=program, manual=_manual())}",
     )
     release_app = _group("Read and repair Helm's release records.")
     adopt.register(app, DEFAULT_COMMAND, program)
@@ -50,7 +54,7 @@ def build_app(program: str, *, as_kubectl: bool) -> typer.Typer:
     doctor.register(app)
     values.register(app)
     app.add_typer(release_app, name="release")
-    return app
+    return typer.main.get_group(app)
 
 
 def _group(help_text: str, epilog: str | None = None) -> typer.Typer:

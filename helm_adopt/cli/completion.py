@@ -8,9 +8,7 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from typing import Any
 
-import typer
-
-from helm_adopt.cli.app import DEFAULT_COMMAND, build_app
+from helm_adopt.cli.app import DEFAULT_COMMAND, command_tree
 from helm_adopt.cli.chart_options import ChartCommand
 from helm_adopt.cli.connection_flags import flag_names
 from helm_adopt.cli.console import Line
@@ -53,7 +51,7 @@ def complete(argv: Sequence[str], invocation_of: Callable[[Sequence[str]], Invoc
 def _candidates(invocation: Invocation, partial: str) -> Iterable[str] | None:
     """Returns the candidates, or None to have the shell offer files."""
     program, words = invocation.commands.program, list(invocation.words)
-    root = typer.main.get_group(build_app(program, as_kubectl=program == "kubectl adopt"))
+    root = command_tree(program)
     command: Any = root
     while words and words[0] in getattr(command, "commands", ()):
         command = command.commands[words.pop(0)]

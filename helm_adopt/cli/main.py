@@ -16,7 +16,7 @@ from typing import NoReturn
 import typer
 
 from helm_adopt import __version__
-from helm_adopt.cli.app import DEFAULT_COMMAND, build_app
+from helm_adopt.cli.app import DEFAULT_COMMAND, command_tree
 from helm_adopt.cli.connection_flags import connection_words, split_connection_flags
 from helm_adopt.cli.console import Console, Line
 from helm_adopt.cli.default_command import ALSO_RELEASE_NAMES, is_adoption
@@ -106,7 +106,7 @@ def _dispatch(invocation: Invocation) -> int | None:
         words = [word for word in words if word != "help"] + ["--help"]
     if words[0] not in {"install", "upgrade"}:
         words = ["--dry-run" if word in _HELMS_DRY_RUNS else word for word in words]
-    group = typer.main.get_group(build_app(program, as_kubectl=program == "kubectl adopt"))
+    group = command_tree(program)
     if words[0] not in {*group.commands, "-h", "--help"} or (
         words[0] in ALSO_RELEASE_NAMES and is_adoption(group.commands[DEFAULT_COMMAND], words, invocation)
     ):

@@ -13,6 +13,7 @@ import os
 import pkgutil
 import signal
 import socket
+import ssl
 import sys
 import threading
 from pathlib import Path
@@ -42,6 +43,8 @@ def _serve(address):
     for module in pkgutil.walk_packages(importlib.import_module("helm_adopt").__path__, "helm_adopt."):
         if not module.name.endswith("__main__"):
             importlib.import_module(module.name)
+    sys.modules["helm_adopt.cli.app"].command_tree("helm adopt")
+    ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # OpenSSL sets itself up for the first one
     gc.freeze()
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     with socket.socket(socket.AF_UNIX) as listener:
