@@ -1,4 +1,5 @@
 import contextlib
+import gc
 import shutil
 import signal
 
@@ -24,6 +25,10 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if _CLUSTER_FIXTURES.intersection(item.fixturenames):
             item.add_marker("cluster")
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or each collection walks all tests again
 
 
 def serve(tmp_path_factory, version):

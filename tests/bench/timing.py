@@ -6,6 +6,8 @@ import subprocess
 import time
 from typing import NamedTuple
 
+from tests.support.control_plane import GO_SETTINGS
+
 
 class Cost(NamedTuple):
     seconds: float
@@ -14,7 +16,7 @@ class Cost(NamedTuple):
 
 def cost_of(site, *commands, env=None, expect=0):
     """Runs the commands one after another."""
-    environment = {name: value for name, value in (site.env | (env or {})).items() if name != "GOGC"}
+    environment = {name: value for name, value in (site.env | (env or {})).items() if name not in GO_SETTINGS}
     quiet = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
     started, peak = time.perf_counter(), 0
     for command in commands:

@@ -4,6 +4,7 @@ import base64
 import contextlib
 import http.client
 import json
+import os
 import secrets
 import socket
 from pathlib import Path
@@ -14,8 +15,10 @@ from tests.support import binaries
 from tests.support.api import Api, ApiError
 from tests.support.processes import Server, ServerFailed
 
-# Trade memory for processor time.
-GO_SETTINGS = {"GOGC": "400", "GOMEMLIMIT": "1500MiB"}
+# Trade memory for processor time. Parallel tests keep the cores busy, so Go's further threads would only spin.
+GO_SETTINGS = {"GOGC": "400", "GOMEMLIMIT": "1500MiB"} | (
+    {"GOMAXPROCS": "1"} if "PYTEST_XDIST_WORKER" in os.environ else {}
+)
 
 
 class ControlPlane:

@@ -14,6 +14,7 @@ import yaml
 
 from tests.support import binaries, processes, warm
 from tests.support.api import ApiError
+from tests.support.control_plane import GO_SETTINGS
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 COMMANDS = {"helm-adopt": "main", "kubectl-adopt": "kubectl_main", "kubectl_complete-adopt": "kubectl_complete"}
@@ -47,7 +48,7 @@ class Site:
             "HELM_DATA_HOME": str(self.home / "helm/data"),
             "HELM_PLUGINS": str(self.plugins),
             "HELM_ADOPT_STATE_DIR": str(self.state_dir),
-            "GOGC": "400",
+            **GO_SETTINGS,
         }
         self.use_helm(helm_version)
         (self.bin / "kubectl").symlink_to(binaries.kubectl())
