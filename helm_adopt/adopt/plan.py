@@ -153,7 +153,7 @@ def _notes(session: Session, selection: Selection, seen: Decided, plan: Plan) ->
         if plan.writes:
             yield "The next deploy was not checked, since no chart was given. To have it checked, add --chart CHART."
         return
-    if deploy.objects and not seen.decisions and not seen.unreadable:
+    if deploy.objects and not (seen.decisions or seen.unreadable or selection.target.history.last_good):
         yield "None of its objects exists yet. If you expected some, check -n, the release's name and the values."
     left = (
         each.live for each in seen.decisions if each.treatment is Treatment.LEAVE and each.live.ref in deploy.objects
@@ -168,7 +168,9 @@ def _notes(session: Session, selection: Selection, seen: Decided, plan: Plan) ->
 def _guarded_deploy(session: Session, selection: Selection, options: AdoptionOptions, given: Flags) -> str:
     release: Release = selection.target.release
     chart = selection.deploy.chart if selection.deploy else None
-    allowed = ",".join(sorted(code.value for code in options.policy.allow))
+    # Consent to delete what --recreate names is no consent for the deploy to delete more.
+    carried = options.policy.allow - ({Code.DATA_LOSS} if options.recreate else set())
+    allowed = ",".join(sorted(code.value for code in carried))
     words = ["upgrade", "--install", release.name, str(chart or "CHART"), *given.pasteable_words]
     words += ["--from-release", str(options.from_release)] if options.from_release and reuses_values(given) else []
     command = session.commands.adopt(*words, *(("--allow", allowed) if allowed else ()), namespace=release.namespace)

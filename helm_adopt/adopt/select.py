@@ -12,7 +12,7 @@ from helm_adopt.helm.records.record import History
 from helm_adopt.helm.records.store import UnsupportedDriverError
 from helm_adopt.helm.render import Chart
 from helm_adopt.kube.errors import ApiError
-from helm_adopt.kube.references import find_objects, read_all, resolve_references
+from helm_adopt.kube.references import find_objects, read_all, resolve_references, split_references
 from helm_adopt.model.errors import AdoptError
 from helm_adopt.model.findings import Code, Finding, warning
 from helm_adopt.model.keys import has_keys
@@ -83,6 +83,9 @@ def select_named(
     chart: Chart | None,
     recreate: bool,
 ) -> Selection:
+    if selector is None:
+        split_references(words)  # a mistake there needs no cluster to be told
+
     def find() -> list[LiveObject]:
         if recreate and selector is None:
             return _not_yet_deleted(session, release, resolve_references(session.cluster.discovery, words, namespace))

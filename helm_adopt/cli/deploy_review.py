@@ -21,6 +21,7 @@ class DeployReview:
     def __init__(self, invocation: Invocation, flags: WriteFlags) -> None:
         self._invocation, self._console, self._dry_run = invocation, invocation.console, flags.dry_run
         self._review = Review(invocation, flags, on_stderr=True)
+        self._is_verbose = flags.verbose
         self._worst = ExitCode.OK  # of several releases' plans
 
     def approve(self, plan: Plan) -> bool:
@@ -64,6 +65,5 @@ class DeployReview:
     def _show_summary(self, view: PlanView) -> None:
         if text := view.summary() if view.result else view.deploy_counts():
             self._console.err([Line(text)])
-        append_to_report(
-            self._invocation, replace(view, is_verbose=True), heading(self._invocation, view.plan.release).text
-        )
+        reported = replace(view, is_verbose=self._is_verbose, is_for_report=True)
+        append_to_report(self._invocation, reported, heading(self._invocation, view.plan.release).text)

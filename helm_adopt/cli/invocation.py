@@ -55,6 +55,8 @@ class Invocation:
         from helm_adopt.threads import in_background
 
         cluster = self.session.cluster
+        if cluster.transport.has_login_program:  # it may open a browser, so it waits until the arguments are checked
+            return self.session
         cluster.start_discovery()
         cluster.transport.load_client().result()  # other imports would hold this one up
         in_background(lambda: [import_module(name) for name in needed_next])

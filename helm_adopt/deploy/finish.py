@@ -163,7 +163,9 @@ class _Finisher:
     def _write(self, plan: Plan) -> None:
         """Writes a plan without asking, since the user has asked for the deploy and its clean-up."""
         if self.picked_up:
-            plan = within_reach(self.session.cluster, plan, self.picked_up, of_release=self.state.release)
+            plan = within_reach(
+                self.session.cluster, self.session.commands, plan, self.picked_up, of_release=self.state.release
+            )
             plan = plan.under(Policy(skip_blocked=True))
         self.user.show_findings(plan)
         plan = replace(plan, release=self.state.release, undoes=self.run.id if plan.action == CLEAN_UP else "")

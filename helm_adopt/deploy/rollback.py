@@ -51,8 +51,6 @@ def plan_rollback(
 def _chosen_revision(session: Session, history: History, latest: Record, words: Sequence[str]) -> Record:
     release, word = history.release, words[0] if words else "0"
     revisions = f"See the revisions: {session.commands.helm('history', release.name, namespace=release.namespace)}"
-    if not word.isdecimal():
-        raise AdoptError(f'"{word}" is not the number of a revision', revisions)
     wanted = int(word) or latest.revision - 1
     for record in history.newest_first():
         if record.revision == wanted:

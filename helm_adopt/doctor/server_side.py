@@ -88,7 +88,7 @@ def _finding(
         ]
     if edited:
         message = f"{live.ref}: a server-side apply stops with a conflict, since {manager} has changed {listed(edited)}"
-        keep = f"the deploy then undoes that change; to keep it, put it into the values: {commands.values(release)}"
+        keep = f"overwriting undoes that change; to keep it, put it into the values: {commands.values(release)}"
         return blocker(Code.FIELD_CONFLICT, message, *remedies, keep)
     message = f"{live.ref}: a server-side apply stops with a conflict once the chart changes {listed(fields)}"
     return warning(Code.FIELD_CONFLICT, f"{message}, which {manager} has set too", *remedies)

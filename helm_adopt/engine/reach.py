@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from helm_adopt.engine.runs import Run
 from helm_adopt.kube.cluster import Cluster
+from helm_adopt.model.commands import Commands
 from helm_adopt.model.findings import Code, blocker
 from helm_adopt.model.keys import MANAGED_BY, RELEASE_NAME, RELEASE_NAMESPACE, RESOURCE_POLICY, named_release
 from helm_adopt.model.objects import LiveObject, annotation_path, label_path
@@ -17,7 +18,9 @@ from helm_adopt.model.steps import Create, Patch, Step, Wait
 _HELMS_MARKS = {label_path(MANAGED_BY), *map(annotation_path, (RELEASE_NAME, RELEASE_NAMESPACE, RESOURCE_POLICY))}
 
 
-def within_reach(cluster: Cluster, plan: Plan, run: Run, *, of_release: Release | None = None) -> Plan:
+def within_reach(
+    cluster: Cluster, commands: Commands, plan: Plan, run: Run, *, of_release: Release | None = None
+) -> Plan:
     """Blocks the objects that such a writer could not have changed without us.
 
     The clean-up of a deploy may also change and delete the objects `of_release`, as a forged record would let Helm do.
@@ -30,7 +33,8 @@ def within_reach(cluster: Cluster, plan: Plan, run: Run, *, of_release: Release 
     finding = blocker(
         Code.UNTRUSTED_RUN,
         f"the run is stored in namespace {namespace}, where whoever can write Secrets could have made it up",
-        f"check with whoever ran it, read `history {run.id}`, and then: --allow {Code.UNTRUSTED_RUN.value}",
+        f"check with whoever ran it, and read it: {commands.adopt('history', run.id, namespace=namespace)}",
+        f"if it is genuine: --allow {Code.UNTRUSTED_RUN.value}",
     )
     entries = {ref: Entry(ref, Outcome.UPDATE) for ref in beyond} | {entry.ref: entry for entry in plan.entries}
     judged = (

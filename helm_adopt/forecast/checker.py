@@ -75,7 +75,7 @@ class Checker:
             yield from unsent_findings(preview_of(LiveObject(live.ref, result), seen.unsent, self.secrets), remedy)
         if is_adoption and live.ref in deploy.objects:
             yield from leftover_findings(
-                live, seen.document.body, result, lambda: self.predictor.replacement(live.ref).result
+                live, seen.document.body, result, lambda: self.predictor.replacement(live).result
             )
             if seen.is_ignored and self.guarded_command:
                 yield from unsent_findings(
@@ -85,7 +85,7 @@ class Checker:
 
     def recreation(self, seen: Forecast, *, is_adoption: bool) -> tuple[tuple[Finding, ...], Preview | None]:
         """Checks deleting an object for Helm to create it anew, and returns the diff to its replacement."""
-        live, attempt = seen.live, self.predictor.replacement(seen.live.ref)
+        live, attempt = seen.live, self.predictor.replacement(seen.live)
         if attempt.rejections:
             return (creation_refused(live.ref, attempt, self.secrets),), None
         # Without a result, the live object's defaults stand in for those that the server would set.

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
+from typing import Any
 
 from helm_adopt.model.findings import Code, Finding, blocker
-from helm_adopt.model.objects import LiveObject, value_at
+from helm_adopt.model.objects import LiveObject, merged, value_at
 from helm_adopt.model.refs import Json, Ref
 
 _SERVICE = ("", "Service")
@@ -47,3 +48,25 @@ def served_by_freed_ports(
 
 def _new_ports(ref: Ref, rendered: Mapping[Ref, Json], live: Mapping[Ref, LiveObject]) -> set[int]:
     return node_ports(rendered[ref]) - (node_ports(live[ref].body) if ref in live else set())
+
+
+def with_only_new_ports(rendered: Json, live: Json) -> Json | None:
+    """Returns a Service less the addresses and node ports that its live namesake has, or None if it wants no other."""
+    held = node_ports(live)
+    if rendered.get("kind") != "Service" or node_ports(rendered) <= held:
+        return None
+    spec = {key: value for key, value in rendered["spec"].items() if key not in {"clusterIP", "clusterIPs"}}
+    ports = [_without(port, "nodePort", held) for port in spec.get("ports") or ()]
+    return {**rendered, "spec": {**_without(spec, "healthCheckNodePort", held), "ports": ports}}
+
+
+def _without(fields: Any, key: str, held: set[int]) -> Any:
+    return merged(fields, {key: None}) if value_at(fields, (key,)) in list(held) else fields
+
+
+def as_updated(live: LiveObject, rendered: Json) -> Json:
+    """Returns a Service as its update will leave it, where the server could not say. A port keeps its defaults."""
+    known = {(port["port"], port["protocol"]): port for port in live.at("spec", "ports") or ()}
+    wanted = value_at(rendered, ("spec", "ports")) or ()
+    ports = [known.get((port.get("port"), port.get("protocol") or "TCP"), {}) | port for port in wanted]
+    return dict(merged(merged(live.body, rendered), {"spec": {"ports": ports}}))

@@ -9,6 +9,7 @@ from dataclasses import replace
 from functools import partial
 
 from helm_adopt.forecast.answers import Attempt, Conflict, Forecast
+from helm_adopt.forecast.port_checks import with_only_new_ports
 from helm_adopt.helm.manifests import Document
 from helm_adopt.helm.patches import Method, as_sent, json_patch
 from helm_adopt.helm.strategic_merge import PatchError, three_way_patch
@@ -81,7 +82,7 @@ def predict(
         return replace(answer, rejections=(Cause("", error.field, str(error)),), is_invalid=True)
     except ApiError as error:
         failed = _failed(error)
-        is_creatable = not (failed.rejections and predict_replacement(cluster, ref, body, method).rejections)
+        is_creatable = not (failed.rejections and predict_replacement(cluster, ref, body, method, live).rejections)
         return replace(answer, **vars(failed), is_creatable=is_creatable)
     return replace(answer, result=result.body)
 
@@ -93,8 +94,10 @@ def predict_creation(cluster: Cluster, ref: Ref, body: Json, method: Method) -> 
     return _attempt(lambda: cluster.create(ref, body, manager=HELM_MANAGER, dry_run=True))
 
 
-def predict_replacement(cluster: Cluster, ref: Ref, body: Json, method: Method) -> Attempt:
-    """Tries an object as a new one while its name may be taken.
+def predict_replacement(
+    cluster: Cluster, ref: Ref, body: Json, method: Method, live: LiveObject | None = None
+) -> Attempt:
+    """Tries an object as a new one while its name may be taken, as by `live`.
 
     Only a stand-in name gives a result, so that may be None.
     """
@@ -102,7 +105,12 @@ def predict_replacement(cluster: Cluster, ref: Ref, body: Json, method: Method) 
     if refusal := refusal_to_create(cluster, ref, body, strict=applies):
         return _failed(refusal)
     name = ref.name[:40] + _STAND_IN
-    stand_in = predict_creation(cluster, replace(ref, name=name), merged(body, {"metadata": {"name": name}}), method)
+    tried = (live and with_only_new_ports(body, live.body)) or body
+    stand_in = predict_creation(cluster, replace(ref, name=name), merged(tried, {"metadata": {"name": name}}), method)
+    if tried is not body and stand_in.wants_taken_port:  # deleting the live one frees none of these ports
+        return stand_in
+    if tried != body:
+        return Attempt()
     if _UNFIT_FOR_APPLY in stand_in.objection:
         return replace(stand_in, rejections=(Cause("", "", stand_in.objection.replace(name, ref.name)),))
     return Attempt(stand_in.result and merged(stand_in.result, {"metadata": {"name": ref.name}}))

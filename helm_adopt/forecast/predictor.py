@@ -78,9 +78,9 @@ class Predictor:
             {**body, "stringData": None, "data": stored_data(body)} if live.ref.is_secret else body, live.body
         )
 
-    def replacement(self, ref: Ref) -> Attempt:
+    def replacement(self, live: LiveObject) -> Attempt:
         """Tries the chart's object as a new one, although one of its name exists."""
-        return predict_replacement(self.cluster, ref, self._as_sent(ref), self.deploy.method)
+        return predict_replacement(self.cluster, live.ref, self._as_sent(live.ref), self.deploy.method, live)
 
     def creation(self, ref: Ref, *, coming_namespaces: Collection[str]) -> Attempt:
         """Tries a new object. One whose namespace is yet to come is tried elsewhere, for what is invalid anywhere."""

@@ -69,6 +69,11 @@ def creation_refused(ref: Ref, attempt: Attempt, secrets: Redactor) -> Finding:
         remedy = "create the namespace first; for the release's own, pass --create-namespace"
     elif ref.is_custom and ("not declared in schema" in attempt.objection or "unknown field" in attempt.objection):
         remedy += ". If the chart has a newer CRD in crds/, apply that first: `helm upgrade` never does"
+    elif attempt.wants_taken_port:
+        remedy = (
+            "choose another node port, or first free this one in a deploy of its own; "
+            "`kubectl get services -A` shows who has it"
+        )
     elif not attempt.is_invalid:
         remedy += ", or have the policy, quota or other object that refuses it changed"
     return blocker(

@@ -13,7 +13,7 @@ from helm_adopt.forecast.crd_schemas import is_crd
 from helm_adopt.forecast.deletions import Deletion, find_deletions
 from helm_adopt.forecast.neighbours import Neighbours
 from helm_adopt.forecast.next_deploy import NextDeploy
-from helm_adopt.forecast.port_checks import served_by_freed_ports, shared_port_findings
+from helm_adopt.forecast.port_checks import as_updated, served_by_freed_ports, shared_port_findings
 from helm_adopt.forecast.predictor import Predictor, Prerequisites
 from helm_adopt.forecast.preview import preview_of
 from helm_adopt.forecast.refusal_checks import (
@@ -188,6 +188,7 @@ def _set_aside_cured(
     for ref, seen in answers.items():
         if is_cured(ref, seen.document, seen):
             result = merged(seen.live.body, seen.document.body) if ref.is_custom else None
+            result = as_updated(seen.live, seen.document.body) if ref in get_ports else result
             answers[ref] = replace(seen, result=result, rejections=(), is_creatable=True)
     for ref, attempt in attempts.items():
         if is_cured(ref, deploy.objects[ref], attempt):

@@ -39,6 +39,7 @@ class Transport:
         self.ca_fingerprint = ca_fingerprint(target.endpoint.ca)
         self.concurrency = min(settings.concurrency, settings.burst_limit or settings.concurrency)
         self._target, self._log, self._health = target, log, Health()
+        self.has_login_program = bool(target.user.part("exec").values)
         self._proxy = choose_proxy(self.server, target.endpoint.proxy_url, environ)
         self._login = choose_login(target, settings, environ)
         self._timeout = _TIMEOUT_SECONDS if settings.request_timeout is None else settings.request_timeout or None

@@ -132,6 +132,8 @@ class Policy:
             return finding
         why = f"it blocks because of --deny {finding.code.value if by_name else 'warnings'}"
         lift = "" if by_name or finding.code in NEVER_ALLOWED else f"; to accept it: --allow {finding.code.value}"
+        if finding.code is Code.DATA_LOSS and not by_name:  # allowing that code would also end all sparing
+            lift = "; to accept it and still spare what holds data, run once without that flag"
         return replace(finding, severity=Severity.BLOCKER, remedies=(*finding.remedies, why + lift))
 
 

@@ -95,6 +95,14 @@ class Entry:
     def is_blocked(self) -> bool:
         return any(finding.blocks for finding in self.findings)
 
+    @property
+    def is_deleted(self) -> bool:
+        return self.outcome in {Outcome.RECREATE, Outcome.DELETE}
+
+    @property
+    def restarts_pods(self) -> bool:
+        return bool(self.preview and self.preview.restarts_pods)
+
 
 @dataclass(frozen=True)
 class Plan:

@@ -9,7 +9,10 @@ from helm_adopt.engine.runs import Run
 from helm_adopt.model.commands import listed
 from helm_adopt.model.errors import AdoptError
 from helm_adopt.model.plan import Entry, Outcome, Plan
+from helm_adopt.model.steps import Create, Delete
 from helm_adopt.session import Session
+
+_OUTCOMES: dict[type, Outcome] = {Create: Outcome.CREATE, Delete: Outcome.DELETE}
 
 
 @dataclass(frozen=True)
@@ -40,10 +43,11 @@ def read_run(session: Session, run_id: str) -> tuple[PastRun, Plan]:
     """Returns one run, and what it wrote as a plan."""
     run = find_run(session, run_id)
     stages = tuple(run.stages())
-    refs = dict.fromkeys(step.ref for stage in stages for step in stage)
+    last_steps = {step.ref: type(step) for stage in stages for step in stage}
+    entries = tuple(Entry(ref, _OUTCOMES.get(kind, Outcome.UPDATE)) for ref, kind in last_steps.items())
     saved = listed([str(ref) for ref in run.saved()], 20)
     notes = (f"Saved whole: {saved}.",) if saved else ()
-    plan = Plan(run.action, run.release, tuple(Entry(ref, Outcome.UPDATE) for ref in refs), stages=stages, notes=notes)
+    plan = Plan(run.action, run.release, entries, stages=stages, notes=notes)
     status = _status_of(run, undone_runs(session.journal.read_all()[0]))
     return PastRun(run, status, run.cluster.is_same(session.cluster.identity) is not False), plan
 
@@ -57,4 +61,4 @@ def find_run(session: Session, run_id: str) -> Run:
 
 def see_history(session: Session) -> str:
     places = f"{session.journal.folder} and in namespace {session.namespace}"
-    return f"`{session.commands.adopt('history')}` lists the runs in {places}."
+    return f"`{session.commands.adopt('history')}` lists the runs in {places}. For another namespace, add -n."

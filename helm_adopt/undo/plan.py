@@ -46,7 +46,8 @@ def plan_undo(session: Session, run_id: str | None, words: Sequence[str] = ()) -
     session.journal.writes_to_cluster = True  # where the others see that it is undone
     plan = _plan_undoing(session, run, words, is_named=False)
     return replace(
-        within_reach(session.cluster, plan, run), needs_yes="comes from a run in the cluster, which others can write"
+        within_reach(session.cluster, session.commands, plan, run),
+        needs_yes="comes from a run in the cluster, which others can write",
     )
 
 
@@ -93,8 +94,12 @@ def _reversal(session: Session, run: Run, frame: Plan, stages: Sequence[Stage], 
     findings += (finding for history in histories for finding in _guard_warnings(session, history, touched))
     unread = len(histories) < len(run.known_records)
     written_by_helm = set(_written_by_helm(stages, objects)) if unread else set()
+    deleted = (step.ref for stage in stages for step in stage if isinstance(step, Delete))
+    put_back = {ref: session.undo_command(run.id, str(ref)) for ref in deleted}
     entries = tuple(
-        _checked(session, entry, newer, entry.ref in written_by_helm) if entry.ref in touched else entry
+        _checked(session, entry, newer, entry.ref in written_by_helm, put_back.get(entry.ref, ""))
+        if entry.ref in touched
+        else entry
         for entry in inverse.entries
     )
     entries = tuple(_with_record_diff(entry, inverse, objects) for entry in entries)
@@ -127,7 +132,9 @@ def _chosen_run(session: Session, run_id: str | None) -> Run | None:
         return find_run(session, run_id)
     runs = session.journal.runs_on(session.cluster.identity)
     if not runs:
-        raise AdoptError("no run was made on this cluster from this machine", see_history(session))
+        raise AdoptError(
+            "no run was made on this cluster from this machine, or is stored in this namespace", see_history(session)
+        )
     undone, runs = undone_runs(runs), [run for run in runs if is_asked_for(session, run)]
     if not runs:
         raise AdoptError(f"no run was made in namespace {session.namespace} from this machine", see_history(session))
@@ -176,7 +183,8 @@ def _written_by_helm(stages: Sequence[Stage], objects: dict[Ref, LiveObject]) ->
                 yield step.ref
 
 
-def _checked(session: Session, entry: Entry, newer: Sequence[Record], written_by_helm: bool) -> Entry:
+def _checked(session: Session, entry: Entry, newer: Sequence[Record], written_by_helm: bool, put_back: str) -> Entry:
+    """Blocks what Helm has worked on since. `put_back` is the command for an object that the run has deleted."""
     for record in newer:
         release, since = record.release, f"revision {record.revision}, {record.status}"
         if entry.ref.name.startswith(f"{RECORD_PREFIX}{release.name}.v") and entry.ref.namespace == release.namespace:
@@ -185,6 +193,9 @@ def _checked(session: Session, entry: Entry, newer: Sequence[Record], written_by
             )
             rollback = session.commands.adopt("rollback", release.name, namespace=release.namespace)
             remedies = [f"to go back to an earlier deploy: {rollback}"]
+        elif record.lists(entry.ref) and put_back:
+            message = f"Helm has deployed {release.located} since the run ({since}), and that revision lists it"
+            remedies = [f"to put back what the run saved of it: {put_back}"]
         elif record.lists(entry.ref):
             message = (
                 f"Helm has deployed it since the run ({release.located}, {since}); "

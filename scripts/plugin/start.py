@@ -31,7 +31,10 @@ if not os.path.realpath(sys.prefix).startswith(root + os.sep):
 
 gc.disable()  # imports make no garbage; main() turns it on again
 
-from helm_adopt.cli.main import main  # noqa: E402
+try:
+    from helm_adopt.cli.main import main
+except KeyboardInterrupt:
+    sys.exit(130)
 
 sys.argv[0] = "helm-adopt"
 sys.exit(main())

@@ -15,6 +15,7 @@ from tests.support.objects import (
     with_container,
     with_spec,
 )
+from tests.support.pasting import paste
 from tests.support.reports import findings, outcomes
 
 
@@ -126,3 +127,22 @@ def test_a_stateful_set_is_deleted_without_its_pods_and_claims(site):
         )
         assert new != old
         assert [site.uid("pod/db-0"), site.uid("pvc/data-db-0")] == uids
+
+
+def test_consent_to_a_deletion_is_not_carried_into_the_next_deploy(site):
+    site.create(secret("db"))
+
+    said = site.adopt("app", "secret/db", "--recreate", "--yes", "--allow", "data-loss").stdout
+
+    assert "Next: helm adopt upgrade --install app CHART -n" in said
+
+
+def test_undo_after_a_deploy_points_to_the_saved_object(site):
+    site.create(config_map("conf", {"key": "old"}))
+    site.adopt("app", "cm/conf", "--recreate", "--yes")
+    site.helm("install", "app", site.chart(config_map("conf")))
+    site.api("DELETE", site.path("configmap/conf"))
+
+    paste(site, site.adopt("undo", expect=3).stdout, "undo", "configmap/conf")
+
+    assert site.get("configmap/conf")["data"] == {"key": "old"}

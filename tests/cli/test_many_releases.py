@@ -73,3 +73,16 @@ def test_a_long_plan_is_folded_and_ends_with_what_matters(site):
     assert said.index("[atomic-deletes]") < said.index("restarts its pods") < said.index("blocked [secret-change]")
     assert site.adopt(*words, "--verbose", expect=3).stdout.count("meta.helm.sh/release-name:") == 101
     assert site.adopt(*words, "-o", "markdown", expect=3).stdout.count("meta.helm.sh/release-name:") == 2
+
+
+def test_the_report_of_a_long_deploy_is_folded_and_names_what_goes_down(site):
+    same = [config_map(f"c{number}") for number in range(30)]
+    site.create(*same, deployment("web"), deployment("api"))
+    chart = site.chart(*same, deployment("web", image="app:2"), deployment("api", selector={"app": "other"}))
+
+    said = site.adopt("install", "app", chart, "--recreate", "--yes", env={"HELM_ADOPT_REPORT": "report.md"}).stderr
+
+    report = (site.folder / "report.md").read_text()
+    assert report.count("<details>") == 3
+    assert "**Deletes:** deployment/api\n\n**Restarts the pods of:** deployment/web\n" in report
+    assert said.index("restarts its pods") < said.index("- deployment/api")

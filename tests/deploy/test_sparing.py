@@ -2,6 +2,7 @@
 
 import pytest
 
+from helm_adopt.model.objects import merged
 from tests.support import each_helm, eventually, helms_of_main_paths, objects, only_helm
 from tests.support.live import KEEP, annotations, widgets
 from tests.support.objects import (
@@ -230,3 +231,14 @@ def test_a_rollback_to_pods_whose_spared_claim_is_gone_warns(site):
 
     said = site.adopt("rollback", "app", "1", "--deny", "warnings", expect=3).output
     assert "[missing-object]: its pods will name persistentvolumeclaim/files" in said
+
+
+def test_no_way_to_accept_a_denied_warning_ends_the_sparing(site):
+    volume = {"name": "data", "persistentVolumeClaim": {"claimName": "data"}}
+    mounting = merged(deployment("web"), {"spec": {"template": {"spec": {"volumes": [volume]}}}})
+    site.helm("install", "app", site.chart(mounting, claim("data")))
+
+    said = site.adopt("upgrade", "app", site.chart(deployment("web")), "--deny", "warnings", expect=3).stderr
+
+    assert "blocked [data-loss]" in said
+    assert "to accept it: --allow data-loss" not in said

@@ -39,4 +39,17 @@ def test_the_verdict_is_helms(site, free_ports, after, works):
     said = site.adopt("upgrade", "app", chart, "--dry-run", expect=0 if works else 3).stderr
 
     assert ("[invalid-merge]" in said) != works
+    assert not works or (f"nodePort: {free_ports[1]} -> {free_ports[0]}" in said and "change 2" in said)
     site.helm("upgrade", "app", chart, expect=0 if works else 1)
+
+
+@pytest.mark.parametrize("also_immutable", [False, True])
+def test_recreate_deletes_nothing_for_a_port_that_another_service_has(site, free_ports, also_immutable):
+    site.helm("install", "app", site.chart(on("a", free_ports[0]), on("b", free_ports[1])))
+    uid, other_address = site.uid("service/a"), {"clusterIP": "10.96.0.99"} if also_immutable else {}
+    chart = site.chart(with_spec(on("a", free_ports[1]), **other_address), on("b", free_ports[2]))
+
+    said = site.adopt("upgrade", "app", chart, "--recreate", "--yes", expect=3).stderr
+
+    assert "first free this one in a deploy of its own" in said
+    assert site.uid("service/a") == uid

@@ -20,7 +20,7 @@ _HELMS = """Every flag of `helm {verb}` is Helm's, and so is stdout; the plan go
 A blocker stops before Helm runs, with exit code 3. --dry-run shows the diff, and stops there."""
 _SPARES = """What Helm would delete although it holds data or is still in use leaves the release and goes on running;
 --allow data-loss lets Helm delete it."""
-_DEPLOY_HELP = f"""Check the whole deploy, adopt every conflict, then run `helm {{verb}}`.
+_DEPLOY_HELP = f"""Check the deploy, adopt what it needs, then run `helm {{verb}}`.
 
 {_HELMS}
 
@@ -106,6 +106,9 @@ def deploy(
         raise AdoptError("objects cannot be adopted for a generated name", "Name the release.")
     if len(command.arguments) not in ((1, 2) if verb == "rollback" else (2,)):
         raise _wrong_arguments(invocation, command, "one or two arguments" if verb == "rollback" else "two arguments")
+    if verb == "rollback" and not all(map(str.isdecimal, command.arguments[1:])):
+        history = invocation.commands.helm("history", command.arguments[0], namespace=invocation.session.namespace)
+        raise AdoptError(f'"{command.arguments[1]}" is not the number of a revision', f"See the revisions: {history}")
     session = invocation.connect()
 
     from helm_adopt.deploy.run import run_deploy

@@ -39,7 +39,7 @@ def doctor(
     gitops_context: options.GitopsContext = "",
     flags: SkippingFlags,
 ) -> ExitCode:
-    """Find out why a deploy failed or Helm is stuck, and what gets it going.
+    """Say why a deploy failed or Helm is stuck, and what to do.
 
     Lists every problem in the order to fix them, each with its command, and exits with 3 if one is a blocker. It
     writes nothing without --fix.

@@ -46,7 +46,7 @@ def values(
         bool, typer.Option("--detailed-exitcode", help="Exit with 2 when anything still differs, or was left out.")
     ] = False,
 ) -> ExitCode:
-    """Print the smallest values under which a chart renders what is running.
+    """Find the values under which a chart renders what is running.
 
     It only reads the cluster, and probes a copy of the chart with your Helm. The values go to stdout, and what they
     cannot account for to stderr.

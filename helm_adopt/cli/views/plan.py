@@ -25,6 +25,7 @@ class PlanView:
     result: Result | None = None
     closing: tuple[str, ...] = ()  # what to do next
     is_verbose: bool = False
+    is_for_report: bool = False  # which is read later, and so has the diff that a deploy's log leaves out
     width: int = 0  # of the terminal, if the plan is shown on one
 
     @cached_property
@@ -62,7 +63,11 @@ class PlanView:
     def shows_preview(self, entry: Entry) -> bool:
         """Says whether to show what the deploy changes. A real deploy leaves that out for the release's own objects."""
         is_deploying = bool(self.plan.deploy and self.plan.deploy.is_next) and not self.dry_run
-        return self.is_verbose or not (is_deploying and entry.outcome is Outcome.OWNED and not entry.findings)
+        return (
+            self.is_verbose
+            or self.is_for_report
+            or not (is_deploying and entry.outcome is Outcome.OWNED and not entry.findings)
+        )
 
     def summary(self) -> str:
         plan = self.plan

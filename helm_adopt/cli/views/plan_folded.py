@@ -14,7 +14,7 @@ from helm_adopt.cli.views.plan import PlanView
 from helm_adopt.cli.views.wrapping import wrapped
 from helm_adopt.model.commands import counted, listed
 from helm_adopt.model.findings import Code, Finding, Severity
-from helm_adopt.model.plan import Entry, Outcome
+from helm_adopt.model.plan import Entry
 from helm_adopt.model.refs import Ref
 
 _WIDTH_OF_NAMES = 80
@@ -23,15 +23,19 @@ _MOST_NAMES_OF_A_KIND, _MOST_REMEDIES_OF_SINGLE_OBJECTS = 6, 3
 
 def folded_blocks(view: PlanView) -> Iterator[list[Line]]:
     deploy, findings = view.plan.deploy, _Findings(view)
-    previewed = [entry for entry in view.plan.entries if entry.preview and entry.ref not in findings.apart]
-    restarting = [entry for entry in previewed if entry.preview and entry.preview.restarts_pods]
-    others = [entry for entry in previewed if entry.preview and not entry.preview.restarts_pods]
-    yield from _groups(view.plan.entries, lambda entry: write_lines(view, entry))
-    yield from _groups(others, lambda entry: preview_lines(view, entry))
+    deleted = [entry for entry in view.plan.entries if entry.is_deleted]
+    staying = [entry for entry in view.plan.entries if not entry.is_deleted]
+
+    def preview(entry: Entry) -> Iterable[Line]:
+        return () if entry.ref in findings.apart else preview_lines(view, entry)
+
+    yield from _groups(staying, lambda entry: write_lines(view, entry))
+    yield from _groups((entry for entry in staying if not entry.restarts_pods), preview)
     if deploy and deploy.create and (view.dry_run or not deploy.is_next):
         yield [Line(f"+ Helm creates {counted(len(deploy.create), 'object')}", Style.BOLD), *_names(deploy.create)]
     yield from findings.blocks(Severity.NOTE)
-    yield from _groups(restarting, lambda entry: preview_lines(view, entry), names_all=True)
+    yield from _groups((entry for entry in staying if entry.restarts_pods), preview, names_all=True)
+    yield from _groups(deleted, lambda entry: (*write_lines(view, entry), *preview(entry)), names_all=True)
     if deploy and deploy.delete:
         heading = Line(f"- Helm deletes {counted(len(deploy.delete), 'object')}", Style.BOLD)
         yield [heading, *_names(deploy.delete, names_all=True)]
@@ -48,8 +52,7 @@ def _groups(
         groups[tuple(lines_of(entry))].append(entry)
     for lines, members in sorted(groups.items(), key=lambda group: -len(group[1])):
         if lines:
-            is_deleted = members[0].outcome in {Outcome.RECREATE, Outcome.DELETE}
-            yield [*_title(members, names_all=names_all or is_deleted), *lines]
+            yield [*_title(members, names_all=names_all), *lines]
 
 
 class _Findings:

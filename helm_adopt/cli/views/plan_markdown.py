@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 
 from helm_adopt.cli.console import Line, printable
 from helm_adopt.cli.views.changes import INDENT, diff_lines, title
@@ -24,9 +25,10 @@ _LINKING = {"@", "#", ":", "."}
 
 def markdown_lines(view: PlanView, heading: str) -> Iterator[Line]:
     yield from (Line(f"### {_escaped(heading)}"), Line(), Line(f"**{_escaped(view.summary())}**"), Line())
+    folds = is_folded(view)
+    yield from _disruptions(view) if folds else ()
     for text in view.plan.notes:
         yield from (Line(f"Note: {_escaped(text)}"), Line())
-    folds = is_folded(view)
     if rows := list(_finding_rows(view, folds)):
         yield from (Line("| Finding | Object | What and why | What to do |"), Line("|---|---|---|---|"))
         yield from _within_budget([[row] for row in rows], "finding")
@@ -36,13 +38,24 @@ def markdown_lines(view: PlanView, heading: str) -> Iterator[Line]:
         yield from fenced(map(Line, view.closing))
 
 
+def _disruptions(view: PlanView) -> Iterator[Line]:
+    """Names what is deleted or restarted, which in a long plan would be hidden in its collapsed sections."""
+    plan = view.plan
+    deleted = [*(each.ref for each in plan.entries if each.is_deleted), *(plan.deploy.delete if plan.deploy else ())]
+    restarting = [each.ref for each in plan.entries if each.restarts_pods and not each.is_deleted]
+    for label, refs in (("Deletes", deleted), ("Restarts the pods of", restarting)):
+        if refs:
+            yield from (Line(f"**{label}:** {_escaped(listed(list(map(str, refs)), _MOST_NAMES))}"), Line())
+
+
 def _finding_rows(view: PlanView, folds: bool) -> Iterator[Line]:
     """Yields a row for each finding. With `folds`, the objects that have the same one share a row."""
     located = [("", finding) for finding in view.plan.findings]
     located += [(entry.ref.located, finding) for entry in view.plan.entries for finding in entry.findings]
     rows: dict[tuple[Finding, str], list[str]] = defaultdict(list)
     for where, finding in sorted(located, key=lambda pair: list(Severity).index(pair[1].severity)):
-        rows[finding, "" if folds else where].append(where)
+        shown = replace(finding, remedies=()) if folds and finding.allowed else finding
+        rows[shown, "" if folds else where].append(where)
     for (finding, _), places in rows.items():
         cells = (
             f"{severity_word(finding)} `{finding.code.value}`",
@@ -56,7 +69,8 @@ def _finding_rows(view: PlanView, folds: bool) -> Iterator[Line]:
 def _diff_sections(view: PlanView, folds: bool) -> Iterator[list[Line]]:
     """Yields a collapsed section for each diff. With `folds`, the objects that have the same one share a section."""
     sections: dict[tuple[tuple[Line, ...], str, Ref | None], list[Entry]] = defaultdict(list)
-    for entry in view.plan.entries:
+    # What does not fit is left out from the end.
+    for entry in sorted(view.plan.entries, key=lambda each: folds and not (each.is_deleted or each.restarts_pods)):
         if diff := tuple(Line(line.text.removeprefix(INDENT)) for line in diff_lines(view, entry)):
             sections[diff, view.outcome(entry).replace("-", " "), None if folds else entry.ref].append(entry)
     for (diff, outcome, _), members in sections.items():
@@ -80,7 +94,11 @@ def _within_budget(blocks: list[list[Line]], noun: str) -> Iterator[Line]:
             room -= size
             yield from block
     if left_out:
-        yield from (Line(), Line(f"{counted(left_out, noun)} left out for length: `-o text` has everything."), Line())
+        yield from (
+            Line(),
+            Line(f"{counted(left_out, noun)} left out for length: the text of a dry run has everything."),
+            Line(),
+        )
 
 
 def _escaped(text: str) -> str:
