@@ -2,4 +2,4 @@ releases:
   - name: shop
     chart: ./chart
     values:
-      - password: example
+      - password: open-sesame

@@ -24,4 +24,4 @@ kind: Secret
 metadata:
   name: shop
 stringData:
-  PASSWORD: example
+  PASSWORD: open-sesame
