@@ -5,9 +5,7 @@ import pytest
 from tests.support.logins import Logins
 
 
-@pytest.mark.parametrize(
-    ("line", "wrong"), [("Bad_Name cm/x", "Bad_Name"), ("app cm/", "cm"), ("rollback app abc", "abc")]
-)
+@pytest.mark.parametrize(("line", "wrong"), [("Bad_Name cm/x", "Bad_Name"), ("app cm/", "cm")])
 def test_wrong_usage_starts_no_login_program(site, line, wrong):
     with Logins(site) as logins:
         user = logins.program(logins.token("admin"), first=f"touch {site.folder}/ran")

@@ -170,7 +170,7 @@ def _check_named_form(context: typer.Context, words: list[str], input_file: str 
     if len(words) <= 2 and "/" not in words[-1] and not has_selector:
         commands = _command_names(context.find_root().command)
         if nearest := get_close_matches(words[0], commands, n=1, cutoff=0.7):
-            meant = f"Did you mean `{program} {commands[nearest[0]]}`? A command comes first.\n{forms}"
+            meant = f"Did you mean `{program} {commands[nearest[0]]}`? If that is a release, add KIND/NAME."
             raise AdoptError(f'"{" ".join(words)}" names no object', meant)
     if len(words) == 1:
         raise AdoptError(f"no object was named for release {words[0]}", forms)
