@@ -36,7 +36,7 @@ def children_of(pid):
 def start_slow_deploy(site, verb, timeout="60s"):
     """Returns the outer Helm, once the inner one has changed the adopted object and waits, and the command."""
     if verb == "upgrade":
-        site.helm("install", "app", site.chart(config_map("first")))
+        site.stage("install", "app", site.chart(config_map("first")))
     site.create(config_map("conf", {"key": "old"}))
     words = (verb, "app", site.chart(*SLOW), site.atomic, "--timeout", timeout)
     process = site.start("adopt", *words)

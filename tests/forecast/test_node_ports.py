@@ -33,7 +33,7 @@ def free_ports(site):
     ids=["two new want one", "two old want one", "freed in time", "freed too late", "freed by a deletion"],
 )
 def test_the_verdict_is_helms(site, free_ports, after, works):
-    site.helm("install", "app", site.chart(on("a", free_ports[0]), on("b", free_ports[1])))
+    site.stage("install", "app", site.chart(on("a", free_ports[0]), on("b", free_ports[1])))
     chart = site.chart(*(on(name, free_ports[index]) for name, index in after.items()))
 
     said = site.adopt("upgrade", "app", chart, "--dry-run", expect=0 if works else 3).stderr
@@ -45,7 +45,7 @@ def test_the_verdict_is_helms(site, free_ports, after, works):
 
 @pytest.mark.parametrize("also_immutable", [False, True])
 def test_recreate_deletes_nothing_for_a_port_that_another_service_has(site, free_ports, also_immutable):
-    site.helm("install", "app", site.chart(on("a", free_ports[0]), on("b", free_ports[1])))
+    site.stage("install", "app", site.chart(on("a", free_ports[0]), on("b", free_ports[1])))
     uid, other_address = site.uid("service/a"), {"clusterIP": "10.96.0.99"} if also_immutable else {}
     chart = site.chart(with_spec(on("a", free_ports[1]), **other_address), on("b", free_ports[2]))
 

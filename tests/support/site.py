@@ -86,6 +86,11 @@ class Site:
         __tracebackhide__ = True
         return self.run("helm", *args, **options)
 
+    def stage(self, *args):
+        """A `helm install` or `upgrade` that only sets the scene. Reading the OpenAPI schema is most of its time."""
+        __tracebackhide__ = True
+        return self.helm(*args, "--disable-openapi-validation")
+
     def kubectl(self, *args, **options):
         __tracebackhide__ = True
         return self.run("kubectl", *args, **options)
