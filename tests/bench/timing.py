@@ -1,9 +1,10 @@
 """Timing whole commands, in turns."""
 
-import os
+import json
 import statistics
 import subprocess
-import time
+import sys
+from pathlib import Path
 from typing import NamedTuple
 
 from tests.support.control_plane import GO_SETTINGS
@@ -17,15 +18,11 @@ class Cost(NamedTuple):
 def cost_of(site, *commands, env=None, expect=0):
     """Runs the commands one after another."""
     environment = {name: value for name, value in (site.env | (env or {})).items() if name not in GO_SETTINGS}
-    quiet = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
-    started, peak = time.perf_counter(), 0
-    for command in commands:
-        process = subprocess.Popen(list(map(str, command)), env=environment, cwd=site.folder, **quiet)
-        _, status, usage = os.wait4(process.pid, 0)
-        process.returncode = os.waitstatus_to_exitcode(status)
-        assert process.returncode == expect, command
-        peak = max(peak, usage.ru_maxrss)
-    return Cost(time.perf_counter() - started, peak / 1024)
+    words = json.dumps([list(map(str, command)) for command in commands])
+    timed = [sys.executable, "-I", Path(__file__).with_name("timed.py"), words]
+    codes, *cost = json.loads(subprocess.check_output(timed, env=environment, cwd=site.folder))
+    assert set(codes) == {expect}, commands
+    return Cost(*cost)
 
 
 def in_turns(rounds, *measures):
