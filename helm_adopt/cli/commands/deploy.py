@@ -109,11 +109,10 @@ def deploy(
     if verb == "rollback" and not all(map(str.isdecimal, command.arguments[1:])):
         history = invocation.commands.helm("history", command.arguments[0], namespace=invocation.session.namespace)
         raise AdoptError(f'"{command.arguments[1]}" is not the number of a revision', f"See the revisions: {history}")
-    session = invocation.connect()
 
     from helm_adopt.deploy.run import run_deploy
 
-    review = _review(invocation, command, flags)
+    session, review = invocation.session, _review(invocation, command, flags)
     return review.exit_code(run_deploy(session, review, command, adoption.options(session.namespace, flags.policy)))
 
 
