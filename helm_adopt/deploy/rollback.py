@@ -15,7 +15,7 @@ from helm_adopt.health.record_guards import check_running_helm
 from helm_adopt.helm.deploy_command import DeployCommand
 from helm_adopt.helm.records.record import History, Record, chart_label
 from helm_adopt.model.errors import AdoptError
-from helm_adopt.model.findings import Code, as_warning
+from helm_adopt.model.findings import Code, Finding, as_warning
 from helm_adopt.model.plan import Plan
 from helm_adopt.model.refs import Release
 from helm_adopt.move.forget import no_such_release
@@ -45,7 +45,21 @@ def plan_rollback(
     if not any(each.code is Code.MAYBE_RUNNING for each in plan.findings):
         # Helm's rollback takes no notice of the lock, and is the usual way out of one.
         plan = replace(plan, findings=(*plan.findings, *map(as_warning, check_running_helm(session, history))))
-    return plan, state
+    return _with_upgrade_remedy(session, plan, release, record.revision), state
+
+
+def _with_upgrade_remedy(session: Session, plan: Plan, release: Release, revision: int) -> Plan:
+    """Says how to follow a refusal's advice to change the chart, which a rollback cannot."""
+    words = ("get", "values", release.name, "--revision", str(revision), "-o", "yaml")
+    values = session.commands.helm(*words, namespace=release.namespace)
+    remedy = f"a rollback cannot change its chart; to do so, upgrade instead, from the old values: {values}"
+
+    def advised(finding: Finding) -> Finding:
+        is_refusal = finding.code in {Code.IMMUTABLE_FIELD, Code.INVALID_MERGE}
+        return replace(finding, remedies=(*finding.remedies, remedy)) if is_refusal else finding
+
+    entries = (replace(each, findings=tuple(map(advised, each.findings))) for each in plan.entries)
+    return replace(plan, entries=tuple(entries))
 
 
 def _chosen_revision(session: Session, history: History, latest: Record, words: Sequence[str]) -> Record:

@@ -143,7 +143,9 @@ def test_a_rollback_that_would_fail_or_names_nothing_writes_no_revision(site):
     site.stage("install", "app", site.chart(deployment("web")))
     site.adopt("upgrade", "app", site.chart(deployment("web", selector={"app": "new"})), "--recreate", "--yes")
 
-    assert "[immutable-field]" in site.adopt("rollback", "app", expect=3).stderr
+    said = site.adopt("rollback", "app", expect=3).stderr
+    assert "[immutable-field]" in said
+    assert "upgrade instead, from the old values: helm get values app --revision 1" in said
     for words, cause in (
         (("app", "7"), "has no revision 7"),
         (("app", "last"), "not the number of a revision"),
