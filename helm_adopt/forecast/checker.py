@@ -103,7 +103,7 @@ class Checker:
 
     def unless_a_hook_helps(self, finding: Finding, ref: Ref, attempt: Attempt, *, is_creatable: bool) -> Finding:
         """Makes a refusal a warning where a hook that runs first could end it, as by deleting the object."""
-        hook = self.predictor.deploy.program_run_first
+        hook = self.predictor.deploy.program_run_before(ref)
         if hook and (is_creatable or ref.is_custom or not attempt.is_invalid):
             return as_warning(finding, f"Helm fails on that, unless the hook {hook} clears the way first")
         return finding

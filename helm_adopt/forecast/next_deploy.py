@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import takewhile
 from pathlib import PurePosixPath
 from typing import Literal, NamedTuple
 
@@ -68,10 +69,15 @@ class NextDeploy:
         return self.method is not Method.SERVER_SIDE or self.helm_version not in ROLLS_BACK_OVER_UNLISTED
 
     @cached_property
-    def program_run_first(self) -> Ref | None:
-        """A hook that runs before Helm writes the objects, and could do anything to them."""
-        first = (ref for ref, hook in self.hooks.items() if f"pre-{self.verb}" in hook.hook_events)
-        return next((ref for ref in first if ref.group_kind in {("batch", "Job"), ("", "Pod")}), None)
+    def first_hooks(self) -> dict[Ref, Document]:
+        """The hooks that run before Helm writes the objects, in Helm's order."""
+        first = ((ref, hook) for ref, hook in self.hooks.items() if f"pre-{self.verb}" in hook.hook_events)
+        return dict(sorted(first, key=lambda each: (each[1].hook_weight, each[0].name)))
+
+    def program_run_before(self, ref: Ref) -> Ref | None:
+        """Returns a hook that runs before Helm writes this object or hook, and could do anything to the cluster."""
+        earlier = takewhile(lambda each: each != ref, self.first_hooks)
+        return next((each for each in earlier if each.group_kind in {("batch", "Job"), ("", "Pod")}), None)
 
     def is_blind(self, document: Document) -> bool:
         """Says whether the real deploy may render this otherwise. Any template can call a partial."""

@@ -83,18 +83,17 @@ class Predictor:
         return predict_replacement(self.cluster, live.ref, self._as_sent(live.ref), self.deploy.method, live)
 
     def creation(self, ref: Ref, *, coming_namespaces: Collection[str]) -> Attempt:
-        """Tries a new object. One whose namespace is yet to come is tried elsewhere, for what is invalid anywhere."""
-        if ref.namespace not in coming_namespaces:
-            return predict_creation(self.cluster, ref, self._as_sent(ref), self.deploy.method)
-        elsewhere = replace(ref, namespace=_ANY_NAMESPACE)
-        body = merged(self._as_sent(ref), {"metadata": {"namespace": _ANY_NAMESPACE}})
-        attempt = predict_replacement(self.cluster, elsewhere, body, self.deploy.method)
-        return attempt if attempt.is_invalid else Attempt()
+        """Tries a new object or a hook.
 
-    def hook(self, ref: Ref) -> Attempt:
-        return predict_replacement(
-            self.cluster, ref, as_sent(self.deploy.hooks[ref].body, ref, None), self.deploy.method
-        )
+        One whose namespace is yet to come is tried elsewhere, for what is invalid anywhere.
+        """
+        is_hook, method = ref not in self.deploy.objects, self.deploy.method
+        body = as_sent(self.deploy.hooks[ref].body, ref, None) if is_hook else self._as_sent(ref)
+        if ref.namespace not in coming_namespaces:
+            return (predict_replacement if is_hook else predict_creation)(self.cluster, ref, body, method)
+        body = merged(body, {"metadata": {"namespace": _ANY_NAMESPACE}})
+        attempt = predict_replacement(self.cluster, replace(ref, namespace=_ANY_NAMESPACE), body, method)
+        return attempt if attempt.is_invalid else Attempt()
 
     def conflicts(self, seen: Forecast) -> tuple[Conflict, ...]:
         """Returns the conflicts that would stop Helm once the object has its ownership metadata."""

@@ -94,18 +94,7 @@ def forecast_release(
         )
 
     answers = dict(zip(existing, cluster.map(update, existing, "predicting the deploy"), strict=True))
-    coming = (
-        _coming_namespaces(cluster, history.release, deploy, lookup, will_be_made=bool(guarded_command))
-        if new
-        else set()
-    )
-    attempts = dict(
-        zip(
-            new,
-            cluster.map(partial(predictor.creation, coming_namespaces=coming), new, "predicting the deploy"),
-            strict=True,
-        )
-    )
+    attempts = _try_creations(predictor, new, lookup, will_be_made=bool(guarded_command))
     rendered = {ref: document.body for ref, document in deploy.objects.items()}
     results = {ref: seen.result for ref, seen in answers.items() if seen.result}
     _set_aside_cured(deploy, answers, attempts, set(served_by_freed_ports(rendered, lookup.found, results)))
@@ -128,7 +117,8 @@ def forecast_release(
     ):
         others.setdefault(ref, []).append(finding)
 
-    unchecked = {ref: each.unchecked for ref, each in (answers | attempts).items() if each.unchecked}
+    tried = answers | {ref: attempts[ref] for ref in new}
+    unchecked = {ref: each.unchecked for ref, each in tried.items() if each.unchecked}
     findings = (
         *unserved_findings(deploy.unserved, is_next=not guarded_command),
         *flag_findings(
@@ -150,6 +140,18 @@ def forecast_release(
     ]
     at_risk = [live for live, keys in losing if checker.is_in_no_revision(live, keys)]
     return ReleaseForecast(checker, updates, new, deletions, others, findings, at_risk, lookup.unreadable)
+
+
+def _try_creations(predictor: Predictor, new: list[Ref], lookup: Lookup, *, will_be_made: bool) -> dict[Ref, Attempt]:
+    """Tries the new objects, and the hooks that will run. A custom resource's CRD may be another by then."""
+    cluster, deploy = predictor.cluster, predictor.deploy
+    running = (ref for ref, hook in deploy.hooks.items() if hook.hook_events & deploy.events)
+    refs = new + [ref for ref in running if not ref.is_custom and ref not in deploy.objects]
+    if not refs:
+        return {}
+    coming = _coming_namespaces(cluster, predictor.history.release, deploy, lookup, will_be_made=will_be_made)
+    attempts = cluster.map(partial(predictor.creation, coming_namespaces=coming), refs, "predicting the deploy")
+    return dict(zip(refs, attempts, strict=True))
 
 
 def _coming_namespaces(
@@ -177,11 +179,16 @@ def _set_aside_cured(
         and contents_of(seen.result) != contents_of(seen.live.body)
         and (not is_crd(ref) or seen.result["spec"] != seen.live.at("spec"))
     }
-    written |= {ref: deploy.objects[ref].body for ref in attempts}
-    written |= {ref: hook.body for ref, hook in deploy.hooks.items() if f"pre-{deploy.verb}" in hook.hook_events}
-    first = Prerequisites(written, deploy.method)
+    written |= {ref: deploy.objects[ref].body for ref in attempts if ref in deploy.objects}
+    first_hooks = {ref: hook.body for ref, hook in deploy.first_hooks.items()}
+    hooks = {ref: hook.body for ref, hook in deploy.hooks.items() if hook.hook_events & deploy.events}
+    for_first_hooks, for_objects, for_last_hooks = (
+        Prerequisites(each, deploy.method) for each in (first_hooks, written | first_hooks, written | hooks)
+    )
 
     def is_cured(ref: Ref, document: Document, attempt: Attempt) -> bool:
+        is_hook = document is deploy.hooks.get(ref)
+        first = (for_first_hooks if ref in first_hooks else for_last_hooks) if is_hook else for_objects
         is_freed = ref in get_ports and attempt.wants_taken_port
         return is_freed or (bool(attempt.rejections) and first.cures(ref, document, attempt))
 
@@ -191,7 +198,7 @@ def _set_aside_cured(
             result = as_updated(seen.live, seen.document.body) if ref in get_ports else result
             answers[ref] = replace(seen, result=result, rejections=(), is_creatable=True)
     for ref, attempt in attempts.items():
-        if is_cured(ref, deploy.objects[ref], attempt):
+        if is_cured(ref, deploy.objects.get(ref) or deploy.hooks[ref], attempt):
             attempts[ref] = Attempt()
 
 
@@ -216,24 +223,20 @@ def _checked(checker: Checker, seen: Forecast, standing: Standing) -> Update:
 
 
 def _refusals(checker: Checker, attempts: Mapping[Ref, Attempt]) -> Iterator[tuple[Ref, Finding]]:
-    """Yields the refusals of new objects, and as warnings those of hooks, which meet a later cluster."""
-    predictor, deploy = checker.predictor, checker.predictor.deploy
+    """Yields the refusals of new objects and of hooks. A `post-` hook meets a later cluster, so it only warns."""
+    deploy = checker.predictor.deploy
     for ref, attempt in attempts.items():
-        if attempt.rejections:
-            finding = creation_refused(ref, attempt, checker.secrets)
-            if checker.guarded_command and f'namespaces "{ref.namespace}" not found' in attempt.objection:
-                finding = as_warning(finding, "create the namespace before the deploy")
+        if not attempt.rejections:
+            continue
+        finding = creation_refused(ref, attempt, checker.secrets)
+        if ref not in deploy.objects:
+            finding = replace(finding, remedies=(*finding.remedies, "it is a hook; to run no hook: --no-hooks"))
+        if ref not in deploy.objects and ref not in deploy.first_hooks:
+            yield ref, as_warning(finding, "Helm will fail on that, after it has written the objects")
+        elif checker.guarded_command and f'namespaces "{ref.namespace}" not found' in attempt.objection:
+            yield ref, as_warning(finding, "create the namespace before the deploy")
+        else:
             yield ref, checker.unless_a_hook_helps(finding, ref, attempt, is_creatable=False)
-    running = [ref for ref, hook in deploy.hooks.items() if hook.hook_events & deploy.events and not ref.is_custom]
-    for ref, attempt in zip(running, predictor.cluster.map(predictor.hook, running), strict=True):
-        if attempt.is_invalid:
-            yield (
-                ref,
-                as_warning(
-                    creation_refused(ref, attempt, checker.secrets),
-                    "it is a hook, so Helm will fail when it gets there",
-                ),
-            )
 
 
 def _unchecked_findings(reasons: Mapping[Ref, str], secrets: Redactor) -> Iterator[Finding]:

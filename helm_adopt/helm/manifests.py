@@ -13,6 +13,7 @@ from helm_adopt.go_yaml.dump import dump_yaml
 from helm_adopt.go_yaml.load import Loader, load_documents
 from helm_adopt.go_yaml.spans import ValuePath, find_spans
 from helm_adopt.model.errors import AdoptError
+from helm_adopt.model.objects import value_at
 from helm_adopt.model.refs import Json, Ref
 
 Rewrite = Callable[[Json], Json | None]
@@ -60,6 +61,12 @@ class Document:
             return frozenset()
         events = (event.strip().lower() for event in str(annotations["helm.sh/hook"] or "").split(","))
         return frozenset("test" if event == "test-success" else event for event in events)
+
+    @property
+    def hook_weight(self) -> int:
+        """Helm takes what is no whole number for 0."""
+        weight = str(value_at(self.body, ("metadata", "annotations", "helm.sh/hook-weight")))
+        return int(weight) if re.fullmatch(r"[+-]?[0-9]{1,18}", weight) else 0
 
 
 @dataclass(frozen=True, slots=True)

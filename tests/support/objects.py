@@ -104,8 +104,8 @@ def with_spec(original, **fields):
 
 
 def failing_hook(events):
-    """The server refuses its key, so the hook fails at once."""
-    return config_map("hook", {"not a key": "x"}, annotations={"helm.sh/hook": events})
+    """It fails at once, for a cluster IP that is taken. No check tells that from the IP of its own last run."""
+    return with_spec(service("hook", annotations={"helm.sh/hook": events}), clusterIP="10.96.0.1")
 
 
 def waiting_hook(events):
