@@ -96,6 +96,9 @@ def test_a_made_up_run_reaches_nothing_that_its_writer_could_not(site):
     plant(site, "20260101-000000-0002", {"event": "intent"})
 
     assert set(outcomes(site.adopt_json("undo", "--yes", expect=3)).values()) == {"blocked"}
+    shown = site.adopt("undo", "--dry-run", "--allow", "untrusted-run").stdout
+    assert "metadata.name: planted" in shown
+    assert "data.password: (value hidden)" in shown
     assert "0002 in the Secrets of namespace" in site.adopt("history").stderr
 
 
