@@ -65,5 +65,5 @@ class DeployReview:
     def _show_summary(self, view: PlanView) -> None:
         if text := view.summary() if view.result else view.deploy_counts():
             self._console.err([Line(text)])
-        reported = replace(view, is_verbose=self._is_verbose, is_for_report=True)
+        reported = replace(view, is_verbose=self._is_verbose)
         append_to_report(self._invocation, reported, heading(self._invocation, view.plan.release).text)

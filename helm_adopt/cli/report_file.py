@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import fcntl
+from dataclasses import replace
 from pathlib import Path
 
 from helm_adopt.cli.console import printable
@@ -15,7 +16,8 @@ def append_to_report(invocation: Invocation, view: PlanView, heading: str) -> No
     """Appends a plan in one piece, whoever else writes. The command goes on if that fails."""
     if not (path := invocation.environ.get("HELM_ADOPT_REPORT")):
         return
-    text = "".join(f"{printable(line.text)}\n" for line in markdown_lines(view, heading))
+    lines = markdown_lines(replace(view, is_for_report=True), heading)
+    text = "".join(f"{printable(line.text)}\n" for line in lines)
     try:
         with Path(path).open("a", encoding="utf-8") as file:
             fcntl.flock(file, fcntl.LOCK_EX)

@@ -86,3 +86,15 @@ def test_the_report_of_a_long_deploy_is_folded_and_names_what_goes_down(site):
     assert report.count("<details>") == 3
     assert "**Deletes:** deployment/api\n\n**Restarts the pods of:** deployment/web\n" in report
     assert said.index("restarts its pods") < said.index("- deployment/api")
+
+
+def test_the_report_of_a_blocked_deploy_has_its_whole_diff(site):
+    site.stage("install", "app", site.chart(config_map("old"), deployment("web"), deployment("api")))
+    chart = site.chart(deployment("web", image="app:2"), deployment("api", selector={"app": "other"}))
+
+    site.adopt("upgrade", "app", chart, env={"HELM_ADOPT_REPORT": "report.md"}, expect=3)
+
+    report = (site.folder / "report.md").read_text()
+    assert f"- configmap/old  {site.namespace}    (Helm deletes it)" in report
+    assert f"deployment/web  {site.namespace}: changed by the deploy" in report
+    assert "HELM_ADOPT_REPORT" in site.adopt("upgrade", "app", chart, "--dry-run", "-o", "markdown", expect=1).stderr

@@ -102,6 +102,8 @@ def deploy(
         raise AdoptError(
             f"{verb} saves no plan", f"Use `{program} RELEASE CHART --all-conflicts --dry-run --save-plan FILE`."
         )
+    if (output := command.flags.last("--output")) and output.value == "markdown":
+        raise AdoptError(f"-o is Helm's flag in {verb}", "For the plan as Markdown, set HELM_ADOPT_REPORT=FILE.")
     if command.flags.is_on("--generate-name") or command.flags.last("--name-template"):
         raise AdoptError("objects cannot be adopted for a generated name", "Name the release.")
     if len(command.arguments) not in ((1, 2) if verb == "rollback" else (2,)):

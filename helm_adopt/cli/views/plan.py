@@ -60,14 +60,14 @@ class PlanView:
             f"delete {counted(len(deploy.delete), 'object')}."
         )
 
+    @property
+    def is_deploys_log(self) -> bool:
+        """Whether Helm's own output follows, so that the plan keeps to findings, our writes and counts."""
+        return bool(self.plan.deploy and self.plan.deploy.is_next) and not (self.dry_run or self.is_for_report)
+
     def shows_preview(self, entry: Entry) -> bool:
         """Says whether to show what the deploy changes. A real deploy leaves that out for the release's own objects."""
-        is_deploying = bool(self.plan.deploy and self.plan.deploy.is_next) and not self.dry_run
-        return (
-            self.is_verbose
-            or self.is_for_report
-            or not (is_deploying and entry.outcome is Outcome.OWNED and not entry.findings)
-        )
+        return self.is_verbose or not (self.is_deploys_log and entry.outcome is Outcome.OWNED and not entry.findings)
 
     def summary(self) -> str:
         plan = self.plan

@@ -31,7 +31,7 @@ def folded_blocks(view: PlanView) -> Iterator[list[Line]]:
 
     yield from _groups(staying, lambda entry: write_lines(view, entry))
     yield from _groups((entry for entry in staying if not entry.restarts_pods), preview)
-    if deploy and deploy.create and (view.dry_run or not deploy.is_next):
+    if deploy and deploy.create and not view.is_deploys_log:
         yield [Line(f"+ Helm creates {counted(len(deploy.create), 'object')}", Style.BOLD), *_names(deploy.create)]
     yield from findings.blocks(Severity.NOTE)
     yield from _groups((entry for entry in staying if entry.restarts_pods), preview, names_all=True)

@@ -14,7 +14,7 @@ from helm_adopt.cli.views.plan import PlanView
 from helm_adopt.cli.views.plan_text import deploy_lines, is_folded
 from helm_adopt.model.commands import counted, listed
 from helm_adopt.model.findings import Finding, Severity
-from helm_adopt.model.plan import Entry
+from helm_adopt.model.plan import Entry, Outcome
 from helm_adopt.model.refs import Ref
 
 _BUDGET = 28_000  # characters each for findings and diffs; GitHub refuses a comment of more than 65,536
@@ -72,7 +72,8 @@ def _diff_sections(view: PlanView, folds: bool) -> Iterator[list[Line]]:
     # What does not fit is left out from the end.
     for entry in sorted(view.plan.entries, key=lambda each: folds and not (each.is_deleted or each.restarts_pods)):
         if diff := tuple(Line(line.text.removeprefix(INDENT)) for line in diff_lines(view, entry)):
-            sections[diff, view.outcome(entry).replace("-", " "), None if folds else entry.ref].append(entry)
+            outcome = "changed by the deploy" if entry.outcome is Outcome.OWNED else view.outcome(entry)
+            sections[diff, outcome.replace("-", " "), None if folds else entry.ref].append(entry)
     for (diff, outcome, _), members in sections.items():
         subject, names = title(members[0]).text, []
         if len(members) > 1:

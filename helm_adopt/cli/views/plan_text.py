@@ -54,7 +54,7 @@ def deploy_lines(view: PlanView) -> Iterator[Line]:
     A command that goes on to deploy has only the counts, in its summary.
     """
     deploy = view.plan.deploy
-    if deploy is None or (deploy.is_next and not view.dry_run) or not (deploy.create or deploy.change or deploy.delete):
+    if deploy is None or view.is_deploys_log or not (deploy.create or deploy.change or deploy.delete):
         return
     if not deploy.is_next:
         yield Line(view.deploy_counts())
