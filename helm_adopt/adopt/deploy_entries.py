@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 from helm_adopt.forecast.deletions import Deletion
 from helm_adopt.forecast.release import ReleaseForecast
@@ -49,6 +50,15 @@ def plan_rest_of_deploy(
         findings=judged(forecast.findings),
         deploy=summary if deploy.is_whole else None,
     )
+
+
+def with_recreations_counted(plan: Plan) -> Plan:
+    """Counts what we delete under what Helm creates, and not under what it changes."""
+    deploy, deleted = plan.deploy, [entry.ref for entry in plan.entries if entry.outcome is Outcome.RECREATE]
+    if not (deploy and deleted):
+        return plan
+    change = tuple(ref for ref in deploy.change if ref not in deleted)
+    return replace(plan, deploy=replace(deploy, create=(*deploy.create, *deleted), change=change))
 
 
 def is_spared(deletion: Deletion, policy: Policy) -> bool:

@@ -8,7 +8,7 @@ from functools import reduce
 
 from helm_adopt.adopt.all_conflicts import unread_findings
 from helm_adopt.adopt.decide import Decided, decide
-from helm_adopt.adopt.deploy_entries import plan_rest_of_deploy
+from helm_adopt.adopt.deploy_entries import plan_rest_of_deploy, with_recreations_counted
 from helm_adopt.adopt.manual_changes import with_manual_changes
 from helm_adopt.adopt.not_moved import not_moved_findings, unmoved_use_findings
 from helm_adopt.adopt.options import AdoptionOptions
@@ -68,7 +68,7 @@ def plan_adoption(
         rest = plan_rest_of_deploy(
             session, seen.forecast, options.policy, is_guarded=is_guarded, asks_about_all=selection.chosen is None
         )
-        plan = plan.after(rest)
+        plan = with_recreations_counted(plan.after(rest))
     findings = [
         *target.findings,
         *selection.findings,

@@ -10,6 +10,7 @@ from helm_adopt.model.objects import LiveObject, merged, value_at
 from helm_adopt.model.refs import Json, Ref
 
 _SERVICE = ("", "Service")
+_CLUSTER_IPS = ("clusterIP", "clusterIPs")
 
 
 def node_ports(body: Json) -> set[int]:
@@ -50,14 +51,24 @@ def _new_ports(ref: Ref, rendered: Mapping[Ref, Json], live: Mapping[Ref, LiveOb
     return node_ports(rendered[ref]) - (node_ports(live[ref].body) if ref in live else set())
 
 
-def with_only_new_ports(rendered: Json, live: Json) -> Json | None:
-    """Returns a Service less the addresses and node ports that its live namesake has, or None if it wants no other."""
+def without_held_addresses(rendered: Json, live: Json) -> Json:
+    """Returns a Service less its cluster IP and the node ports of its live namesake, so that a copy can be tried."""
+    if rendered.get("kind") != "Service" or value_at(rendered, ("spec", "clusterIP")) == "None":
+        return rendered
     held = node_ports(live)
-    if rendered.get("kind") != "Service" or node_ports(rendered) <= held:
-        return None
-    spec = {key: value for key, value in rendered["spec"].items() if key not in {"clusterIP", "clusterIPs"}}
+    spec = {key: value for key, value in (rendered.get("spec") or {}).items() if key not in _CLUSTER_IPS}
     ports = [_without(port, "nodePort", held) for port in spec.get("ports") or ()]
     return {**rendered, "spec": {**_without(spec, "healthCheckNodePort", held), "ports": ports}}
+
+
+def with_addresses_of(rendered: Json, result: Json) -> Json:
+    """Returns the server's copy of such a Service with what was left out of it."""
+    spec = rendered.get("spec") or {}
+    named = {key: spec[key] for key in (*_CLUSTER_IPS, "healthCheckNodePort") if spec.get(key)}
+    named |= {"clusterIPs": [named["clusterIP"]]} if "clusterIP" in named and "clusterIPs" not in named else {}
+    pairs = zip(result["spec"].get("ports") or (), spec.get("ports") or (), strict=False)
+    ports = [port | ({"nodePort": asked["nodePort"]} if asked.get("nodePort") else {}) for port, asked in pairs]
+    return dict(merged(result, {"spec": {**named, "ports": ports or None}}))
 
 
 def _without(fields: Any, key: str, held: set[int]) -> Any:

@@ -9,7 +9,7 @@ from dataclasses import replace
 from functools import partial
 
 from helm_adopt.forecast.answers import Attempt, Conflict, Forecast
-from helm_adopt.forecast.port_checks import with_only_new_ports
+from helm_adopt.forecast.port_checks import with_addresses_of, without_held_addresses
 from helm_adopt.helm.manifests import Document
 from helm_adopt.helm.patches import Method, as_sent, json_patch
 from helm_adopt.helm.strategic_merge import PatchError, three_way_patch
@@ -105,15 +105,14 @@ def predict_replacement(
     if refusal := refusal_to_create(cluster, ref, body, strict=applies):
         return _failed(refusal)
     name = ref.name[:40] + _STAND_IN
-    tried = (live and with_only_new_ports(body, live.body)) or body
+    tried = without_held_addresses(body, live.body) if live else body
     stand_in = predict_creation(cluster, replace(ref, name=name), merged(tried, {"metadata": {"name": name}}), method)
     if tried is not body and stand_in.wants_taken_port:  # deleting the live one frees none of these ports
         return stand_in
-    if tried != body:
-        return Attempt()
     if _UNFIT_FOR_APPLY in stand_in.objection:
         return replace(stand_in, rejections=(Cause("", "", stand_in.objection.replace(name, ref.name)),))
-    return Attempt(stand_in.result and merged(stand_in.result, {"metadata": {"name": ref.name}}))
+    result = stand_in.result and merged(stand_in.result, {"metadata": {"name": ref.name}})
+    return Attempt(result and (result if tried is body else with_addresses_of(body, result)))
 
 
 def refusal_to_create(cluster: Cluster, ref: Ref, body: Json, *, strict: bool = False) -> ApiError | None:

@@ -53,3 +53,16 @@ def test_recreate_deletes_nothing_for_a_port_that_another_service_has(site, free
 
     assert "first free this one in a deploy of its own" in said
     assert site.uid("service/a") == uid
+
+
+@each_helm
+def test_a_recreated_service_that_keeps_its_port_shows_no_defaults_as_removed(site, free_ports):
+    site.stage("install", "app", site.chart(on("a", free_ports[0])))
+    chart = site.chart(with_spec(on("a", free_ports[0]), clusterIP="10.96.0.98"))
+
+    said = site.adopt("upgrade", "app", chart, "--recreate", "--dry-run").stderr
+
+    assert "-> 10.96.0.98" in said
+    assert "- spec." not in said
+    assert "nodePort" not in said
+    assert "Helm will create 1, change 0" in said
