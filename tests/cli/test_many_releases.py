@@ -97,4 +97,3 @@ def test_the_report_of_a_blocked_deploy_has_its_whole_diff(site):
     report = (site.folder / "report.md").read_text()
     assert f"- configmap/old  {site.namespace}    (Helm deletes it)" in report
     assert f"deployment/web  {site.namespace}: changed by the deploy" in report
-    assert "HELM_ADOPT_REPORT" in site.adopt("upgrade", "app", chart, "--dry-run", "-o", "markdown", expect=1).stderr

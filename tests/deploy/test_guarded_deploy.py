@@ -88,7 +88,7 @@ def test_with_nothing_to_adopt_it_is_plain_helm(site):
         (("--no-such-flag",), 1, "unknown flag: --no-such-flag"),
         (("--timeout", "soon"), 1, "invalid argument"),
         (("-ojson", "--wait"), 1, "Write it as -o json"),
-        (("-o", "markdown"), 1, "invalid argument"),
+        (("-o", "markdown"), 1, "set HELM_ADOPT_REPORT=FILE"),
         (("--reuse-values",), 1, "unknown flag"),
         (("--generate-name",), 1, "generated name"),
     ],
