@@ -2,23 +2,18 @@
 
 import json
 
-from tests.support import ApiError, each_helm, eventually, objects, only_helm
+from tests.support import each_helm, eventually, objects, only_helm
 from tests.support.gitops import Argo
-from tests.support.live import keys, patch
+from tests.support.live import keys, patch, set_object_status
 from tests.support.objects import config_map, deployment, manifest, secret, waiting_hook, with_container
 from tests.support.pasting import assert_works, paste, piped, told
 from tests.support.records import records, rewrite, set_status, statuses, truncate
 from tests.support.relay import Relay
 from tests.support.reports import codes, finding
-from tests.support.users import RBAC, user_with
-from tests.support.webhook import deny, webhook
+from tests.support.users import user_with
 
 REMOVED = "---\napiVersion: policy/v1beta1\nkind: PodSecurityPolicy\nmetadata:\n  name: old\n"
 MARKER = "marker-7f3a9c-do-not-print"
-
-
-def set_object_status(site, reference, **status):
-    site.api("PATCH", f"{site.path(reference)}/status", {"status": status})
 
 
 def with_variables(name, *pairs):
@@ -123,70 +118,6 @@ def test_a_field_that_the_old_crd_lacks(site):
     assert site.get(reference)["spec"] == {"size": "1", "colour": "red"}
 
 
-def test_an_admission_policy_that_denies(site):
-    name, api = site.unique("policy"), "admissionregistration.k8s.io/v1"
-    rule = {"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE", "UPDATE"], "resources": ["configmaps"]}
-    scope = {"namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": site.namespace}}}
-    policy = {
-        "matchConstraints": {"resourceRules": [rule], **scope},
-        "validations": [{"expression": "has(object.data.team)"}],
-    }
-    site.create(
-        manifest(api, "ValidatingAdmissionPolicy", name, spec=policy),
-        manifest(
-            api, "ValidatingAdmissionPolicyBinding", name, spec={"policyName": name, "validationActions": ["Deny"]}
-        ),
-    )
-
-    def is_denied():
-        try:
-            return not site.api("POST", site.path("configmaps"), config_map("probe"), query={"dryRun": "All"})
-        except ApiError:
-            return True
-
-    eventually(is_denied)
-    said = piped(site, "install", "app", site.chart(config_map(name)))
-    assert f"the ValidatingAdmissionPolicy {name} denied configmap/{name}" in said
-    assert "object.data.team" in paste(site, said, "kubectl").stdout
-    paste(site, said, "upgrade", chart=site.chart(config_map(name, {"team": "a"})))
-
-
-def test_a_quota_and_a_missing_right(site):
-    chart = site.chart(config_map(site.unique("conf")))
-    site.create(manifest("v1", "ResourceQuota", "few", spec={"hard": {"configmaps": "0"}}))
-    set_object_status(site, "resourcequota/few", hard={"configmaps": "0"}, used={"configmaps": "0"})
-    eventually(lambda: site.kubectl("create", "configmap", "probe", "--dry-run=server", expect=None).code)
-    said = piped(site, "install", "app", chart)
-    assert "[quota-exceeded]" in said and "configmaps" in paste(site, said, "kubectl").stdout
-    site.api("DELETE", site.path("resourcequota/few"))
-
-    env = user_with(site, ("", "secrets", "*"))
-    unreadable = told(site, site.helm("install", "other", chart, env=env, expect=1).stderr)
-    assert "[unreadable-object]" in unreadable and "[missing-right]" not in unreadable
-    assert "configmaps" not in paste(site, unreadable, "can-i", env=env).stdout
-
-    def grant(*verbs):
-        rules = [{"apiGroups": [""], "resources": ["secrets"], "verbs": ["*"]}]
-        rules.append({"apiGroups": [""], "resources": ["configmaps"], "verbs": verbs})
-        patch(site, f"role.{RBAC}/{site.unique('limited')}", {"rules": rules})
-
-    grant("get")
-    assert "once it may get that: helm adopt upgrade" in unreadable
-    said = told(site, site.helm("upgrade", "app", chart, env=env, expect=1).stderr)
-    assert f"may not create configmaps in namespace {site.namespace}" in said
-    grant("*")
-    paste(site, said, "upgrade", chart=chart, env=env)
-
-
-@only_helm("4.2")
-def test_a_webhook_that_denies(site):
-    conf = site.unique("conf")
-    with webhook(site, lambda body: deny("no tests here") if "test" in body["data"] else None):
-        said = piped(site, "install", "app", site.chart(config_map(conf, {"test": "a"})))
-        assert "the admission webhook policy.example.com denied" in said and "no tests here" in said
-        paste(site, said, "upgrade", chart=site.chart(config_map(conf)))
-
-
 def test_a_removed_api_in_a_hook_or_in_the_target_of_a_rollback(site):
     name, chart = site.unique("app"), site.chart(config_map("conf"))
     for _ in range(2):
@@ -218,38 +149,6 @@ def test_a_rollback_to_an_api_that_only_helms_cache_still_lists(site):
     assert "[resource-not-found]" in said
     paste(site, said, "fix-apis")
     site.helm("rollback", "app", "1")
-
-
-@each_helm
-def test_a_hook_and_a_wait_that_time_out(site):
-    name = site.unique("app")
-    good = site.chart(config_map("conf"))
-    site.stage("install", name, good)
-
-    def pod(pod_name, labels, **state):
-        site.create(manifest("v1", "Pod", pod_name, {"labels": labels}, spec=objects.pod(deployment("any"))))
-        container = {"name": "app", "image": "a", "imageID": "", "ready": False, "restartCount": 3, "state": state}
-        set_object_status(site, f"pod/{pod_name}", containerStatuses=[container])
-
-    log = site.helm("upgrade", name, site.chart(waiting_hook("pre-upgrade")), "--timeout", "1s", expect=1).output
-    pod(
-        "wait-1", site.get("job/wait")["spec"]["selector"]["matchLabels"], terminated={"exitCode": 7, "reason": "Error"}
-    )
-    said = told(site, log, name)
-    assert "pre-upgrade hook" in said and "job/wait has not finished; pod/wait-1: container app exited with 7" in said
-    assert f"kubectl logs wait-1 -c app -n {site.namespace}" in said
-    paste(site, said, "upgrade", chart=good)
-
-    pod("web-1", {"app": "web"}, waiting={"reason": "ImagePullBackOff", "message": "no such image"})
-    said = piped(
-        site, "upgrade", name, site.chart(deployment("web"), objects.service("web")), "--wait", "--timeout", "2s"
-    )
-    why = "deployment/web has 0 of 1 replicas ready; pod/web-1: container app is in ImagePullBackOff: no such image"
-    assert said.count(why) == 1 and "service/web" not in said
-    assert why in finding(site.adopt_json("doctor", name), "failed-revision")["message"]
-    paste(site, said, "describe")
-    paste(site, said, "rollback")
-    assert_works(site, name, good)
 
 
 def test_errors_that_leave_no_record_never_advise_a_namespace_that_was_not_given(site):

@@ -90,3 +90,7 @@ def age(site, reference):
     entries = [entry | {"time": LONG_AGO} for entry in site.get(reference)["metadata"]["managedFields"]]
     # The server ignores a patch that changes nothing but these times.
     site.api("PATCH", site.path(reference), {"metadata": {"managedFields": entries, "labels": {"aged": "yes"}}})
+
+
+def set_object_status(site, reference, **status):
+    site.api("PATCH", f"{site.path(reference)}/status", {"status": status})
