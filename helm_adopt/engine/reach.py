@@ -6,15 +6,13 @@ from dataclasses import replace
 
 from helm_adopt.engine.runs import Run
 from helm_adopt.kube.cluster import Cluster
-from helm_adopt.model.changes import Change, changes_of
 from helm_adopt.model.commands import Commands
-from helm_adopt.model.diff import diff_objects
 from helm_adopt.model.findings import Code, blocker
 from helm_adopt.model.keys import MANAGED_BY, RELEASE_NAME, RELEASE_NAMESPACE, RESOURCE_POLICY, named_release
 from helm_adopt.model.objects import LiveObject, annotation_path, label_path
 from helm_adopt.model.plan import Entry, Outcome, Plan
-from helm_adopt.model.refs import Ref, Release
-from helm_adopt.model.secrets import Redactor, holds_secret_data, values_in
+from helm_adopt.model.refs import Release
+from helm_adopt.model.secrets import holds_secret_data
 from helm_adopt.model.steps import Create, Patch, Step, Wait
 
 _HELMS_MARKS = {label_path(MANAGED_BY), *map(annotation_path, (RELEASE_NAME, RELEASE_NAMESPACE, RESOURCE_POLICY))}
@@ -36,21 +34,14 @@ def within_reach(
         Code.UNTRUSTED_RUN,
         f"the run is stored in namespace {namespace}, where whoever can write Secrets could have made it up",
         f"check with whoever ran it, and read it: {commands.adopt('history', run.id, namespace=namespace)}",
-        f"to see all that would be written: --dry-run --allow {Code.UNTRUSTED_RUN.value}",
+        "" if of_release else f"to see all that would be written: --dry-run --allow {Code.UNTRUSTED_RUN.value}",
         f"if it is genuine: --allow {Code.UNTRUSTED_RUN.value}",
     )
     entries = {ref: Entry(ref, Outcome.UPDATE) for ref in beyond} | {entry.ref: entry for entry in plan.entries}
-    secrets = Redactor(
-        list(values_in(step.body)) for step in plan.steps() if isinstance(step, Create) and step.ref.is_secret
+    judged = (
+        replace(each, findings=(*each.findings, finding)) if ref in beyond else each for ref, each in entries.items()
     )
-    changes: dict[Ref, list[Change]] = {ref: [] for ref in beyond}
-    for step in (each for each in plan.steps() if each.ref in beyond):
-        changes[step.ref] += changes_of(step)
-        if isinstance(step, Create):  # "created" alone would hide what is made up
-            changes[step.ref] += diff_objects(step.ref, {}, {**step.body, "apiVersion": None, "kind": None}, secrets)
-    for ref in beyond:
-        entries[ref] = replace(entries[ref], changes=tuple(changes[ref]), findings=(*entries[ref].findings, finding))
-    return replace(plan, entries=tuple(entries.values()))
+    return replace(plan, entries=tuple(judged))
 
 
 def _is_harmless(step: Step, live: LiveObject | None, namespace: str, of_release: Release | None) -> bool:

@@ -32,7 +32,7 @@ TYPE = "helm-adopt/run.v1"
 KEPT_RUNS = 50
 
 _PREFIX = "helm-adopt.run."
-_RUN, _PART = "helm-adopt/run", "helm-adopt/part"
+RUN_LABEL, _PART = "helm-adopt/run", "helm-adopt/part"
 _NAME = re.compile(rf"{re.escape(_PREFIX)}([\d-]+-[0-9a-f]+)\.(\d{{4,}}-[0-9a-f]+)\.(\d+)of(\d+)")
 _MOST_BYTES = 700_000
 _MOST_UNPACKED_BYTES = 256 * 2**20
@@ -117,7 +117,7 @@ class RunSecrets:
     def _create(self, suffix: str, part: str, content: bytes) -> LiveObject:
         """Creates one Secret, or returns the one of that name, which may be ours from a reply that was lost."""
         ref = SECRETS.ref(self.shared_in, f"{_PREFIX}{self.id}.{suffix}")
-        metadata = {"name": ref.name, "labels": {MANAGED_BY: OUR_MANAGER, _RUN: self.id, _PART: part}}
+        metadata = {"name": ref.name, "labels": {MANAGED_BY: OUR_MANAGER, RUN_LABEL: self.id, _PART: part}}
         body = {
             "apiVersion": "v1",
             "kind": "Secret",
@@ -134,7 +134,9 @@ class RunSecrets:
 
     def _list(self, more: str = "", *, metadata_only: bool = False) -> list[LiveObject]:
         return list(
-            self._cluster.list_objects(SECRETS, self.shared_in, f"{_RUN}={self.id}{more}", metadata_only=metadata_only)
+            self._cluster.list_objects(
+                SECRETS, self.shared_in, f"{RUN_LABEL}={self.id}{more}", metadata_only=metadata_only
+            )
         )
 
     def _unpacked(self, parts: Sequence[LiveObject]) -> bytes:
@@ -166,7 +168,7 @@ class RunNamespace:
 
     def logs(self) -> list[RunSecrets]:
         by_run = defaultdict(list)
-        for live in self.cluster.list_objects(SECRETS, self.name, f"{_RUN},{_PART}=brief"):
+        for live in self.cluster.list_objects(SECRETS, self.name, f"{RUN_LABEL},{_PART}=brief"):
             if match := _NAME.fullmatch(live.ref.name):
                 by_run[match[1]].append(live)
         return [RunSecrets(self.cluster, self.name, run_id, known) for run_id, known in by_run.items()]

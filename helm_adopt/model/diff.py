@@ -21,6 +21,15 @@ def diff_objects(ref: Ref, before: Json, after: Json, secrets: Redactor | None =
     ]
 
 
+def fields_of(value: Any, path: FieldPath = ()) -> Iterator[tuple[FieldPath, Any]]:
+    """Yields each value that has no parts, with its path. List items are named as in a diff."""
+    _, parts = _as_maps(None, value)
+    if not parts:
+        yield path, value
+    for key, part in parts.items():
+        yield from fields_of(part, (*path, key)) if part is not None else ()
+
+
 def differences(
     before: Any, after: Any, path: FieldPath = (), *, with_order: bool = False
 ) -> Iterator[tuple[FieldPath, Any, Any]]:

@@ -30,6 +30,7 @@ from helm_adopt.model.times import format_time
 from helm_adopt.session import Session
 from helm_adopt.undo.contents import named_in, plan_putting_back
 from helm_adopt.undo.history import find_run, is_asked_for, see_history
+from helm_adopt.undo.shown_contents import with_contents_shown
 
 _PROBED_REVISIONS = 30
 
@@ -42,13 +43,12 @@ def plan_undo(session: Session, run_id: str | None, words: Sequence[str] = ()) -
         place = f"in namespace {session.namespace}" if session.settings.has_namespace_flag else "on this cluster"
         return Plan("undo", notes=(f"Every run {place} is undone already.",))
     if not run.log.shared_in:
-        return _plan_undoing(session, run, words, is_named=run_id is not None)
-    session.journal.writes_to_cluster = True  # where the others see that it is undone
-    plan = _plan_undoing(session, run, words, is_named=False)
-    return replace(
-        within_reach(session.cluster, session.commands, plan, run),
-        needs_yes="comes from a run in the cluster, which others can write",
-    )
+        plan = _plan_undoing(session, run, words, is_named=run_id is not None)
+    else:
+        session.journal.writes_to_cluster = True  # where the others see that it is undone
+        plan = within_reach(session.cluster, session.commands, _plan_undoing(session, run, words, is_named=False), run)
+        plan = replace(plan, needs_yes="comes from a run in the cluster, which others can write")
+    return with_contents_shown(session.cluster, plan, run)
 
 
 def _plan_undoing(session: Session, run: Run, words: Sequence[str], *, is_named: bool) -> Plan:
@@ -98,7 +98,7 @@ def _reversal(session: Session, run: Run, frame: Plan, stages: Sequence[Stage], 
     put_back = {ref: session.undo_command(run.id, str(ref)) for ref in deleted}
     entries = tuple(
         _checked(session, entry, newer, entry.ref in written_by_helm, put_back.get(entry.ref, ""))
-        if entry.ref in touched
+        if entry.ref in touched or (entry.ref in put_back and entry.is_blocked)
         else entry
         for entry in inverse.entries
     )
@@ -195,7 +195,10 @@ def _checked(session: Session, entry: Entry, newer: Sequence[Record], written_by
             remedies = [f"to go back to an earlier deploy: {rollback}"]
         elif record.lists(entry.ref) and put_back:
             message = f"Helm has deployed {release.located} since the run ({since}), and that revision lists it"
+            rollback = session.commands.adopt("rollback", release.name, namespace=release.namespace)
             remedies = [f"to put back what the run saved of it: {put_back}"]
+            remedies += [f"to go back to the deploy before: {rollback}"] if record.revision > 1 else []
+            entry = replace(entry, findings=())  # deleting what Helm has made would not get the undo through
         elif record.lists(entry.ref):
             message = (
                 f"Helm has deployed it since the run ({release.located}, {since}); "
