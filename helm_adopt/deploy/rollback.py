@@ -52,7 +52,7 @@ def _with_upgrade_remedy(session: Session, plan: Plan, release: Release, revisio
     """Says how to follow a refusal's advice to change the chart, which a rollback cannot."""
     words = ("get", "values", release.name, "--revision", str(revision), "-o", "yaml")
     values = session.commands.helm(*words, namespace=release.namespace)
-    remedy = f"a rollback cannot change its chart; to do so, upgrade instead, from the old values: {values}"
+    remedy = f"to change the chart or its values, upgrade instead of rolling back. These are the old values: {values}"
 
     def advised(finding: Finding) -> Finding:
         is_refusal = finding.code in {Code.IMMUTABLE_FIELD, Code.INVALID_MERGE}

@@ -145,7 +145,7 @@ def test_a_rollback_that_would_fail_or_names_nothing_writes_no_revision(site):
 
     said = site.adopt("rollback", "app", expect=3).stderr
     assert "[immutable-field]" in said
-    assert "upgrade instead, from the old values: helm get values app --revision 1" in said
+    assert "These are the old values: helm get values app --revision 1" in said
     for words, cause in (
         (("app", "7"), "has no revision 7"),
         (("app", "last"), "not the number of a revision"),
