@@ -14,6 +14,7 @@ from helm_adopt.forecast.hook_checks import hook_finding
 from helm_adopt.forecast.loss_checks import access_findings, crd_findings, risk_findings, scale_down_findings
 from helm_adopt.forecast.merge_checks import dropped_findings, leftover_findings, unsent_findings
 from helm_adopt.forecast.neighbours import Neighbours
+from helm_adopt.forecast.port_checks import with_assigned_marked
 from helm_adopt.forecast.predictor import Predictor
 from helm_adopt.forecast.preview import preview_of, setting_findings
 from helm_adopt.forecast.refusal_checks import creation_refused, not_checked, rejection_findings
@@ -90,9 +91,8 @@ class Checker:
             return (creation_refused(live.ref, attempt, self.secrets),), None
         # Without a result, the live object's defaults stand in for those that the server would set.
         result = attempt.result or _with_defaults(seen.document.body, live.body)
-        preview = preview_of(
-            live, merged(result, {"metadata": {"namespace": live.ref.namespace or None}}), self.secrets
-        )
+        shown = with_assigned_marked(result, seen.document.body, live.body)
+        preview = preview_of(live, merged(shown, {"metadata": {"namespace": live.ref.namespace or None}}), self.secrets)
         findings = (
             *([not_checked("that Helm can create it", attempt.unchecked, self.secrets)] if attempt.unchecked else ()),
             *self._secret_findings(live, seen.document, result, is_adoption=is_adoption),

@@ -16,7 +16,13 @@ from helm_adopt.helm.manifests import Document
 from helm_adopt.helm.patches import Method, method_of
 from helm_adopt.helm.records.record import History, Record
 from helm_adopt.helm.render import Chart, Rendering, render
-from helm_adopt.helm.versions import FIRST_UPGRADE_DROPS_APPLY_FLAGS, ROLLS_BACK_OVER_UNLISTED, SERVER_DRY_RUN, Version
+from helm_adopt.helm.versions import (
+    FIRST_UPGRADE_DROPS_APPLY_FLAGS,
+    ROLLS_BACK_OVER_UNLISTED,
+    SERVER_DRY_RUN,
+    SERVER_SIDE_APPLY,
+    Version,
+)
 from helm_adopt.kube.cluster import Lookup
 from helm_adopt.model.commands import listed
 from helm_adopt.model.errors import AdoptError
@@ -45,6 +51,7 @@ class NextDeploy:
     unserved: tuple[Ref, ...] = ()  # Helm refuses the deploy for these
     payload: Json | None = None  # the record that Helm will store, where its dry run gives it
     repeated: frozenset[Ref] = frozenset()  # rendered more than once
+    unnamed_hooks: tuple[Document, ...] = ()  # they have a generateName, and are not in `hooks`
     blind_templates: frozenset[str] = frozenset()  # they call `lookup`, which found nothing in this rendering
 
     @property
@@ -62,6 +69,11 @@ class NextDeploy:
     @property
     def events(self) -> frozenset[str]:
         return frozenset({f"pre-{self.verb}", f"post-{self.verb}"})
+
+    @property
+    def hook_method(self) -> Method:
+        """Helm 4's uninstall applies its hooks server-side, however the release was deployed."""
+        return Method.SERVER_SIDE if self.verb == "delete" and self.helm_version in SERVER_SIDE_APPLY else self.method
 
     @property
     def stops_at_unlisted(self) -> bool:
@@ -176,6 +188,7 @@ def _deploy(
         tuple(ref for ref in objects.unserved if ref.group_kind not in brought),
         rendering.payload,
         frozenset(objects.repeated),
+        tuple(hook for hook in groups[1] if not hook.ref.name),
     )
 
 

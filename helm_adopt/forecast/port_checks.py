@@ -10,6 +10,7 @@ from helm_adopt.model.objects import LiveObject, merged, value_at
 from helm_adopt.model.refs import Json, Ref
 
 _SERVICE = ("", "Service")
+_ASSIGNED = "(assigned by the server)"
 _CLUSTER_IPS = ("clusterIP", "clusterIPs")
 
 
@@ -69,6 +70,22 @@ def with_addresses_of(rendered: Json, result: Json) -> Json:
     pairs = zip(result["spec"].get("ports") or (), spec.get("ports") or (), strict=False)
     ports = [port | ({"nodePort": asked["nodePort"]} if asked.get("nodePort") else {}) for port, asked in pairs]
     return dict(merged(result, {"spec": {**named, "ports": ports or None}}))
+
+
+def with_assigned_marked(result: Json, rendered: Json, live: Json) -> Json:
+    """Returns a predicted Service with a word in place of each new address and port, which a dry run only makes up."""
+    if result.get("kind") != "Service":
+        return result
+    spec, known = result.get("spec") or {}, node_ports(rendered) | node_ports(live)
+    marks: dict[str, Any] = {}
+    if spec.get("clusterIP") not in (value_at(each, ("spec", "clusterIP")) for each in (rendered, live)):
+        marks = {key: _ASSIGNED for key in _CLUSTER_IPS if spec.get(key)}
+
+    def marked(fields: Json, key: str) -> Json:
+        return {**fields, key: _ASSIGNED} if fields.get(key) and fields[key] not in known else fields
+
+    ports = {"ports": [marked(port, "nodePort") for port in spec["ports"]]} if spec.get("ports") else {}
+    return {**result, "spec": {**marked(spec, "healthCheckNodePort"), **marks, **ports}}
 
 
 def _without(fields: Any, key: str, held: set[int]) -> Any:

@@ -87,13 +87,21 @@ class Predictor:
 
         One whose namespace is yet to come is tried elsewhere, for what is invalid anywhere.
         """
-        is_hook, method = ref not in self.deploy.objects, self.deploy.method
+        is_hook = ref not in self.deploy.objects
+        method = self.deploy.hook_method if is_hook else self.deploy.method
         body = as_sent(self.deploy.hooks[ref].body, ref, None) if is_hook else self._as_sent(ref)
         if ref.namespace not in coming_namespaces:
             return (predict_replacement if is_hook else predict_creation)(self.cluster, ref, body, method)
         body = merged(body, {"metadata": {"namespace": _ANY_NAMESPACE}})
         attempt = predict_replacement(self.cluster, replace(ref, namespace=_ANY_NAMESPACE), body, method)
         return attempt if attempt.is_invalid else Attempt()
+
+    def can_write_hook_over(self, live: LiveObject) -> bool:
+        """Says whether Helm can run a hook while this object of its name exists."""
+        if self.deploy.hook_method is not Method.SERVER_SIDE:
+            return False
+        seen = predict(self.cluster, live, self.deploy.hooks[live.ref], Method.SERVER_SIDE, release=None)
+        return not (seen.rejections or seen.conflicts)
 
     def conflicts(self, seen: Forecast) -> tuple[Conflict, ...]:
         """Returns the conflicts that would stop Helm once the object has its ownership metadata."""

@@ -10,14 +10,19 @@ from typing import NamedTuple
 from helm_adopt.forecast.answers import Attempt, Conflict, Forecast
 from helm_adopt.forecast.checker import Checker
 from helm_adopt.forecast.crd_schemas import is_crd
+from helm_adopt.forecast.creations import creation_findings, try_creations, unnamed_hook_findings
 from helm_adopt.forecast.deletions import Deletion, find_deletions
 from helm_adopt.forecast.neighbours import Neighbours
 from helm_adopt.forecast.next_deploy import NextDeploy
-from helm_adopt.forecast.port_checks import as_updated, served_by_freed_ports, shared_port_findings
+from helm_adopt.forecast.port_checks import (
+    as_updated,
+    served_by_freed_ports,
+    shared_port_findings,
+    with_assigned_marked,
+)
 from helm_adopt.forecast.predictor import Predictor, Prerequisites
 from helm_adopt.forecast.preview import preview_of
 from helm_adopt.forecast.refusal_checks import (
-    creation_refused,
     flag_findings,
     not_checked,
     repeat_findings,
@@ -28,13 +33,13 @@ from helm_adopt.forecast.rollback_checks import missing_use_findings
 from helm_adopt.forecast.secret_checks import replaced_secret_keys
 from helm_adopt.helm.manifests import Document
 from helm_adopt.helm.records.record import History
-from helm_adopt.kube.cluster import Cluster, Lookup
+from helm_adopt.kube.cluster import Lookup
 from helm_adopt.model.commands import listed
 from helm_adopt.model.errors import AdoptError
-from helm_adopt.model.findings import Finding, as_warning
+from helm_adopt.model.findings import Finding
 from helm_adopt.model.objects import LiveObject, contents_of, merged
 from helm_adopt.model.plan import Preview
-from helm_adopt.model.refs import Json, Ref, Release
+from helm_adopt.model.refs import Json, Ref
 from helm_adopt.model.secrets import Redactor, values_in
 from helm_adopt.session import Session
 
@@ -94,7 +99,7 @@ def forecast_release(
         )
 
     answers = dict(zip(existing, cluster.map(update, existing, "predicting the deploy"), strict=True))
-    attempts = _try_creations(predictor, new, lookup, will_be_made=bool(guarded_command))
+    attempts = try_creations(predictor, new, lookup, will_be_made=bool(guarded_command))
     rendered = {ref: document.body for ref, document in deploy.objects.items()}
     results = {ref: seen.result for ref, seen in answers.items() if seen.result}
     _set_aside_cured(deploy, answers, attempts, set(served_by_freed_ports(rendered, lookup.found, results)))
@@ -110,7 +115,7 @@ def forecast_release(
     deletions = find_deletions(history.target, deploy, after, neighbours) if deploy.is_whole else []
     others = {ref: list(checker.hook_findings(lookup.found[ref])) for ref in deploy.hooks if ref in lookup.found}
     for ref, finding in (
-        *_refusals(checker, attempts),
+        *creation_findings(checker, attempts, lookup.found),
         *repeat_findings(deploy, new),
         *shared_port_findings(rendered, lookup.found),
         *missing_use_findings(deploy, lookup.found, partial(cluster.get_many, metadata_only=True)),
@@ -124,6 +129,7 @@ def forecast_release(
         *flag_findings(
             deploy.flags, deploy.method, updates=not deploy.installs or any(ref in deploy.objects for ref in existing)
         ),
+        *unnamed_hook_findings(deploy),
         *size_findings(deploy.payload or {}),
         *_unchecked_findings(
             {ref: why for ref, why in unchecked.items() if ref not in updates or not updates[ref].is_adoption}, secrets
@@ -140,32 +146,6 @@ def forecast_release(
     ]
     at_risk = [live for live, keys in losing if checker.is_in_no_revision(live, keys)]
     return ReleaseForecast(checker, updates, new, deletions, others, findings, at_risk, lookup.unreadable)
-
-
-def _try_creations(predictor: Predictor, new: list[Ref], lookup: Lookup, *, will_be_made: bool) -> dict[Ref, Attempt]:
-    """Tries the new objects, and the hooks that will run. A custom resource's CRD may be another by then."""
-    cluster, deploy = predictor.cluster, predictor.deploy
-    running = (ref for ref, hook in deploy.hooks.items() if hook.hook_events & deploy.events)
-    refs = new + [ref for ref in running if not ref.is_custom and ref not in deploy.objects]
-    if not refs:
-        return {}
-    coming = _coming_namespaces(cluster, predictor.history.release, deploy, lookup, will_be_made=will_be_made)
-    attempts = cluster.map(partial(predictor.creation, coming_namespaces=coming), refs, "predicting the deploy")
-    return dict(zip(refs, attempts, strict=True))
-
-
-def _coming_namespaces(
-    cluster: Cluster, release: Release, deploy: NextDeploy, lookup: Lookup, *, will_be_made: bool
-) -> set[str]:
-    """Returns the namespaces that do not exist yet, and will when Helm needs them."""
-    coming = {
-        ref.name
-        for ref in (*deploy.objects, *deploy.hooks)
-        if ref.group_kind == ("", "Namespace") and lookup.is_gone(ref)
-    }
-    own = Ref("", "Namespace", "", release.namespace)
-    may_be_made = deploy.installs and (will_be_made or deploy.flags.is_on("--create-namespace"))
-    return coming | {own.name} if may_be_made and cluster.get_many([own], metadata_only=True).is_gone(own) else coming
 
 
 def _set_aside_cured(
@@ -213,30 +193,14 @@ def _checked(checker: Checker, seen: Forecast, standing: Standing) -> Update:
     )
     if not (deploy.is_whole or is_adoption or conflicts):
         return Update(seen, is_adoption, (), (), None)
-    preview = preview_of(seen.live, seen.result, checker.secrets, seen.conflicts) if seen.result else None
+    shown = seen.result and with_assigned_marked(seen.result, seen.document.body, seen.live.body)
+    preview = preview_of(seen.live, shown, checker.secrets, seen.conflicts) if shown else None
     findings = tuple(checker.findings(seen, preview, is_adoption=is_adoption))
     if is_adoption and seen.unchecked:
         findings += (not_checked("what the deploy would do to it", seen.unchecked, checker.secrets),)
     return Update(
         seen, is_adoption, findings, conflicts, None if seen.is_ignored and checker.guarded_command else preview
     )
-
-
-def _refusals(checker: Checker, attempts: Mapping[Ref, Attempt]) -> Iterator[tuple[Ref, Finding]]:
-    """Yields the refusals of new objects and of hooks. A `post-` hook meets a later cluster, so it only warns."""
-    deploy = checker.predictor.deploy
-    for ref, attempt in attempts.items():
-        if not attempt.rejections:
-            continue
-        finding = creation_refused(ref, attempt, checker.secrets)
-        if ref not in deploy.objects:
-            finding = replace(finding, remedies=(*finding.remedies, "it is a hook; to run no hook: --no-hooks"))
-        if ref not in deploy.objects and ref not in deploy.first_hooks:
-            yield ref, as_warning(finding, "Helm will fail on that, after it has written the objects")
-        elif checker.guarded_command and f'namespaces "{ref.namespace}" not found' in attempt.objection:
-            yield ref, as_warning(finding, "create the namespace before the deploy")
-        else:
-            yield ref, checker.unless_a_hook_helps(finding, ref, attempt, is_creatable=False)
 
 
 def _unchecked_findings(reasons: Mapping[Ref, str], secrets: Redactor) -> Iterator[Finding]:

@@ -63,6 +63,12 @@ class Document:
         return frozenset("test" if event == "test-success" else event for event in events)
 
     @property
+    def hook_delete_policies(self) -> frozenset[str]:
+        given = value_at(self.body, ("metadata", "annotations", "helm.sh/hook-delete-policy"))
+        words = str("before-hook-creation" if given is None else given).split(",")
+        return frozenset(word.strip().lower() for word in words)
+
+    @property
     def hook_weight(self) -> int:
         """Helm takes what is no whole number for 0."""
         weight = str(value_at(self.body, ("metadata", "annotations", "helm.sh/hook-weight")))

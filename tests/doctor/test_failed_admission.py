@@ -1,6 +1,5 @@
 """Deploys that a policy, a quota, RBAC or a webhook refuses: real Helm's error, then doctor's remedy."""
 
-
 from tests.support import ApiError, each_helm, eventually, only_helm
 from tests.support.live import patch, set_object_status
 from tests.support.objects import config_map, manifest

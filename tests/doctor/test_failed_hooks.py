@@ -1,6 +1,5 @@
 """Hooks and waits that fail: real Helm's error, then doctor's remedy."""
 
-
 from tests.support import each_helm, eventually, objects
 from tests.support.live import set_object_status
 from tests.support.objects import config_map, deployment, manifest, waiting_hook

@@ -66,3 +66,13 @@ def test_a_recreated_service_that_keeps_its_port_shows_no_defaults_as_removed(si
     assert "- spec." not in said
     assert "nodePort" not in said
     assert "Helm will create 1, change 0" in said
+
+
+def test_a_port_that_the_server_will_choose_is_not_shown_as_a_number(site):
+    site.stage("install", "app", site.chart(service("a")))
+    chart = site.chart(with_spec(service("a"), type="NodePort"))
+
+    said = site.adopt("upgrade", "app", chart, "--dry-run").stderr
+
+    assert "nodePort: (assigned by the server)" in said
+    assert "clusterIP" not in said

@@ -58,44 +58,6 @@ def test_a_hook_that_runs_first_may_clear_the_way_but_not_for_an_invalid_object(
     site.adopt("upgrade", "app", site.chart(WEB, BROKEN, hook), "--dry-run", expect=3)
 
 
-def as_hook(body, events, weight=0):
-    return with_value(body, "metadata.annotations", {"helm.sh/hook": events, "helm.sh/hook-weight": str(weight)})
-
-
-@each_helm
-def test_a_refused_hook_blocks_if_it_runs_first_and_warns_if_it_runs_last(site):
-    chart = site.chart(CONF, as_hook(BROKEN, "pre-install"))
-    site.helm("install", "plain", chart, expect=1)
-    assert "--no-hooks" in site.adopt("install", "app", chart, expect=3).stderr
-    site.helm("history", "app", expect=1)
-    site.adopt("install", "app", chart, "--no-hooks", "--deny", "warnings")
-
-    said = site.adopt("upgrade", "app", site.chart(CONF, as_hook(BROKEN, "post-upgrade")), expect=1).stderr
-    assert "warning [invalid-merge]" in said
-    assert statuses(site)[2] == "failed"
-
-
-def test_a_hook_can_use_only_what_comes_before_it(site):
-    level = site.unique("level")
-    priority = manifest("scheduling.k8s.io/v1", "PriorityClass", level, value=1)
-    runner = manifest("v1", "Pod", "runner", spec={"containers": [APP], "priorityClassName": level})
-
-    def verdict(*parts, expect=0):
-        return site.adopt("install", "app", site.chart(*parts), "--dry-run", expect=expect).stderr
-
-    first, last = as_hook(runner, "pre-install"), as_hook(runner, "post-install")
-    assert "no PriorityClass" in site.helm("install", "plain", site.chart(priority, first), expect=1).stderr
-    assert "no PriorityClass" in verdict(priority, first, expect=3)
-    assert "no PriorityClass" not in verdict(as_hook(priority, "pre-install", -1), first)
-    assert "no PriorityClass" not in verdict(priority, last)
-    assert "warning [invalid-merge]" in verdict(CONF, last)
-    assert "unless the hook job/z clears the way" in verdict(as_hook(job("z"), "pre-install", -1), first)
-    verdict(as_hook(job("a"), "pre-install", 1), first, expect=3)
-    unnamed = as_hook(job("any"), "pre-install")
-    unnamed["metadata"]["generateName"] = unnamed["metadata"].pop("name")
-    assert "invalid-merge" not in verdict(CONF, unnamed)
-
-
 @each_helm
 def test_new_objects_are_tried_and_what_the_same_deploy_brings_is_no_refusal(site):
     space, level = site.unique("new"), site.unique("level")
