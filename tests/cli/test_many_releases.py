@@ -96,4 +96,4 @@ def test_the_report_of_a_blocked_deploy_has_its_whole_diff(site):
 
     report = (site.folder / "report.md").read_text()
     assert f"- configmap/old  {site.namespace}    (Helm deletes it)" in report
-    assert f"deployment/web  {site.namespace}: changed by the deploy, and restarts its pods" in report
+    assert f"deployment/web  {site.namespace}: changed by the deploy, which restarts its pods" in report

@@ -72,8 +72,8 @@ def _diff_sections(view: PlanView, folds: bool) -> Iterator[list[Line]]:
     # What does not fit is left out from the end.
     for entry in sorted(view.plan.entries, key=lambda each: folds and not (each.is_deleted or each.restarts_pods)):
         if diff := tuple(Line(line.text.removeprefix(INDENT)) for line in diff_lines(view, entry)):
-            outcome = "changed by the deploy" if entry.outcome is Outcome.OWNED else view.outcome(entry)
-            outcome += ", and restarts its pods" if entry.restarts_pods and not entry.is_deleted else ""
+            changed = "changed by the deploy" + (", which restarts its pods" if entry.restarts_pods else "")
+            outcome = changed if entry.outcome is Outcome.OWNED else view.outcome(entry)
             sections[diff, outcome.replace("-", " "), None if folds else entry.ref].append(entry)
     for (diff, outcome, _), members in sections.items():
         subject, names = title(members[0]).text, []
