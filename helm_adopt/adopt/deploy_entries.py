@@ -44,9 +44,10 @@ def plan_rest_of_deploy(
         tuple(each.live.ref for each in forecast.deletions if not (each.is_kept or is_spared(each, policy))),
         is_next=is_guarded,
     )
+    by_helm = dict.fromkeys(summary.create, Outcome.CREATE) | dict.fromkeys(summary.delete, Outcome.DELETE)
     return Plan(
         "deploy",
-        entries=tuple(entries.values()),
+        entries=tuple(replace(entry, by_helm=by_helm.get(ref)) for ref, entry in entries.items()),
         findings=judged(forecast.findings),
         deploy=summary if deploy.is_whole else None,
     )

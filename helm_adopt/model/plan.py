@@ -90,10 +90,16 @@ class Entry:
     owners: tuple[Owner, ...] = ()
     changes: tuple[Change, ...] = ()
     preview: Preview | None = None
+    by_helm: Outcome | None = None  # the deploy creates or deletes it
 
     @property
     def is_blocked(self) -> bool:
         return any(finding.blocks for finding in self.findings)
+
+    @property
+    def is_left_to_helm(self) -> bool:
+        """Whether we leave it unchanged, and the deploy does not."""
+        return self.outcome is Outcome.UNCHANGED and self.by_helm is not None
 
     @property
     def is_deleted(self) -> bool:

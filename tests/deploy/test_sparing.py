@@ -95,6 +95,8 @@ def test_allow_data_loss_lets_helm_delete(site):
     site.stage("install", "app", site.chart(CONF, claim("files")))
     said = site.adopt("upgrade", "app", site.chart(CONF), "--allow", "data-loss", "--deny", "warnings").stderr
     assert "allowed [data-loss]: Helm deletes it, although it holds data" in said
+    assert f"- persistentvolumeclaim/files  {site.namespace}\n" in said
+    assert "unchanged" not in said
     assert site.get("pvc/files") is None
 
 

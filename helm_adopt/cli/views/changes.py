@@ -19,7 +19,7 @@ _SIGNS = {"add": ("+", Style.GREEN), "remove": ("-", Style.RED), "change": ("~",
 _LINE_STYLES = {"+": Style.GREEN, "-": Style.RED}
 
 
-_ENTRY_SIGNS = {
+_ENTRY_SIGNS: dict[Outcome | None, str] = {
     Outcome.BLOCKED: "!",
     Outcome.SKIPPED: "!",
     Outcome.CREATE: "+",
@@ -37,7 +37,8 @@ _LONGEST_VALUE = 240
 
 def title(entry: Entry) -> Line:
     is_changed = entry.outcome is Outcome.OWNED and entry.preview and entry.preview.changes
-    sign = "~" if is_changed else _ENTRY_SIGNS.get(entry.outcome, "~")
+    outcome = entry.by_helm if entry.is_left_to_helm else entry.outcome
+    sign = "~" if is_changed else _ENTRY_SIGNS.get(outcome, "~")
     return Line(f"{sign} {entry.ref}  {entry.ref.namespace or 'cluster-scoped'}", Style.BOLD)
 
 

@@ -46,7 +46,7 @@ class PlanView:
 
     def counts(self) -> str:
         order = [*(word for outcome in Outcome for word in reversed(outcome.value)), _FAILED]
-        counts = Counter(map(self.outcome, self.plan.entries))
+        counts = Counter(self.outcome(entry) for entry in self.plan.entries if not entry.is_left_to_helm)
         words = sorted(counts, key=order.index)
         return ", ".join(f"{counts[word]} {word.replace('-', ' ')}" for word in words)
 
@@ -82,7 +82,8 @@ class PlanView:
             verdict = "Nothing to do."
         else:
             verdict = "Dry run: nothing was changed." if self.dry_run else "Nothing was changed."
-        sentences = (plan.entries and f"{self.counts()}.", runs_helm and self.deploy_counts(), verdict)
+        counts = self.counts()
+        sentences = (counts and f"{counts}.", runs_helm and self.deploy_counts(), verdict)
         return " ".join(each for each in sentences if isinstance(each, str) and each)
 
     def to_json(self) -> Json:
