@@ -7,5 +7,8 @@ tools_for() {
         "${HELM_ADOPT_TEST_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/helm-adopt-tests}/tools-$1-$(cksum <tests/requirements.txt | cut -d' ' -f1)"
 }
 
+# The tools are installed uncompiled, and every run of pytest would compile them again.
+unset PYTHONDONTWRITEBYTECODE
+
 python=$(tools_for default)
 PATH=${python%/*}:$PATH

@@ -25,6 +25,8 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if _CLUSTER_FIXTURES.intersection(item.fixturenames):
             item.add_marker("cluster")
+    # The tests of a further control plane come last and together, so that it starts once and does not idle.
+    items.sort(key=lambda item: ("gitops_plane" in item.fixturenames, "old_control_plane" in item.fixturenames))
 
 
 def pytest_collection_finish():
@@ -43,13 +45,12 @@ def control_plane(tmp_path_factory):
     yield from serve(tmp_path_factory, binaries.DEFAULT_KUBERNETES)
 
 
-# A server that idles through a whole run costs more than one that starts again.
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def old_control_plane(tmp_path_factory):
     yield from serve(tmp_path_factory, "1.21")
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def gitops_plane(tmp_path_factory):
     with gitops_control_plane(tmp_path_factory.mktemp("gitops-plane")) as plane:
         yield plane

@@ -12,10 +12,10 @@ from tests.support.relay import Relay
 SETTINGS = objects.config_map("settings", {"colour": "{{ .Values.colour }}", "dsn": "{{ .Values.dsn }}"})
 
 
-def deploy(site, *colours, **options):
+def deploy(site, *colours):
     chart = site.chart(SETTINGS, objects.secret("credentials"))
     for colour in colours:
-        site.helm("upgrade", "--install", "app", chart, "--set", f"colour={colour},dsn=m4rker-{colour}", **options)
+        site.stage("upgrade", "--install", "app", chart, "--set", f"colour={colour},dsn=m4rker-{colour}")
     return chart
 
 
