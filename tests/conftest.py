@@ -69,10 +69,11 @@ def helm_version():
 
 
 @pytest.fixture
-def site_on(helm_version, warm_plugin, tmp_path):
+def site_on(request, helm_version, warm_plugin, tmp_path):
     """Makes a site on a control plane, in a folder of this name."""
+    settings = (helm_version, warm_plugin, bool(request.node.get_closest_marker("reads_openapi")))
     with contextlib.ExitStack() as stack:
-        yield lambda plane, name: stack.enter_context(Site(plane, tmp_path / name, helm_version, warm_plugin))
+        yield lambda plane, name: stack.enter_context(Site(plane, tmp_path / name, *settings))
 
 
 @pytest.fixture

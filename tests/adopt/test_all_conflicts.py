@@ -53,7 +53,7 @@ def test_a_chart_finds_every_conflict_where_helm_names_one(site):
 
 @every_helm
 def test_an_existing_releases_values_count_as_they_do_for_helm_upgrade(site):
-    site.stage("install", "app", site.chart(config_map("first")), "--set", "name=stored")
+    site.helm("install", "app", site.chart(config_map("first")), "--set", "name=stored")
     site.create(config_map("stored"), config_map("default"), config_map("given"))
     chart = site.chart(config_map("first"), NAMED_BY_VALUE, values={"name": "default"})
 
@@ -242,7 +242,7 @@ def test_the_working_folders_chart_finds_its_release(site):
 @only_helm("4.2")
 def test_stored_manifests_find_the_objects_that_lost_their_keys(site):
     for release in ("blue", "green"):
-        site.stage("install", release, site.chart(config_map(release), config_map(f"{release}-fine")))
+        site.helm("install", release, site.chart(config_map(release), config_map(f"{release}-fine")))
     patch(site, "configmap/blue", {"metadata": {"labels": None}})
     patch(site, "configmap/green", {"metadata": {"labels": None, "annotations": None}})
 
@@ -262,7 +262,7 @@ def test_stored_manifests_find_the_objects_that_lost_their_keys(site):
 @each_helm
 def test_a_stuck_release_is_mentioned_and_does_not_stop_adoption(site):
     site.create(config_map("old"))
-    site.stage("install", "app", site.chart(config_map("first")))
+    site.helm("install", "app", site.chart(config_map("first")))
     stuck = site.start("upgrade", "app", site.chart(deployment("never-ready")), "--wait")
     eventually(lambda: site.get("deployment/never-ready"))
     stuck.kill()

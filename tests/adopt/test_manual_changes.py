@@ -9,7 +9,7 @@ from tests.support.reports import finding_text, findings
 @only_helm("4.2")
 def test_a_hand_over_names_what_kubectl_scale_set(site):
     chart = site.chart(deployment("web"), secret("db"))
-    site.stage("install", "app", chart)
+    site.helm("install", "app", chart)
     site.kubectl("scale", "deploy/web", "--replicas=5")
     patch(site, "deploy/web", {"spec": {"minReadySeconds": 7}})
     site.apply(secret("db", {"password": "s3cr3t-marker"}))

@@ -71,8 +71,8 @@ def test_a_change_that_matters_makes_the_plan_outdated(site, saved, change):
 @pytest.mark.parametrize("reviewed", [False, True])
 def test_a_move_with_a_chart_also_takes_what_take_ownership_left_in_the_old_release(site, reviewed):
     chart = site.chart(secret("db"))
-    site.stage("install", "old", chart)
-    site.stage("install", "app", chart, "--take-ownership")
+    site.helm("install", "old", chart)
+    site.helm("install", "app", chart, "--take-ownership")
 
     if reviewed:
         site.adopt("app", chart, "--all-conflicts", "--from-release", "old", "--dry-run", "--save-plan", "plan.json")

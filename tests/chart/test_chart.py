@@ -151,7 +151,7 @@ def test_autoscaled_replicas_are_left_out_and_a_password_is_named(site):
 
 
 def test_no_chart_is_written_whose_install_would_change_delete_or_be_refused(site):
-    site.stage("install", "old", site.chart(config_map("first"), config_map("second")))
+    site.helm("install", "old", site.chart(config_map("first"), config_map("second")))
     site.create(deployment("web"))
 
     assert (

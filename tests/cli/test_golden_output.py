@@ -17,7 +17,7 @@ each_format = pytest.mark.parametrize(("output", "suffix"), [("text", "txt"), ("
 @each_format
 def test_a_plan(site, output, suffix):
     site.apply(secret("db"), deployment("web"), config_map("conf", {"app.ini": "a=1\nb=2\n", "old": "x"}))
-    site.stage("install", "other", site.chart(service("web")))
+    site.helm("install", "other", site.chart(service("web")))
     objects = secret("db", {"password": "another"}), deployment("web", image="example.com/app:2"), service("web")
     site.chart(*objects, config_map("conf", {"app.ini": "a=1\nb=3\n"})).rename(site.folder / "chart")
     plan = site.adopt("app", "./chart", "--all-conflicts", "--dry-run", "-o", output, expect=3).stdout
@@ -28,7 +28,7 @@ def test_a_plan(site, output, suffix):
 def test_doctor(site, output, suffix):
     chart = site.chart(config_map("conf"))
     for _ in range(3):
-        site.stage("upgrade", "--install", "app", chart)
+        site.helm("upgrade", "--install", "app", chart)
     truncate(site, 1)
     set_status(site, 3, "pending-upgrade")
     age(site, "configmap/conf")

@@ -33,7 +33,7 @@ def test_kubectl_adopt_takes_kubectls_flags_names_itself_and_needs_no_helm(site)
 
 @each_helm
 def test_completion_under_helm_and_kubectl(site):
-    site.stage("install", "doctored", site.chart(config_map("conf")))
+    site.helm("install", "doctored", site.chart(config_map("conf")))
 
     def offers(program, *words):
         lines = site.run(program, "__complete", "adopt", *words).stdout.splitlines()

@@ -89,7 +89,7 @@ def test_the_report_of_a_long_deploy_is_folded_and_names_what_goes_down(site):
 
 
 def test_the_report_of_a_blocked_deploy_has_its_whole_diff(site):
-    site.stage("install", "app", site.chart(config_map("old"), deployment("web"), deployment("api")))
+    site.helm("install", "app", site.chart(config_map("old"), deployment("web"), deployment("api")))
     chart = site.chart(deployment("web", image="app:2"), deployment("api", selector={"app": "other"}))
 
     site.adopt("upgrade", "app", chart, env={"HELM_ADOPT_REPORT": "report.md"}, expect=3)

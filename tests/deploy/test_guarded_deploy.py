@@ -36,7 +36,7 @@ def children_of(pid):
 def start_slow_deploy(site, verb, timeout="60s"):
     """Returns the outer Helm, once the inner one has changed the adopted object and waits, and the command."""
     if verb == "upgrade":
-        site.stage("install", "app", site.chart(config_map("first")))
+        site.helm("install", "app", site.chart(config_map("first")))
     site.create(config_map("conf", {"key": "old"}))
     words = (verb, "app", site.chart(*SLOW), site.atomic, "--timeout", timeout)
     process = site.start("adopt", *words)
@@ -45,6 +45,7 @@ def start_slow_deploy(site, verb, timeout="60s"):
 
 
 @pytest.mark.main_path
+@pytest.mark.reads_openapi
 @helms_of_main_paths
 def test_one_word_more_adopts_and_deploys_with_helms_own_flags_and_stdout(site):
     uid = site.create(config_map("conf"))["metadata"]["uid"]

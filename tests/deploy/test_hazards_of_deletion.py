@@ -27,7 +27,7 @@ def test_a_failed_atomic_deploy_spares_what_was_adopted(site, blog, verb, failur
     first = [config_map("first", {"key": "old"})] if verb == "upgrade" else []
     for each in (site, blog):
         if first:
-            each.stage("install", "app", each.chart(*first))
+            each.helm("install", "app", each.chart(*first))
         each.create(secret("db"), config_map("conf", {"key": "old", "extra": "live"}))
     set_keys(blog, "secret/db", "configmap/conf")
     before = [state(site, "secret/db"), state(site, "configmap/conf")]
@@ -59,7 +59,7 @@ def test_a_failed_atomic_deploy_spares_what_was_adopted(site, blog, verb, failur
 def test_a_rollback_keeps_data_and_the_way_forward_works(site, blog):
     chart = site.chart(config_map("first"), secret("db"))
     for each in (site, blog):
-        each.stage("install", "app", each.chart(config_map("first")))
+        each.helm("install", "app", each.chart(config_map("first")))
         each.create(secret("db"))
     set_keys(blog, "secret/db")
     uid = site.uid("secret/db")
@@ -96,7 +96,7 @@ def test_a_hook_does_not_replace_a_live_object(site, blog):
 
 @each_helm
 def test_a_hook_that_becomes_a_template_is_adopted(site):
-    site.stage("install", "app", site.chart(config_map("conf", annotations={"helm.sh/hook": "pre-install"})))
+    site.helm("install", "app", site.chart(config_map("conf", annotations={"helm.sh/hook": "pre-install"})))
     uid, chart = site.uid("configmap/conf"), site.chart(config_map("conf", {"key": "new"}))
     assert REFUSED in site.helm("upgrade", "app", chart, expect=1).stderr
 
@@ -176,7 +176,7 @@ def test_crds_get_the_hand_over_and_no_keys(site):
 def test_crds_do_not_overwrite_another_releases_crd(site, blog):
     def stage(each):
         definition = crd(each.unique("test") + ".example.com")
-        each.stage("install", "owner", each.chart(definition))
+        each.helm("install", "owner", each.chart(definition))
         other = changed(definition, lambda body: body["spec"]["names"].update(shortNames=[each.unique("w")]))
         return each.chart(
             files={"crds/widget.yaml": other}

@@ -39,7 +39,7 @@ def is_there(site, reference):
 @helms_of_main_paths
 def test_a_dropped_claim_is_spared_and_a_plain_rollback_still_works(site, blog):
     for each in (site, blog):
-        each.stage("install", "app", each.chart(CONF, config_map("old"), claim("files")))
+        each.helm("install", "app", each.chart(CONF, config_map("old"), claim("files")))
     uid, chart = site.uid("pvc/files"), site.chart(CONF)
     blog.helm("upgrade", "app", chart)
     assert blog.get("pvc/files") is None
@@ -65,8 +65,8 @@ def test_what_is_still_needed_is_spared_and_the_rest_goes(site):
     space = site.unique("work")
     needed = [secret("login"), config_map("theirs"), config_map("moved"), crd(used), manifest("v1", "Namespace", space)]
     owner = with_spec(stateful_set("db", storage="1Gi"), **DELETES_CLAIMS)
-    site.stage("install", "app", site.chart(READER, *needed, owner, secret("idle"), crd(unused)))
-    site.stage("install", "second", site.chart(config_map("moved")), "--take-ownership")
+    site.helm("install", "app", site.chart(READER, *needed, owner, secret("idle"), crd(unused)))
+    site.helm("install", "second", site.chart(config_map("moved")), "--take-ownership")
     eventually(lambda: site.create(manifest(f"{used}/v1", "Widget", "w")))
     site.create(claim("data-db-0"), with_container(deployment("other"), envFrom=[{"configMapRef": {"name": "theirs"}}]))
     chart = site.chart(READER)
@@ -92,7 +92,7 @@ def test_what_is_still_needed_is_spared_and_the_rest_goes(site):
 
 
 def test_allow_data_loss_lets_helm_delete(site):
-    site.stage("install", "app", site.chart(CONF, claim("files")))
+    site.helm("install", "app", site.chart(CONF, claim("files")))
     said = site.adopt("upgrade", "app", site.chart(CONF), "--allow", "data-loss", "--deny", "warnings").stderr
     assert "allowed [data-loss]: Helm deletes it, although it holds data" in said
     assert f"- persistentvolumeclaim/files  {site.namespace}\n" in said
@@ -104,7 +104,7 @@ def test_allow_data_loss_lets_helm_delete(site):
 @pytest.mark.parametrize("failure", ["pre-upgrade", "post-upgrade"])
 def test_a_failed_atomic_deploy_leaves_the_release_as_it_was(site, blog, failure):
     for each in (site, blog):
-        each.stage("install", "app", each.chart(CONF, secret("kept", annotations={KEEP: "keep"}), claim("files")))
+        each.helm("install", "app", each.chart(CONF, secret("kept", annotations={KEEP: "keep"}), claim("files")))
     uid, [before] = site.uid("pvc/files"), payloads(site, "app")
     words = ("upgrade", "app", site.chart(CONF, failing_hook(failure)), site.atomic, "--timeout", "60s")
     for each in (site, blog):
@@ -124,10 +124,10 @@ def test_a_failed_atomic_deploy_leaves_the_release_as_it_was(site, blog, failure
 @helms_of_main_paths
 def test_a_rollback_spares_a_newer_claim_and_passes_a_kept_object(site, blog):
     for each in (site, blog):
-        each.stage(
+        each.helm(
             "install", "app", each.chart(config_map("conf", {"key": "one"}), secret("kept", annotations={KEEP: "keep"}))
         )
-        each.stage("upgrade", "app", each.chart(config_map("conf", {"key": "two"}), claim("files")))
+        each.helm("upgrade", "app", each.chart(config_map("conf", {"key": "two"}), claim("files")))
     uids = site.uid("pvc/files"), site.uid("secret/kept")
     passes = site.helm_version == "4.2"
     plain = blog.helm("rollback", "app", "1", expect=0 if passes else 1)
@@ -142,7 +142,7 @@ def test_a_rollback_spares_a_newer_claim_and_passes_a_kept_object(site, blog):
 
 
 def test_a_rollback_that_would_fail_or_names_nothing_writes_no_revision(site):
-    site.stage("install", "app", site.chart(deployment("web")))
+    site.helm("install", "app", site.chart(deployment("web")))
     site.adopt("upgrade", "app", site.chart(deployment("web", selector={"app": "new"})), "--recreate", "--yes")
 
     said = site.adopt("rollback", "app", expect=3).stderr
@@ -165,8 +165,8 @@ def test_a_rollback_that_would_fail_or_names_nothing_writes_no_revision(site):
 def test_an_uninstall_spares_a_claim_and_its_password_for_the_next_install(site, blog):
     chart = site.chart(DATABASE, claim("files"), secret("login"), secret("idle"))
     for each in (site, blog):
-        each.stage("install", "app", chart)
-    site.stage("install", "second", site.chart(CONF))
+        each.helm("install", "app", chart)
+    site.helm("install", "second", site.chart(CONF))
     uids = site.uid("pvc/files"), site.uid("secret/login")
     blog.helm("uninstall", "app")
     assert blog.get("pvc/files") is None
@@ -183,7 +183,7 @@ def test_an_uninstall_spares_a_claim_and_its_password_for_the_next_install(site,
 
 
 def test_a_right_that_is_missing_is_unverified_and_the_deploy_goes_on(site):
-    site.stage("install", "app", site.chart(CONF, secret("idle")))
+    site.helm("install", "app", site.chart(CONF, secret("idle")))
     said = site.adopt("upgrade", "app", site.chart(CONF), env=user_with_roles(site, "helm-adopt-deploy")).stderr
     assert "warning [unverified]: could not list cronjobs.batch" in said
     assert site.get("secret/idle") is None
@@ -194,7 +194,7 @@ def test_an_object_whose_api_version_changes_is_not_deleted(site, blog):
     group, widget = widgets(site, versions=("v1", "v2"))
     chart = site.chart(widget("w", size=1) | {"apiVersion": f"{group}/v2"})
     for each in (site, blog):
-        each.stage("install", "app", each.chart(widget("w", size=1)))
+        each.helm("install", "app", each.chart(widget("w", size=1)))
     blog.helm("upgrade", "app", chart)
     assert blog.get(f"widgets.{group}/w") is None
 
@@ -205,7 +205,7 @@ def test_an_object_whose_api_version_changes_is_not_deleted(site, blog):
 @pytest.mark.parametrize("atomic", [True, False])
 def test_cleanup_on_fail_spares_the_claims_of_a_recreated_stateful_set(site, atomic):
     database = with_spec(stateful_set("db", storage="1Gi"), **DELETES_CLAIMS)
-    site.stage("install", "app", site.chart(CONF))
+    site.helm("install", "app", site.chart(CONF))
     chart = site.chart(CONF, config_map("fresh"), with_spec(database, serviceName="new"), deployment("never-ready"))
     with site.control_plane.controllers("statefulset", "garbagecollector"):
         site.create(database)
@@ -226,7 +226,7 @@ def test_a_rollback_to_pods_whose_spared_claim_is_gone_warns(site):
     volumes = [{"name": "files", "persistentVolumeClaim": {"claimName": "files"}}]
     mounting = objects.deployment("web")
     mounting["spec"]["template"]["spec"]["volumes"] = volumes
-    site.stage("install", "app", site.chart(mounting, objects.claim("files")))
+    site.helm("install", "app", site.chart(mounting, objects.claim("files")))
     site.adopt("upgrade", "app", site.chart(objects.deployment("web")))
     assert "missing-object" not in site.adopt("rollback", "app", "1", "--dry-run").output
 
@@ -240,7 +240,7 @@ def test_a_rollback_to_pods_whose_spared_claim_is_gone_warns(site):
 def test_no_way_to_accept_a_denied_warning_ends_the_sparing(site):
     volume = {"name": "data", "persistentVolumeClaim": {"claimName": "data"}}
     mounting = merged(deployment("web"), {"spec": {"template": {"spec": {"volumes": [volume]}}}})
-    site.stage("install", "app", site.chart(mounting, claim("data")))
+    site.helm("install", "app", site.chart(mounting, claim("data")))
 
     said = site.adopt("upgrade", "app", site.chart(deployment("web")), "--deny", "warnings", expect=3).stderr
 

@@ -26,7 +26,7 @@ def cure(site, error, *release):
 @every_helm
 def test_obstacles_are_exactly_where_helm_refuses(site):
     chart = site.chart(config_map("settings"))
-    site.stage("install", "app", chart)
+    site.helm("install", "app", chart)
     model, content = site.get(record_reference(site, 1)), payload(site, 1)
     removed = "---\napiVersion: batch/v1beta1\nkind: CronJob\nmetadata:\n  name: old\n"
     session = Session(
@@ -62,7 +62,7 @@ def test_obstacles_are_exactly_where_helm_refuses(site):
         for states in histories:
             stage(states)
             blockers = deploy_blockers(session, session.store.history(session.release("app")), verb=verb)
-            helm = site.helm(*verb.split(), "app", chart, "--disable-openapi-validation", expect=None)
+            helm = site.helm(*verb.split(), "app", chart, expect=None)
             assert bool(blockers) == bool(helm.code), (verb, states, blockers, helm.stderr)
             assert all(each.blocks and "doctor app" in each.remedies[-1] for each in blockers)
 
@@ -70,7 +70,7 @@ def test_obstacles_are_exactly_where_helm_refuses(site):
 def test_deleted_records(site):
     chart = site.chart(config_map("settings"))
     for _ in range(2):
-        site.stage("upgrade", "--install", "app", chart)
+        site.helm("upgrade", "--install", "app", chart)
     site.adopt("release", "backup", "app", "--file", "backup.yaml")
 
     delete_records(site, 2)
@@ -101,7 +101,7 @@ def test_deleted_records(site):
 
 def test_what_looks_like_a_missing_record_and_is_not(site):
     elsewhere, name = site.new_namespace(), site.unique("app")
-    site.stage("install", name, site.chart(config_map("settings")), "-n", elsewhere)
+    site.helm("install", name, site.chart(config_map("settings")), "-n", elsewhere)
     site.helm("install", "mapped", site.chart(config_map("mapped")), env={"HELM_DRIVER": "configmap"})
     for release in (name, "mapped"):
         error = site.helm("status", release, expect=1).stderr
@@ -121,8 +121,8 @@ def test_what_looks_like_a_missing_record_and_is_not(site):
 
 
 def test_objects_that_lost_their_keys_or_name_another_release(site):
-    site.stage("install", "app", site.chart(config_map("lost"), config_map("taken"), config_map("wanted")))
-    site.stage("install", "other", site.chart(config_map("taken"), config_map("wanted")), "--take-ownership")
+    site.helm("install", "app", site.chart(config_map("lost"), config_map("taken"), config_map("wanted")))
+    site.helm("install", "other", site.chart(config_map("taken"), config_map("wanted")), "--take-ownership")
     site.kubectl("label", "configmap/lost", "app.kubernetes.io/managed-by-")
 
     report = site.adopt_json("doctor", "app")
@@ -136,7 +136,7 @@ def test_objects_that_lost_their_keys_or_name_another_release(site):
 
 def test_a_release_uninstalled_with_its_history(site):
     chart = site.chart(config_map("settings"))
-    site.stage("install", "app", chart)
+    site.helm("install", "app", chart)
     site.helm("uninstall", "app", "--keep-history")
     error = site.helm("upgrade", "app", chart, expect=1).stderr
     kept = finding(site.adopt_json("doctor", "--input", "-", input=error, expect=3), "no-deployed-revision")
@@ -149,9 +149,9 @@ def test_a_release_uninstalled_with_its_history(site):
 
 
 def test_a_rollback_that_misses_a_kept_object(site):
-    site.stage("install", "app", site.chart(config_map("settings")))
+    site.helm("install", "app", site.chart(config_map("settings")))
     chart = site.chart(config_map("settings"), objects.secret("kept", annotations={"helm.sh/resource-policy": "keep"}))
-    site.stage("upgrade", "app", chart)
+    site.helm("upgrade", "app", chart)
     site.helm("rollback", "app", "1")
     found = cure(site, site.helm("rollback", "app", "2", expect=1).stderr, "app")
     assert found["cause"] == "rollback-misses-object"
@@ -186,7 +186,7 @@ def test_all_namespaces_in_every_format(site):
     name, elsewhere = site.unique("app"), site.new_namespace()
     for release in (name, f"{name}.v1x"):  # their records interleave in a listing
         for _ in range(2):
-            site.stage("upgrade", "--install", release, site.chart(config_map(release)))
+            site.helm("upgrade", "--install", release, site.chart(config_map(release)))
     truncate(site, 1, name)
 
     report = yaml.safe_load(site.adopt("doctor", "-A", "-n", elsewhere, "-o", "yaml", expect=3).stdout)
@@ -199,7 +199,7 @@ def test_all_namespaces_in_every_format(site):
 
 
 def test_what_cannot_be_read_is_unverified(site):
-    site.stage("install", "app", site.chart(config_map("settings")))
+    site.helm("install", "app", site.chart(config_map("settings")))
     site.kubectl("create", "role", "reader", "--verb=list", "--resource=secrets")
     site.kubectl("create", "rolebinding", "reader", "--role=reader", "--user=reader")
     reader = {"KUBECONFIG": site.kubeconfig_for("reader")}
@@ -242,7 +242,7 @@ def test_releases_of_argo_cd_and_flux(gitops_site):
 
 
 def test_an_object_that_is_being_deleted_is_a_problem(site):
-    site.stage("install", "app", site.chart(objects.claim("files")))
+    site.helm("install", "app", site.chart(objects.claim("files")))
     site.api("PATCH", site.path("pvc/files"), {"metadata": {"finalizers": ["example.com/hold"]}})
     site.api("DELETE", site.path("pvc/files"))
     assert "[terminating]: it lists persistentvolumeclaim/files" in site.adopt("doctor", "app").stdout

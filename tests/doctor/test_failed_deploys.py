@@ -26,7 +26,7 @@ def test_a_failed_revision_and_an_object_that_is_gone(site):
         return with_container(objects.job("once"), env=[{"name": "DSN", "value": value}])
 
     cleans_up = objects.with_spec(objects.job("brief"), ttlSecondsAfterFinished=0)
-    site.stage("install", "app", site.chart(deployment("web"), job("a"), cleans_up))
+    site.helm("install", "app", site.chart(deployment("web"), job("a"), cleans_up))
     error = site.helm("upgrade", "app", site.chart(deployment("web"), job(MARKER), cleans_up), expect=1).stderr
     assert MARKER in error
     for reference in ("deployment/web", "job/brief"):
@@ -52,7 +52,7 @@ def test_a_claim_that_cannot_grow_and_a_secret_that_cannot_change_are_never_recr
         claim = objects.with_spec(objects.claim(files, storage=size), storageClassName=disks)
         return site.chart(claim, secret("db", type=secret_type))
 
-    site.stage("install", "app", chart("1Gi"))
+    site.helm("install", "app", chart("1Gi"))
     set_object_status(site, f"persistentvolumeclaim/{files}", phase="Bound", capacity={"storage": "1Gi"})
     said = piped(site, "upgrade", "app", chart("2Gi", "other"))
     assert "[claim-update]" in said and f"size 1Gi, class {disks}" in said
@@ -64,7 +64,7 @@ def test_a_claim_that_cannot_grow_and_a_secret_that_cannot_change_are_never_recr
 @only_helm("3.19")
 def test_the_order_in_a_patch_list(site):
     web = site.unique("web")
-    site.stage("install", "app", site.chart(with_variables(web, ("A", "1"), ("B", "1"), ("A", "2"))))
+    site.helm("install", "app", site.chart(with_variables(web, ("A", "1"), ("B", "1"), ("A", "2"))))
     said = piped(site, "upgrade", "app", site.chart(with_variables(web, ("A", "3"), ("B", MARKER), ("A", "4"))))
     assert "[patch-order]" in said and "has A twice" in said and MARKER not in said
     cured = site.chart(with_variables(web, ("B", "2"), ("A", "4")))
@@ -99,7 +99,7 @@ def test_a_field_that_the_old_crd_lacks(site):
         files = {"crds/a.yaml": definition, "crds/b.yaml": objects.crd(group, "Other")}
         return site.chart(manifest(f"{group}/v1", "Widget", "one", spec=spec), files=files)
 
-    site.stage("install", "app", chart(size="1"))
+    site.helm("install", "app", chart(size="1"))
     newer = chart(size="1", colour="red")
     log = site.helm("upgrade", "app", newer, expect=int(site.helm4)).output  # Helm 3 only warns
     said = told(site, log, "app", "-n", site.namespace)
@@ -121,7 +121,7 @@ def test_a_field_that_the_old_crd_lacks(site):
 def test_a_removed_api_in_a_hook_or_in_the_target_of_a_rollback(site):
     name, chart = site.unique("app"), site.chart(config_map("conf"))
     for _ in range(2):
-        site.stage("upgrade", "--install", name, chart)
+        site.helm("upgrade", "--install", name, chart)
     rewrite(site, 1, lambda record: record.update(manifest=record["manifest"] + REMOVED), name)
     error = site.helm("rollback", name, "1", expect=1).stderr
     said = told(site, error, name, expect=3)
@@ -141,7 +141,7 @@ def test_a_rollback_to_an_api_that_only_helms_cache_still_lists(site):
     group = site.unique("test") + ".example.com"
     versions = site.create(objects.crd(group, versions=("v2", "v1")))["spec"]["versions"]
     for version in ("v1", "v2"):
-        site.stage("upgrade", "--install", "app", site.chart(manifest(f"{group}/{version}", "Widget", "one")))
+        site.helm("upgrade", "--install", "app", site.chart(manifest(f"{group}/{version}", "Widget", "one")))
     patch(site, f"crd/widgets.{group}", {"spec": {"versions": [versions[0], versions[1] | {"served": False}]}})
     eventually(lambda: len(site.api("GET", f"/apis/{group}")["versions"]) == 1)
     error = site.helm("rollback", "app", "1", expect=1).stderr
@@ -169,7 +169,7 @@ def test_errors_that_leave_no_record_never_advise_a_namespace_that_was_not_given
 
 
 def test_an_error_that_is_not_explained_says_so(site):
-    site.stage("install", "app", site.chart(config_map("conf")))
+    site.helm("install", "app", site.chart(config_map("conf")))
     scope = ("app", "-n", site.namespace)
     unknown = told(site, "Error: UPGRADE FAILED: something new\n", *scope, expect=1)
     assert unknown.endswith("1 error of Helm's not explained. Helm sees revision 1, deployed, chart app-0.1.0.\n")
@@ -219,7 +219,7 @@ def test_an_owner_that_no_flag_lifts_gets_its_own_remedy_first(site):
 def test_a_field_conflict_is_cured_by_who_has_the_field(gitops_site):
     site, argo, conf = gitops_site, Argo(gitops_site), gitops_site.unique("conf")
     chart = site.chart(config_map(conf, {"key": "from the chart"}))
-    site.stage("install", "app", chart)
+    site.helm("install", "app", chart)
     patch(site, f"configmap/{conf}", {"data": {"key": "tuned"}}, manager="tuner")
     said = piped(site, "upgrade", "app", chart)
     assert "to leave that to tuner" in said and "hand" not in said
@@ -246,7 +246,7 @@ def test_a_restore_without_records_is_told_from_an_adoption(site):
 
 def test_a_stuck_uninstall_is_finished(site):
     name = site.unique("app")
-    site.stage("install", name, site.chart(config_map("conf"), waiting_hook("pre-delete")))
+    site.helm("install", name, site.chart(config_map("conf"), waiting_hook("pre-delete")))
     said = piped(site, "uninstall", name, "--timeout", "1s", expect=3)
     assert "job/wait has not finished; it has no pod" in said and "upgrade" not in said
     assert statuses(site, name) == {1: "uninstalling"}
@@ -262,7 +262,7 @@ def test_a_stuck_uninstall_is_finished(site):
 
 
 def test_a_healthy_release_takes_few_lines_and_few_requests(site):
-    site.stage("install", "app", site.chart(config_map("conf")))
+    site.helm("install", "app", site.chart(config_map("conf")))
     env = user_with(site, ("", "secrets", "*"), ("", "configmaps", "*"))
     assert len(site.adopt("doctor", env=env).stdout) < 700
     assert site.adopt_json("doctor", "app", env=env)["findings"] == []

@@ -11,7 +11,7 @@ from tests.support.reports import finding
 def test_a_hook_and_a_wait_that_time_out(site):
     name = site.unique("app")
     good = site.chart(config_map("conf"))
-    site.stage("install", name, good)
+    site.helm("install", name, good)
 
     def pod(pod_name, labels, **state):
         site.create(manifest("v1", "Pod", pod_name, {"labels": labels}, spec=objects.pod(deployment("any"))))
@@ -42,7 +42,7 @@ def test_a_hook_and_a_wait_that_time_out(site):
 @each_helm
 def test_a_hook_whose_job_fails(site):
     name, good = site.unique("app"), site.chart(config_map("conf"))
-    site.stage("install", name, good)
+    site.helm("install", name, good)
     chart = site.chart(waiting_hook("pre-upgrade"))
     helm = site.start("upgrade", name, chart, "-n", site.namespace, "--timeout", "60s")
     eventually(lambda: site.get("job/wait"))

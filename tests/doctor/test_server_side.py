@@ -20,7 +20,7 @@ def conflicts(report):
 @only_helm("3.19")
 def test_edited_releases_are_named_and_handed_over_with_one_undo(site):
     for name in ("clean", "edited", "reverted", "annotated"):
-        site.stage("install", name, chart(site, name, 1))
+        site.helm("install", name, chart(site, name, 1))
     for name, tag in (("edited", "hotfix"), ("reverted", "hotfix"), ("reverted", 1)):
         site.kubectl("set", "image", f"deployment/{name}", f"app=app:{tag}")
     site.kubectl("set", "env", "deployment/annotated", "NOT_IN_CHART=1")
@@ -47,7 +47,7 @@ def test_edited_releases_are_named_and_handed_over_with_one_undo(site):
 
 @only_helm("3.19")
 def test_a_controller_keeps_its_field_and_no_secret_value_is_shown(site):
-    site.stage("install", "app", site.chart(with_spec(deployment("web"), replicas=1), secret("db")))
+    site.helm("install", "app", site.chart(with_spec(deployment("web"), replicas=1), secret("db")))
     site.api("PATCH", site.path("deployment/web"), {"spec": {"replicas": 5}}, query={"fieldManager": "autoscaler"})
     site.kubectl("patch", "secret/db", "-p", '{"stringData": {"password": "rotated-by-hand"}}')
 

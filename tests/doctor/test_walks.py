@@ -19,7 +19,7 @@ def test_an_orphaned_secret(site):
 
 def test_a_killed_upgrade(site):
     name, chart = site.unique("app"), site.chart(config_map("conf"))
-    site.stage("install", name, chart)
+    site.helm("install", name, chart)
     kill_at_hook(site, "upgrade", name, site.chart(config_map("conf"), waiting_hook("post-upgrade")))
     said = piped(site, "upgrade", name, chart, expect=3)
     assert said.count(f"unlock {name}") == 1 and "[maybe-running]" not in said
@@ -30,7 +30,7 @@ def test_a_killed_upgrade(site):
 @only_helm("4.2")
 def test_deleted_records(site):
     name, chart = site.unique("app"), site.chart(config_map("conf"), secret("db"))
-    site.stage("install", name, chart)
+    site.helm("install", name, chart)
     delete_records(site)
     paste(site, piped(site, "upgrade", name, chart, expect=3), "CHART", chart=chart)
     assert_works(site, name, chart)
@@ -38,7 +38,7 @@ def test_deleted_records(site):
 
 def test_a_removed_api(site):
     name, chart = site.unique("app"), site.chart(config_map("conf"))
-    site.stage("install", name, chart)
+    site.helm("install", name, chart)
     removed = "---\napiVersion: policy/v1beta1\nkind: PodSecurityPolicy\nmetadata:\n  name: old\n"
     rewrite(site, 1, lambda record: record.update(manifest=record["manifest"] + removed), name)
     paste(site, piped(site, "upgrade", name, chart, expect=3), name)
@@ -48,7 +48,7 @@ def test_a_removed_api(site):
 @only_helm("4.2")
 def test_the_same_chart_in_another_namespace(site):
     chart, new = site.chart(objects.cluster_role(site.unique("role")), config_map("conf")), site.unique("new")
-    site.stage("install", "edge", chart)
+    site.helm("install", "edge", chart)
     said = piped(site, "install", "edge", chart, "-n", new, "--create-namespace")
     assert f"belongs to release edge in namespace {site.namespace}" in said and "--all-conflicts" not in said
     paste(site, said, "upgrade edge", chart=chart)
@@ -72,7 +72,7 @@ def test_objects_that_argo_cd_deployed(gitops_site):
 @each_helm
 def test_a_changed_selector(site):
     web = site.unique("web")
-    site.stage("install", "app", site.chart(deployment(web)))
+    site.helm("install", "app", site.chart(deployment(web)))
     chart = site.chart(deployment(web, selector={"app": "renamed"}))
     said = piped(site, "upgrade", "app", chart, expect=0)
     assert f"spec.selector of deployment/{web}" in said and said.count("--recreate") == 1
@@ -86,7 +86,7 @@ def test_a_grown_claim_template(site):
     site.create(
         objects.manifest("storage.k8s.io/v1", "StorageClass", disks, provisioner="a", allowVolumeExpansion=True)
     )
-    site.stage("install", "app", site.chart(stateful_set(db, storage="1Gi")))
+    site.helm("install", "app", site.chart(stateful_set(db, storage="1Gi")))
     claim = f"persistentvolumeclaim/data-{db}-0"
     site.create(objects.with_spec(objects.claim(f"data-{db}-0"), storageClassName=disks))
     site.api("PATCH", f"{site.path(claim)}/status", {"status": {"phase": "Bound", "capacity": {"storage": "1Gi"}}})

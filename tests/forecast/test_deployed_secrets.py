@@ -23,7 +23,7 @@ def paste_undo(site, said):
 @each_helm
 def test_a_password_drawn_anew_blocks_unless_it_always_was(site):
     chart = site.chart(RANDOM)
-    site.stage("install", "app", chart)
+    site.helm("install", "app", chart)
     first = password(site)
 
     assert "which the chart draws anew at random" in site.adopt("upgrade", "app", chart, expect=3).stderr
@@ -35,7 +35,7 @@ def test_a_password_drawn_anew_blocks_unless_it_always_was(site):
 
 def test_a_chosen_password_goes_ahead_by_name_and_is_no_history_of_randomness(site):
     chart = site.chart(CHOSEN)
-    site.stage("install", "app", chart, "--set", "password=first-choice")
+    site.helm("install", "app", chart, "--set", "password=first-choice")
 
     said = site.adopt("upgrade", "app", chart, "--set", "password=second-choice", "--deny", "warnings").stderr
 
@@ -47,7 +47,7 @@ def test_a_chosen_password_goes_ahead_by_name_and_is_no_history_of_randomness(si
 
 
 def test_a_certificate_made_anew_is_a_warning(site):
-    site.stage("install", "app", site.chart(CERTIFICATE))
+    site.helm("install", "app", site.chart(CERTIFICATE))
     assert (
         "warning [secret-change]: the deploy changes data.tls.crt, data.tls.key"
         in site.adopt("upgrade", "app", site.chart(CERTIFICATE)).stderr
@@ -57,7 +57,7 @@ def test_a_certificate_made_anew_is_a_warning(site):
 @only_helm("4.2")
 def test_a_value_that_someone_else_set_blocks_under_any_flag_and_can_be_put_back(site):
     chart = site.chart(secret("db", {"password": ""}))
-    site.stage("install", "app", chart)
+    site.helm("install", "app", chart)
     patch(site, "secret/db", {"stringData": {"password": "made-at-run-time"}}, manager="operator")
     for flags in (("--force-conflicts",), ("--server-side=false",), ("--server-side=false", "--force-replace")):
         assert "which someone else has set" in site.adopt("upgrade", "app", chart, *flags, expect=3).stderr
@@ -72,7 +72,7 @@ def test_a_value_that_someone_else_set_blocks_under_any_flag_and_can_be_put_back
 
 
 def test_a_failed_atomic_deploy_puts_back_a_value_that_no_revision_has(site):
-    site.stage("install", "app", site.chart(secret("db")))
+    site.helm("install", "app", site.chart(secret("db")))
     patch(site, "secret/db", {"stringData": {"password": "rotated-by-hand"}})
     chart = site.chart(secret("db"), failing_hook("post-upgrade"))
     site.adopt("upgrade", "app", chart, "--allow", "secret-change", site.atomic, expect=1)
@@ -102,7 +102,7 @@ def test_a_key_that_a_workload_still_names_is_not_removed(site):
     reader = with_container(
         deployment("web"), env=[{"name": "P", "valueFrom": {"secretKeyRef": {"name": "db", "key": "old"}}}]
     )
-    site.stage("install", "app", site.chart(reader, secret("db", {"old": "value-1", "idle": "value-2"})))
+    site.helm("install", "app", site.chart(reader, secret("db", {"old": "value-1", "idle": "value-2"})))
 
     said = site.adopt("upgrade", "app", site.chart(reader, secret("db", {"new": "value-1"})), expect=3).stderr
 
@@ -112,7 +112,7 @@ def test_a_key_that_a_workload_still_names_is_not_removed(site):
 
 
 def test_the_first_deploy_after_a_rebuild_is_checked_like_an_adoption(site):
-    site.stage("install", "app", site.chart(secret("db")))
+    site.helm("install", "app", site.chart(secret("db")))
     delete_records(site)
     site.adopt("release", "rebuild", "app", "--yes")
     chart = site.chart(secret("db", {"password": "the-charts-default"}))
@@ -137,7 +137,7 @@ def test_a_hook_annotation_is_no_proof_that_the_hook_made_it(site):
 def test_a_hook_that_draws_its_password_anew_warns(site):
     hook = objects.secret("db", annotations={"helm.sh/hook": "pre-install,pre-upgrade"})
     chart = site.chart(hook | {"data": {"password": "{{ randAlphaNum 16 | b64enc }}"}})
-    site.stage("install", "app", chart)
+    site.helm("install", "app", chart)
 
     said = site.adopt("upgrade", "app", chart, "--deny", "warnings", expect=3).output
     assert "another random value of data.password" in said

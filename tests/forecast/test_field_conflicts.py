@@ -15,7 +15,7 @@ from tests.support.reports import findings, outcomes
 @only_helm("4.2")
 def test_a_manual_edit_or_scale_is_a_conflict_that_is_handed_over(site):
     chart = site.chart(WEB, config_map("untouched"))
-    site.stage("install", "app", chart)
+    site.helm("install", "app", chart)
     site.kubectl("scale", "deploy/web", "--replicas=5")
     site.kubectl("set", "image", "deploy/web", "app=hotfix")
     patch(site, "configmap/untouched", {"metadata": {"labels": {"harmless": "yes"}}})
@@ -33,7 +33,7 @@ def test_a_manual_edit_or_scale_is_a_conflict_that_is_handed_over(site):
 @only_helm("4.2")
 def test_an_autoscalers_field_is_not_taken_and_each_remedy_works(site):
     chart = site.chart(WEB)
-    site.stage("install", "app", chart)
+    site.helm("install", "app", chart)
 
     def autoscale():
         path, body = site.path("deployment/web") + "/scale", {"spec": {"replicas": 7}}
@@ -54,7 +54,7 @@ def test_an_autoscalers_field_is_not_taken_and_each_remedy_works(site):
 @only_helm("4.2")
 def test_helms_field_conflict_is_read_from_its_error(site):
     chart = site.chart(WEB, secret("db"))
-    site.stage("install", "app", chart)
+    site.helm("install", "app", chart)
     patch(site, "deployment/web", {"spec": {"replicas": 3}}, manager="kubectl-edit")
     patch(site, "secret/db", {"stringData": {"password": "rotated"}}, manager="kubectl-edit")
     error = site.helm("upgrade", "app", chart, expect=1).stderr
@@ -77,7 +77,7 @@ def test_keys_only_leaves_a_conflict_and_says_so(site):
 
 @only_helm("3.19")
 def test_a_helm_3_release_stays_client_side_under_helm_4(site):
-    site.stage("install", "app", site.chart(config_map("first")))
+    site.helm("install", "app", site.chart(config_map("first")))
     site.create(service("web", selector={"app": "web"}))
     site.use_helm("4.2")
     chart = site.chart(config_map("first", {"key": "new"}), service("web", selector={"name": "web"}))

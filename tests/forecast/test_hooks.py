@@ -66,13 +66,13 @@ def test_a_hook_that_is_left_from_its_last_run(site):
         hook = {**config_map("hook", {"key": value}), "immutable": True}
         return site.chart(CONF, as_hook(hook, "pre-install,pre-upgrade,pre-delete", policy=policy))
 
-    site.stage("install", "app", chart("a"))
+    site.helm("install", "app", chart("a"))
     assert_verdict_is_helms(site, "upgrade", "app", chart("a"))
     said = assert_verdict_is_helms(site, "upgrade", "app", chart("b"))
     paste(site, said, "kubectl delete")
     site.adopt("upgrade", "app", chart("b"), "--deny", "warnings")
     site.adopt("upgrade", "app", chart("c", "hook-failed, before-hook-creation"), "--deny", "warnings")
-    site.stage("upgrade", "app", chart("c"), "--no-hooks", *(["--server-side=false"] if site.helm4 else []))
+    site.helm("upgrade", "app", chart("c"), "--no-hooks", *(["--server-side=false"] if site.helm4 else []))
     assert_verdict_is_helms(site, "uninstall", "app")
 
 

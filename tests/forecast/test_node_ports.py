@@ -33,7 +33,7 @@ def free_ports(site):
     ids=["two new want one", "two old want one", "freed in time", "freed too late", "freed by a deletion"],
 )
 def test_the_verdict_is_helms(site, free_ports, after, works):
-    site.stage("install", "app", site.chart(on("a", free_ports[0]), on("b", free_ports[1])))
+    site.helm("install", "app", site.chart(on("a", free_ports[0]), on("b", free_ports[1])))
     chart = site.chart(*(on(name, free_ports[index]) for name, index in after.items()))
 
     said = site.adopt("upgrade", "app", chart, "--dry-run", expect=0 if works else 3).stderr
@@ -45,7 +45,7 @@ def test_the_verdict_is_helms(site, free_ports, after, works):
 
 @pytest.mark.parametrize("also_immutable", [False, True])
 def test_recreate_deletes_nothing_for_a_port_that_another_service_has(site, free_ports, also_immutable):
-    site.stage("install", "app", site.chart(on("a", free_ports[0]), on("b", free_ports[1])))
+    site.helm("install", "app", site.chart(on("a", free_ports[0]), on("b", free_ports[1])))
     uid, other_address = site.uid("service/a"), {"clusterIP": "10.96.0.99"} if also_immutable else {}
     chart = site.chart(with_spec(on("a", free_ports[1]), **other_address), on("b", free_ports[2]))
 
@@ -57,7 +57,7 @@ def test_recreate_deletes_nothing_for_a_port_that_another_service_has(site, free
 
 @each_helm
 def test_a_recreated_service_that_keeps_its_port_shows_no_defaults_as_removed(site, free_ports):
-    site.stage("install", "app", site.chart(on("a", free_ports[0])))
+    site.helm("install", "app", site.chart(on("a", free_ports[0])))
     chart = site.chart(with_spec(on("a", free_ports[0]), clusterIP="10.96.0.98"))
 
     said = site.adopt("upgrade", "app", chart, "--recreate", "--dry-run").stderr
@@ -69,7 +69,7 @@ def test_a_recreated_service_that_keeps_its_port_shows_no_defaults_as_removed(si
 
 
 def test_a_port_that_the_server_will_choose_is_not_shown_as_a_number(site):
-    site.stage("install", "app", site.chart(service("a")))
+    site.helm("install", "app", site.chart(service("a")))
     chart = site.chart(with_spec(service("a"), type="NodePort"))
 
     said = site.adopt("upgrade", "app", chart, "--dry-run").stderr

@@ -35,7 +35,7 @@ BROKEN = with_spec(service("broken"), type="NodePort", clusterIP="None")
 @each_helm
 def test_an_immutable_field_blocks_and_recreate_cures_it_even_if_the_deploy_then_fails(site):
     view, edit = (manifest(f"{RBAC}/v1", "RoleBinding", "b", roleRef=role_ref(name)) for name in ("view", "edit"))
-    site.stage("install", "app", site.chart(view))
+    site.helm("install", "app", site.chart(view))
     assert "[immutable-field]" in site.adopt("upgrade", "app", site.chart(edit), expect=3).stderr
     assert statuses(site) == {1: "deployed"}
 
@@ -50,7 +50,7 @@ def test_an_immutable_field_blocks_and_recreate_cures_it_even_if_the_deploy_then
 
 
 def test_a_hook_that_runs_first_may_clear_the_way_but_not_for_an_invalid_object(site):
-    site.stage("install", "app", site.chart(WEB))
+    site.helm("install", "app", site.chart(WEB))
     hook = job("migrate", annotations={"helm.sh/hook": "pre-upgrade"})
     said = site.adopt("upgrade", "app", site.chart(RENAMED, hook), "--dry-run").stderr
     assert "warning [immutable-field]" in said
@@ -82,6 +82,7 @@ def test_new_objects_are_tried_and_what_the_same_deploy_brings_is_no_refusal(sit
     site.adopt("install", "app", site.chart(CONF), "-n", site.unique("own"), "--create-namespace", "--deny", "warnings")
 
 
+@pytest.mark.reads_openapi
 @each_helm
 def test_an_unknown_field_blocks_where_helm_fails_and_else_is_the_servers_warning(site):
     chart = site.chart(with_spec(WEB, colour="red"))
@@ -100,7 +101,7 @@ def test_nothing_is_deleted_that_helm_cannot_create(site):
 
 
 def test_removing_a_repeated_variable_keeps_the_variable(site):
-    site.stage("install", "app", site.chart(with_container(WEB, env=env("M1 L1 M2"))))
+    site.helm("install", "app", site.chart(with_container(WEB, env=env("M1 L1 M2"))))
     chart = site.chart(with_container(WEB, env=env("M2 L1")))
     assert (
         "would remove or overwrite spec.template.spec.containers[name=app].env[name=M]"
@@ -114,7 +115,7 @@ def test_removing_a_repeated_variable_keeps_the_variable(site):
 def test_flags_that_helm_refuses_only_after_it_has_written_a_revision(site, blog):
     chart = site.chart(CONF)
     for each in (site, blog):
-        each.stage("install", "app", chart)
+        each.helm("install", "app", chart)
     for flags in (("--force-replace",), ("--force-conflicts", "--server-side=false")):
         blog.helm("upgrade", "app", chart, *flags, expect=1)
         assert "[refused-flags]" in site.adopt("upgrade", "app", chart, *flags, expect=3).stderr
@@ -169,7 +170,7 @@ def test_a_custom_resource_is_judged_by_the_crd_that_comes_with_it(site):
 
 def test_a_custom_resource_that_plain_helm_left_stale_is_named(site):
     group, widget = widgets(site)
-    site.stage("install", "app", site.chart(widget("w", size=2)))
+    site.helm("install", "app", site.chart(widget("w", size=2)))
     assert "custom-resource" not in site.adopt("upgrade", "app", site.chart(widget("w", size=3))).stderr
     patch(site, f"widgets.{group}/w", {"spec": {"size": 1}})
     said = site.adopt("upgrade", "app", site.chart(widget("w", size=3))).stderr
@@ -204,7 +205,7 @@ def test_a_kind_newer_than_helm_gets_the_charts_values_too(site):
 
 
 def test_what_has_not_changed_is_not_tried_on_the_server(site):
-    site.stage("install", "app", site.chart(CONF, WEB, secret("db"), service("web")))
+    site.helm("install", "app", site.chart(CONF, WEB, secret("db"), service("web")))
     chart = site.chart(config_map("conf", {"key": "new"}), WEB, secret("db"), service("web"))
     with Relay(site.control_plane) as relay:
         said = site.adopt("upgrade", "app", chart, env=relay.env(site)).stderr
@@ -214,7 +215,7 @@ def test_what_has_not_changed_is_not_tried_on_the_server(site):
 
 @each_helm
 def test_a_webhooks_denial_is_a_refusal_whatever_its_status(site):
-    site.stage("install", "app", site.chart(CONF))
+    site.helm("install", "app", site.chart(CONF))
 
     def review(body):
         code = body.get("data", {}).get("code")
@@ -275,7 +276,7 @@ def test_an_object_is_tried_in_the_api_version_of_the_chart(site):
     old, new = (
         manifest(f"autoscaling/{version}", "HorizontalPodAutoscaler", "web", spec=SCALER) for version in ("v1", "v2")
     )
-    site.stage("install", "app", site.chart(old))
+    site.helm("install", "app", site.chart(old))
     said = site.adopt(
         "upgrade", "app", site.chart(with_spec(new, maxReplicas=5)), "--dry-run", "--deny", "warnings"
     ).stderr
@@ -286,7 +287,7 @@ def test_an_object_is_tried_in_the_api_version_of_the_chart(site):
 def test_a_new_object_that_is_rendered_twice_is_blocked_where_helm_fails(site, blog):
     twice = site.chart(objects.config_map("two"), objects.config_map("two"))
     for each in (site, blog):
-        each.stage("install", "app", each.chart())
+        each.helm("install", "app", each.chart())
     helm_fails = blog.helm("upgrade", "app", twice, expect=None).code != 0
 
     assert helm_fails == (not site.helm4)

@@ -315,8 +315,8 @@ def test_a_helm_release_under_a_kustomization(site):
 
 def test_owners_that_cannot_be_paused(site):
     fleet = {"apiVersion": "v2", "name": "app", "version": "1.0.0", "annotations": {"fleet.cattle.io/bundle-id": "b"}}
-    site.stage("install", "bundle", site.chart(objects.config_map("fleet"), files={"Chart.yaml": fleet}))
-    site.stage("install", "traefik", site.chart(objects.config_map("k3s")))
+    site.helm("install", "bundle", site.chart(objects.config_map("fleet"), files={"Chart.yaml": fleet}))
+    site.helm("install", "traefik", site.chart(objects.config_map("k3s")))
     site.create(
         objects.manifest("helm.cattle.io/v1", "HelmChart", "traefik", spec={}),
         objects.manifest("cert-manager.io/v1", "Certificate", "issued", spec={}),

@@ -47,7 +47,7 @@ def move(site):
 
 @pytest.mark.parametrize("stage", [edit, restore, fix_apis, disown, disown_all, move])
 def test_a_write_waits_for_a_helm_that_may_be_running_and_not_for_an_old_lock(site, stage):
-    site.stage("install", "app", site.chart(config_map("conf")))
+    site.helm("install", "app", site.chart(config_map("conf")))
     set_status(site, 1, "pending-install")  # the record is old, but Helm has just written the object
     words = (*stage(site), "--yes")
     before = records(site)
@@ -64,7 +64,7 @@ def test_a_write_waits_until_flux_is_paused(gitops_site, stage):
     site = gitops_site
     site.create(helm_release("app", site.namespace))
     labels = {f"{HELM}/name": "app", f"{HELM}/namespace": site.namespace}
-    site.stage("install", "app", site.chart(config_map("conf", labels=labels)))
+    site.helm("install", "app", site.chart(config_map("conf", labels=labels)))
     words = (*stage(site), "--yes")
     before = records(site)
     blocked = finding(site.adopt_json(*words, expect=3), "gitops-owner")
@@ -78,6 +78,6 @@ def test_a_write_waits_until_flux_is_paused(gitops_site, stage):
 def test_labels_left_from_another_releases_helmrelease_block_nothing(gitops_site):
     site = gitops_site
     site.create(helm_release("former", site.namespace))
-    site.stage("install", "app", site.chart(config_map("conf")))
+    site.helm("install", "app", site.chart(config_map("conf")))
     patch(site, "cm/conf", {"metadata": {"labels": {f"{HELM}/name": "former", f"{HELM}/namespace": site.namespace}}})
     assert "gitops-owner" not in findings(site.adopt_json(*edit(site), "--yes"))

@@ -76,7 +76,7 @@ def test_two_runs_at_once_do_the_job_once_and_one_undo_restores(site, relay, sce
 
 
 def test_a_guarded_deploy_that_is_killed_at_any_write_deletes_nothing_and_picks_up(site, relay):
-    site.stage("install", "app", site.chart(config_map("first")))
+    site.helm("install", "app", site.chart(config_map("first")))
     site.create(config_map("conf", {"key": "old"}))
     before = state(site, "configmap/conf")
     words = ("upgrade", "app", site.chart(config_map("conf"), failing_hook("post-upgrade")), site.atomic)

@@ -226,7 +226,7 @@ def test_nothing_is_written_when_the_journal_cannot_be(site, relay):
 @pytest.mark.parametrize("limit", [1, 3])
 def test_no_command_has_more_requests_in_flight_than_concurrency_allows(site, relay, limit):
     site.create(*(config_map(f"c{number}") for number in range(6)))
-    site.stage("install", "other", site.chart(config_map("other")))
+    site.helm("install", "other", site.chart(config_map("other")))
     in_flight, most = set(), []
     counted = relay.on(where=lambda request: request.from_plugin, times=None)
     counted.before(lambda request: (in_flight.add(id(request)), most.append(len(in_flight)), time.sleep(0.005)))
@@ -250,7 +250,7 @@ def test_a_full_disk_under_stdout_says_what_was_written(site, relay):
 
 
 def test_a_temporary_folder_that_cannot_be_written_is_a_clear_error(site):
-    site.stage("install", "app", site.chart(config_map("conf", {"key": "x" * 5000})))
+    site.helm("install", "app", site.chart(config_map("conf", {"key": "x" * 5000})))
     env = COLD | {"EDITOR": "true"}
     said = site.shell("ulimit -f 1; helm adopt release edit app", env=env, expect=1).stderr
     assert "cannot write to the temporary folder" in said

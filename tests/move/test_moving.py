@@ -17,8 +17,8 @@ RELEASE_NAMESPACE = "{{ .Release.Namespace }}"
 
 def install_twice(site, release, *manifests):
     chart = site.chart(*manifests)
-    site.stage("install", release, chart)
-    site.stage("upgrade", release, chart)
+    site.helm("install", release, chart)
+    site.helm("upgrade", release, chart)
     return chart
 
 
@@ -42,7 +42,7 @@ def ingress_chart(site, name):
 def test_a_chart_installed_in_the_wrong_namespace_moves_to_the_right_one(site):
     name, wrong = site.unique("ingress"), site.new_namespace()
     chart = ingress_chart(site, name)
-    site.stage("install", "ingress", chart, "-n", wrong)
+    site.helm("install", "ingress", chart, "-n", wrong)
     pod = site.get("deployment/controller", wrong)["spec"]["template"]["spec"]
     site.create(objects.manifest("v1", "Pod", "controller-abc", spec=pod), namespace=wrong)
     shared = [f"{kind}/{name}" for kind in ("clusterrole", "clusterrolebinding", "ingressclass")]
@@ -91,7 +91,7 @@ def test_a_moved_secret_and_claim_outlive_all_that_the_old_release_does(site):
 @only_helm("4.2")
 def test_fields_that_only_the_old_chart_had_stay(site):
     both = {"shared": "1", "only-old": "1"}
-    site.stage("install", "old", site.chart(objects.config_map("by-hand", both), objects.config_map("moved", both)))
+    site.helm("install", "old", site.chart(objects.config_map("by-hand", both), objects.config_map("moved", both)))
     rekey = {"metadata": {"annotations": {"meta.helm.sh/release-name": "new"}}}
     site.api("PATCH", site.path("cm/by-hand"), rekey)
     site.adopt("new", "cm/moved", "--from-release", "old", "--yes")
@@ -134,7 +134,7 @@ def test_a_move_that_is_cut_off_exposes_nothing_and_finishes_when_run_again(site
 
 
 def test_what_is_said_of_data_that_cannot_move_yet(site):
-    site.stage("install", "old", site.chart(objects.secret("db"), objects.claim("data"), objects.config_map("rest")))
+    site.helm("install", "old", site.chart(objects.secret("db"), objects.claim("data"), objects.config_map("rest")))
     changed = objects.manifest("v1", "Secret", "db", data=dict.fromkeys(site.get("secret/db")["data"], "bmV3"))
     chart = site.chart(changed, objects.claim("data"))
 
@@ -149,8 +149,8 @@ def test_what_is_said_of_data_that_cannot_move_yet(site):
 
 
 def test_from_release_with_the_wrong_release(site):
-    site.stage("install", "old", site.chart(objects.config_map("held")))
-    site.stage("install", "third", site.chart(objects.config_map("other")))
+    site.helm("install", "old", site.chart(objects.config_map("held")))
+    site.helm("install", "third", site.chart(objects.config_map("other")))
     site.create(objects.config_map("free"))
 
     assert "there is no release typo" in site.adopt("new", "cm/held", "--from-release", "typo", expect=1).stderr
@@ -162,10 +162,8 @@ def test_from_release_with_the_wrong_release(site):
 
 
 def test_an_object_of_older_revisions_only_is_taken_out_of_those(site):
-    site.stage(
-        "install", "old", site.chart(objects.config_map("kept", annotations={"helm.sh/resource-policy": "keep"}))
-    )
-    site.stage("upgrade", "old", site.chart(objects.config_map("rest")))
+    site.helm("install", "old", site.chart(objects.config_map("kept", annotations={"helm.sh/resource-policy": "keep"})))
+    site.helm("upgrade", "old", site.chart(objects.config_map("rest")))
     site.adopt("new", "cm/kept", "--from-release", "old", "--yes")
     site.helm("rollback", "old", "1")
     site.helm("uninstall", "old")
@@ -173,7 +171,7 @@ def test_an_object_of_older_revisions_only_is_taken_out_of_those(site):
 
 
 def test_nothing_moves_while_either_release_is_busy(site):
-    site.stage("install", "idle", site.chart(objects.config_map("calm")))
+    site.helm("install", "idle", site.chart(objects.config_map("calm")))
     hook = objects.job("wait", annotations={"helm.sh/hook": "post-install"})
     site.start("install", "busy", site.chart(objects.config_map("held"), hook))
     eventually(lambda: site.get("job/wait"))
@@ -188,7 +186,7 @@ def test_nothing_moves_while_either_release_is_busy(site):
 
 
 def test_a_hook_of_the_old_release_cannot_move(site):
-    site.stage(
+    site.helm(
         "install", "old", site.chart(objects.secret("db", annotations={"helm.sh/hook": "pre-install,pre-upgrade"}))
     )
     assert set(findings(site.adopt_json("new", "secret/db", "--from-release", "old", expect=3), "blocker")) == {
@@ -199,9 +197,9 @@ def test_a_hook_of_the_old_release_cannot_move(site):
 def test_an_object_cannot_leave_while_its_crd_stays(site):
     group = f"{site.unique('test')}.example.com"
     definition, widget = objects.crd(group), objects.manifest(f"{group}/v1", "Widget", "w")
-    site.stage("install", "old", site.chart(definition))
+    site.helm("install", "old", site.chart(definition))
     eventually(lambda: site.api("GET", f"/apis/{group}/v1/widgets"))
-    site.stage("upgrade", "old", site.chart(definition, widget))
+    site.helm("upgrade", "old", site.chart(definition, widget))
 
     plan = site.adopt_json("new", f"widgets.{group}/w", "--from-release", "old", expect=3)
 
@@ -229,8 +227,8 @@ def test_disown_lets_go_for_good(site):
 
 def test_disown_after_take_ownership_changes_only_the_records(site):
     chart = site.chart(objects.config_map("shared"))
-    site.stage("install", "old", chart)
-    site.stage("install", "new", chart, "--take-ownership")
+    site.helm("install", "old", chart)
+    site.helm("install", "new", chart, "--take-ownership")
     before = site.get("cm/shared")
     owners = site.adopt_json("owner", "cm/shared")["objects"][0]["owners"]
     assert [owner["name"].rpartition("/")[2] for owner in owners] == ["new", "old"]
@@ -276,7 +274,7 @@ def test_disown_all_that_is_cut_off_deletes_nothing_and_finishes_when_run_again(
 
 
 def test_disown_with_bad_input_or_too_few_rights(site):
-    site.stage("install", "web", site.chart(objects.config_map("held")))
+    site.helm("install", "web", site.chart(objects.config_map("held")))
     reader = user_with(site, ("", "configmaps", "get patch"), ("", "secrets", "list"))
     for words, env, said in (
         (["web"], None, "either objects or --all"),

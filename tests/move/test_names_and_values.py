@@ -17,7 +17,7 @@ def test_a_move_that_leaves_the_data_behind_says_so(site):
     database = stateful_set(FULL_NAME, selector={"app": "db"}, storage="1Gi")
     templates = [config_map(FULL_NAME), database, claim(f"{FULL_NAME}-files")]
     chart = site.chart(*templates)
-    site.stage("install", "before", site.chart(*templates, config_map("shared")))
+    site.helm("install", "before", site.chart(*templates, config_map("shared")))
     site.create(claim("data-before-app-0"), claim("data-other-0"))
     move = ("--all-conflicts", "--from-release", "before", "--dry-run")
 
@@ -47,7 +47,7 @@ def test_reuse_values_takes_the_old_releases_values(site):
     defaults = {"password": "default", "size": "small", "gone": "default"}
     chart = site.chart(secret, config_map("conf", {"size": "{{ .Values.size }}"}), values=defaults)
     given = site.chart(values=values) / "values.yaml"
-    site.stage("install", "before", chart, "-f", given)
+    site.helm("install", "before", chart, "-f", given)
     config = payloads(site, "before")[0]["config"]
     move = ("--from-release", "before", "--reuse-values", "--yes")
 
@@ -70,7 +70,7 @@ def test_reuse_values_takes_the_old_releases_values(site):
 
 def test_a_secret_that_stays_behind_and_is_still_used_is_named_with_its_cure(site):
     web = objects.with_container(objects.deployment("web"), envFrom=[{"secretRef": {"name": "db"}}])
-    site.stage("install", "before", site.chart(web, objects.secret("db")))
+    site.helm("install", "before", site.chart(web, objects.secret("db")))
 
     said = site.adopt("install", "after", site.chart(web), "--from-release", "before", "--yes").output
     assert "[not-moved]: the new release uses secret/db" in said

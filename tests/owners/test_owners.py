@@ -26,7 +26,7 @@ def verdicts(plan):
 def test_the_same_name_in_another_namespace(site):
     other, role = site.new_namespace(), site.unique("role")
     chart = site.chart(objects.cluster_role(role))
-    site.stage("install", "web", chart, "-n", other)
+    site.helm("install", "web", chart, "-n", other)
 
     said = finding_text(site.adopt_json("web", chart, "--all-conflicts", expect=3), "other-release").splitlines()
 
@@ -45,11 +45,11 @@ def test_what_the_keys_are_worth(site):
         site.api("PATCH", site.path(reference), body)
 
     kept = {"annotations": {"helm.sh/resource-policy": "keep"}}
-    site.stage("install", "live", site.chart(objects.config_map("earlier", **kept)))
+    site.helm("install", "live", site.chart(objects.config_map("earlier", **kept)))
     install("live", "half", "stripped")
     patch("cm/half", {"metadata": {"annotations": {"meta.helm.sh/release-namespace": None}}})
     patch("cm/stripped", {"metadata": {"annotations": None, "labels": None}})
-    site.stage("install", "ended", site.chart(objects.config_map("uninstalled", **kept)))
+    site.helm("install", "ended", site.chart(objects.config_map("uninstalled", **kept)))
     site.helm("uninstall", "ended", "--keep-history")
     install("maps", "other-driver", env={"HELM_DRIVER": "configmap"})
     install("broken", "corrupt")
@@ -101,7 +101,7 @@ def test_controllers_the_system_and_other_tools(site):
 
 
 def test_with_only_get_and_patch_another_release_still_blocks(site):
-    site.stage("install", "old", site.chart(objects.config_map("held"), objects.config_map("stripped")))
+    site.helm("install", "old", site.chart(objects.config_map("held"), objects.config_map("stripped")))
     site.api("PATCH", site.path("cm/stripped"), {"metadata": {"annotations": None}})
     env = user_with(site, ("", "configmaps", "get patch"))
 
@@ -113,7 +113,7 @@ def test_with_only_get_and_patch_another_release_still_blocks(site):
 
 
 def test_owners_cost_one_look_up_each_and_unmarked_objects_none(site):
-    site.stage("install", "old", site.chart(*(objects.config_map(f"a{n}", labels={"set": "held"}) for n in range(20))))
+    site.helm("install", "old", site.chart(*(objects.config_map(f"a{n}", labels={"set": "held"}) for n in range(20))))
     site.create(*(objects.config_map(f"b{n}", labels={"set": "plain"}) for n in range(20)))
     with Relay(site.control_plane) as relay:
         site.adopt("new", "cm", "-l", "set", "--dry-run", env=relay.env(site), expect=3)
@@ -122,7 +122,7 @@ def test_owners_cost_one_look_up_each_and_unmarked_objects_none(site):
 
 
 def test_owner_follows_the_chain_from_a_pod_to_its_release(site):
-    site.stage("install", "web", site.chart(objects.deployment("web")))
+    site.helm("install", "web", site.chart(objects.deployment("web")))
     copied = keys("web", site.namespace)
     replicas = objects.deployment("web-1", ownerReferences=owned_by(site.get("deployment/web")), **copied)
     made = site.create(replicas | {"kind": "ReplicaSet"}, manager="kube-controller-manager")

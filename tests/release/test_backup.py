@@ -15,7 +15,7 @@ SETTINGS = objects.config_map("settings", {"colour": "{{ .Values.colour }}", "ds
 def deploy(site, *colours):
     chart = site.chart(SETTINGS, objects.secret("credentials"))
     for colour in colours:
-        site.stage("upgrade", "--install", "app", chart, "--set", f"colour={colour},dsn=m4rker-{colour}")
+        site.helm("upgrade", "--install", "app", chart, "--set", f"colour={colour},dsn=m4rker-{colour}")
     return chart
 
 

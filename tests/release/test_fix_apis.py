@@ -80,7 +80,7 @@ def upgraded(tmp_path_factory, warm_plugin):
             site = sites[story, helm] = stack.enter_context(Site(plane, folder / f"{story}-{helm}", helm, warm_plugin))
             chart = old_chart(site)
             for _ in range(2):
-                site.stage("upgrade", "--install", "app", chart)
+                site.helm("upgrade", "--install", "app", chart)
         early = sites["early", "3.19"]
         said = {
             "now": early.adopt_json("doctor", "app"),
@@ -171,7 +171,7 @@ def test_looking_ahead_and_preparing_as_far_as_the_old_cluster_allows(upgraded):
 def test_a_version_that_a_crd_no_longer_serves(site):
     group = site.unique("test") + ".example.com"
     definition = site.create(objects.crd(group, versions=("v2", "v1")))
-    site.stage("install", "app", site.chart(objects.manifest(f"{group}/v1", "Widget", "one", spec={"size": 1})))
+    site.helm("install", "app", site.chart(objects.manifest(f"{group}/v1", "Widget", "one", spec={"size": 1})))
     versions = [version | {"served": version["name"] == "v2"} for version in definition["spec"]["versions"]]
     site.api("PATCH", site.path(f"crd/widgets.{group}"), {"spec": {"versions": versions}})
     eventually(lambda: len(site.api("GET", f"/apis/{group}")["versions"]) == 1)
@@ -185,7 +185,7 @@ def test_a_version_that_a_crd_no_longer_serves(site):
 
 def test_an_api_that_is_only_down_is_not_removed(site):
     group = site.unique("down") + ".example.com"
-    site.stage("install", "app", site.chart(objects.config_map("settings")))
+    site.helm("install", "app", site.chart(objects.config_map("settings")))
     document = f"---\napiVersion: {group}/v1\nkind: Gadget\nmetadata:\n  name: one\n"
     rewrite(site, 1, lambda payload: payload.update(manifest=payload["manifest"] + document))
     before = records(site)

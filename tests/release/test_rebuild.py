@@ -58,7 +58,7 @@ def deploy_a_whole_app(site):
         json.dumps(objects.config_map("dashboard", {"enabled": "y"}, namespace=elsewhere)),
         objects.config_map("hook", annotations={"helm.sh/hook": "pre-install"}),
     )
-    site.stage("install", "app", chart, *VALUES)
+    site.helm("install", "app", chart, *VALUES)
     live = site.get("deployment/web")
     copied = {key: live["metadata"][key] for key in ("labels", "annotations")}
     owner = {
@@ -138,7 +138,7 @@ def test_a_release_is_rebuilt_from_its_chart(site):
 def test_a_rebuild_can_be_repeated_improved_and_undone(site):
     site.env["HELM_DRIVER"] = "configmap"
     chart = site.chart(CREDENTIALS)
-    site.stage("install", "app", chart, *VALUES)
+    site.helm("install", "app", chart, *VALUES)
     assert "no record is missing" in site.adopt("release", "rebuild", "app", chart, *VALUES).stdout
     delete_records(site)
 
@@ -185,7 +185,7 @@ def test_where_helms_fields_cannot_be_told_it_asks_for_the_chart(site):
         query={"fieldManager": "kube-controller-manager"},
     )
     chart = site.chart(*adopted, objects.deployment("web"), objects.config_map("plain"))
-    site.stage("install", "app", chart, *(["--server-side=false"] * site.helm4))
+    site.helm("install", "app", chart, *(["--server-side=false"] * site.helm4))
     site.api("PATCH", site.path("configmap/settings"), {"metadata": {"managedFields": [{}]}})
     site.kubectl("set", "image", "deployment/web", "app=example.com/app:hotfix")
     delete_records(site)
@@ -213,7 +213,7 @@ def test_where_helms_fields_cannot_be_told_it_asks_for_the_chart(site):
 @only_helm("4.2")
 def test_a_chart_that_is_not_what_runs_is_told(site):
     deployed = [CREDENTIALS, objects.deployment("web", image="{{ .Values.image }}")]
-    site.stage("install", "app", site.chart(*deployed, objects.config_map("dropped")), *VALUES)
+    site.helm("install", "app", site.chart(*deployed, objects.config_map("dropped")), *VALUES)
     site.create(objects.config_map("unowned"))
     delete_records(site)
     words = (
@@ -261,7 +261,7 @@ spec:
 """
     widget = f"apiVersion: {group}/v1\nkind: Widget\nmetadata: {{name: one}}\n"
     chart = site.chart(credentials, agent, widget + "spec:\n  a: 1\n  {{ if .Values.token }}b: 2{{ end }}\n")
-    site.stage("install", "app", chart, *VALUES, "--set", "token=m4rker-2")
+    site.helm("install", "app", chart, *VALUES, "--set", "token=m4rker-2")
     site.kubectl("patch", "secret/credentials", "-p", '{"stringData": {"theirs": "x"}}')
     delete_records(site)
 
@@ -282,9 +282,9 @@ spec:
 
 def test_corrupt_records_make_way_and_a_cut_off_run_is_finished(site):
     chart = site.chart(CREDENTIALS)
-    site.stage("install", "app", chart, *VALUES)
+    site.helm("install", "app", chart, *VALUES)
     for _ in range(2):
-        site.stage("upgrade", "app", chart)
+        site.helm("upgrade", "app", chart)
     rewrite(site, 1, lambda content: content["info"].update(status="deployed"))
     truncate(site, 2)
     store(site, 3, json.dumps(payload(site, 3) | {"info": None}).encode())
@@ -308,7 +308,7 @@ def test_corrupt_records_make_way_and_a_cut_off_run_is_finished(site):
 
 
 def test_with_rights_in_one_namespace_it_says_what_it_could_not_list(site):
-    site.stage("install", "app", site.chart(objects.config_map("settings"), objects.service("web")))
+    site.helm("install", "app", site.chart(objects.config_map("settings"), objects.service("web")))
     delete_records(site)
     rules = [
         {"apiGroups": [""], "resources": ["configmaps"], "verbs": ["get", "list"]},

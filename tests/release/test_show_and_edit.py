@@ -41,7 +41,7 @@ def install_with_secrets(site):
         values={"adminPassword": DEFAULT, "unused": f"{MARKER}-unused"},
         files={"templates/NOTES.txt": "Log in with {{ .Values.dsn | upper }}", "tls.key": f"{MARKER}-file"},
     )
-    site.stage("install", "app", chart, "--set", f"dsn={GIVEN}")
+    site.helm("install", "app", chart, "--set", f"dsn={GIVEN}")
     return chart
 
 
@@ -95,7 +95,7 @@ def test_show_prints_each_part_in_each_format(site):
 def test_show_decodes_what_helm_skips(site):
     chart = site.chart(objects.config_map("settings"))
     for _ in range(3):
-        site.stage("upgrade", "--install", "app", chart)
+        site.helm("upgrade", "--install", "app", chart)
     rewrite(site, 2, lambda content: content["info"].update(last_deployed="2024-01-01T00:00:00"))
     truncate(site, 3)
     assert [each["revision"] for each in site.revisions("app")] == [1]
@@ -154,7 +154,7 @@ def test_an_edit_is_what_helm_then_goes_by_and_undo_takes_it_back(site):
 
 
 def test_an_invalid_edit_is_kept_for_another_try(site):
-    site.stage("install", "app", site.chart(objects.config_map("settings")))
+    site.helm("install", "app", site.chart(objects.config_map("settings")))
     before = records(site)
 
     result = site.adopt("release", "edit", "app", "--yes", env=sed("s/key: value/key: [new/"), expect=1)
@@ -172,7 +172,7 @@ def test_an_invalid_edit_is_kept_for_another_try(site):
 
 
 def test_on_a_terminal_the_editor_opens_again(site):
-    site.stage("install", "app", site.chart(objects.config_map("settings")))
+    site.helm("install", "app", site.chart(objects.config_map("settings")))
     editor = write_script(site.bin / "my editor", "sed -i -e 's/key: \\[/key: fixed/; s/key: value/key: [/' \"$1\"")
     screen = site.on_terminal("release", "edit", "app", env={"EDITOR": editor}, answers=["y", "y"]).stdout
     assert "Edit it again?" in screen and "Go ahead?" in screen
@@ -181,8 +181,8 @@ def test_on_a_terminal_the_editor_opens_again(site):
 
 @only_helm("4.2")
 def test_edits_that_would_harm_are_refused(site):
-    site.stage("install", "app", site.chart(objects.deployment("web"), objects.secret("credentials")))
-    site.stage("install", "other", site.chart(objects.config_map("theirs")))
+    site.helm("install", "app", site.chart(objects.deployment("web"), objects.secret("credentials")))
+    site.helm("install", "other", site.chart(objects.config_map("theirs")))
     rewrite(site, 1, lambda old: old.update(manifest=old["manifest"].replace("replicas: 1", "replicas: 1\n  odd: 1")))
     before, manifest = records(site), payload(site, 1)["manifest"]
     masked = site.adopt("release", "show", "app", "--part", "manifest").stdout
@@ -204,7 +204,7 @@ def test_edits_that_would_harm_are_refused(site):
 
 def test_an_edit_does_not_overwrite_what_helm_wrote_meanwhile(site):
     chart = site.chart(objects.config_map("settings"))
-    site.stage("install", "app", chart)
+    site.helm("install", "app", chart)
     editor = write_script(site.bin / "slow", f"helm upgrade app {chart} && sed -i -e 's/key: value/key: mine/' \"$1\"")
     result = site.adopt("release", "edit", "app", "--yes", env={"EDITOR": editor}, expect=1)
     assert "edited by someone else" in result.stderr and "Your edit is kept" in result.stderr

@@ -14,7 +14,7 @@ MARKER = "marker-7f3a9c-do-not-print"
 def install(site, revisions=1, release="app"):
     chart = site.chart(config_map(f"{release}-settings"))
     for _ in range(revisions):
-        site.stage("upgrade", "--install", release, chart)
+        site.helm("upgrade", "--install", release, chart)
     return chart
 
 
@@ -83,7 +83,7 @@ def test_a_killed_first_install(site):
 @only_helm("4.2")
 def test_a_killed_uninstall_under_the_configmap_driver(site):
     site.env["HELM_DRIVER"] = "configmap"
-    site.stage("install", "app", site.chart(config_map("settings"), waiting_hook("pre-delete")))
+    site.helm("install", "app", site.chart(config_map("settings"), waiting_hook("pre-delete")))
     kill_at_hook(site, "uninstall", "app")
     assert [*statuses(site).values()] == ["uninstalling"]
     chart = site.chart(config_map("settings"))
@@ -99,7 +99,7 @@ def test_a_killed_uninstall_under_the_configmap_driver(site):
 
 
 def test_each_sign_of_a_running_helm_blocks_alone(site):
-    site.stage("install", "app", site.chart(config_map("settings"), waiting_hook("pre-delete")))
+    site.helm("install", "app", site.chart(config_map("settings"), waiting_hook("pre-delete")))
     set_status(site, 1, "pending-install")
 
     def sign():

@@ -17,8 +17,8 @@ def by_name(report):
 def test_scan_lists_what_nothing_manages_and_its_next_command_works(site):
     hook = config_map("hook", annotations={"helm.sh/hook": "pre-install"})
     kept = config_map("kept", annotations={"helm.sh/resource-policy": "keep"})
-    site.stage("install", "app", site.chart(config_map("helms"), hook, kept))
-    site.stage("upgrade", "app", site.chart(config_map("helms"), hook))
+    site.helm("install", "app", site.chart(config_map("helms"), hook, kept))
+    site.helm("upgrade", "app", site.chart(config_map("helms"), hook))
     web = site.create(deployment("web"))
     parent = {"apiVersion": "apps/v1", "kind": "Deployment", "name": "web", "uid": web["metadata"]["uid"]}
     site.create(
@@ -104,7 +104,7 @@ def test_an_adoption_with_a_chart_names_what_it_leaves_behind(site):
     web, role = deployment("web", labels=labels), site.unique("role")
     pod(web)["volumes"] = [{"name": "v", "secret": {"secretName": "login"}}]
     brought = crd(site.unique("left") + ".example.com", labels=labels)
-    site.stage("install", "other", site.chart(config_map("managed", labels=labels)))
+    site.helm("install", "other", site.chart(config_map("managed", labels=labels)))
     site.create(web, secret("login"), service("front", selector={"app": "web"}), brought)
     site.create(config_map("forgotten", labels=labels), cluster_role(role, labels=labels))
     site.create(config_map("unrelated", labels=SHOP), service("elsewhere"))

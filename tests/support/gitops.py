@@ -238,7 +238,7 @@ class Flux(_StandIn):
         labelled = copy.deepcopy(manifests)
         for manifest in labelled:
             manifest["metadata"]["labels"] = self._labels(HELM, name)
-        self.site.stage("install", release, self.site.chart(*labelled))
+        self.site.helm("install", release, self.site.chart(*labelled))
         if storage != self.site.namespace:
             reference = f"secret/sh.helm.release.v1.{release}.v1"
             record = self.site.get(reference)

@@ -36,7 +36,7 @@ def chart(site, *more):
 
 def deploy_twice(site):
     for _ in range(2):
-        site.stage("upgrade", "--install", "app", chart(site), *VALUES)
+        site.helm("upgrade", "--install", "app", chart(site), *VALUES)
 
 
 def with_removed_api(site):

@@ -6,6 +6,7 @@ import json
 import os
 import secrets
 import shlex
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -19,16 +20,25 @@ from tests.support.control_plane import GO_SETTINGS
 CHECKOUT = Path(__file__).resolve().parents[2]
 COMMANDS = {"helm-adopt": "main", "kubectl-adopt": "kubectl_main", "kubectl_complete-adopt": "kubectl_complete"}
 
+# The flag is added behind the product's back, so that its command lines and remedies stay a user's.
+# Helm passes its own name to plugins, and only bash can set that.
+_HELM_WITHOUT_OPENAPI = """\
+case $1 in install | upgrade) set -- "$1" --disable-openapi-validation "${{@:2}}" ;; esac
+exec -a "$0" {program} "$@\""""
+
 
 class Site:
     """Commands take `expect` (an exit code, or None for any), `input`, `cwd`, `timeout` and `env`.
 
     `env` adds to `site.env`; a value of None removes a variable. On PATH are this site's `helm` and `kubectl`,
     and `helm-adopt` and `kubectl-adopt`, which like the plugin run the checkout with the tests' own Python.
+
+    Unless it `reads_openapi`, Helm skips the schema where it would read it only to learn that the server validates
+    fields itself. That is half the time of a small deploy.
     """
 
-    def __init__(self, control_plane, folder, helm_version=binaries.DEFAULT_HELM, warm_plugin=None):
-        self._warm = {warm.VARIABLE: warm_plugin}
+    def __init__(self, control_plane, folder, helm_version=binaries.DEFAULT_HELM, warm_plugin=None, reads_openapi=True):
+        self._warm, self._reads_openapi = {warm.VARIABLE: warm_plugin}, reads_openapi
         self.control_plane, self.root = control_plane, Path(folder)
         self.folder, self.home, self.bin = (self.root / name for name in ("work", "home", "bin"))
         self.state_dir, self.plugins = self.root / "state", self.root / "plugins"
@@ -71,7 +81,12 @@ class Site:
         self.helm_version, self.helm4 = version, version.startswith("4.")
         self.atomic = "--rollback-on-failure" if self.helm4 else "--atomic"
         (self.bin / "helm").unlink(missing_ok=True)
-        (self.bin / "helm").symlink_to(binaries.helm(version))
+        is_validated_by_helm = version == "3.9" or self.control_plane.version == "1.21"
+        if self._reads_openapi or is_validated_by_helm:
+            (self.bin / "helm").symlink_to(binaries.helm(version))
+        else:
+            script = _HELM_WITHOUT_OPENAPI.format(program=shlex.quote(str(binaries.helm(version))))
+            write_script(self.bin / "helm", script, shutil.which("bash"))
 
     def run(self, *argv, env=None, cwd=None, **options):
         __tracebackhide__ = True
@@ -85,11 +100,6 @@ class Site:
     def helm(self, *args, **options):
         __tracebackhide__ = True
         return self.run("helm", *args, **options)
-
-    def stage(self, *args):
-        """A `helm install` or `upgrade` that only sets the scene. Reading the OpenAPI schema is most of its time."""
-        __tracebackhide__ = True
-        return self.helm(*args, "--disable-openapi-validation")
 
     def kubectl(self, *args, **options):
         __tracebackhide__ = True
@@ -229,8 +239,8 @@ class Site:
         write_script(plugin / "plugin.complete", f'exec {shlex.quote(str(command))} __complete "$@"')
 
 
-def write_script(path, body):
-    path.write_text(f"#!/bin/sh\n{body}\n")
+def write_script(path, body, shell="/bin/sh"):
+    path.write_text(f"#!{shell}\n{body}\n")
     path.chmod(0o755)
     return path
 

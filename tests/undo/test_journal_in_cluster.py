@@ -134,7 +134,7 @@ def test_nothing_is_written_without_a_journal(site, setting):
 
 
 def test_one_of_two_other_machines_picks_up_a_deploy_that_was_cut_off(site):
-    site.stage("install", "app", site.chart(config_map("first")))
+    site.helm("install", "app", site.chart(config_map("first")))
     site.create(config_map("conf", {"key": "old"}))
     uid = site.uid("configmap/conf")
     killed = site.start(

@@ -37,7 +37,7 @@ def test_a_copy_of_a_secret_is_hidden_in_what_is_put_back(site):
 
 
 def test_after_helm_has_made_it_anew_undo_does_not_advise_deleting_it(site):
-    site.stage("install", "app", site.chart(deployment("web")))
+    site.helm("install", "app", site.chart(deployment("web")))
     site.adopt("upgrade", "app", site.chart(deployment("web", selector={"app": "new"})), "--recreate", "--yes")
 
     said = site.adopt("undo", expect=3).stdout

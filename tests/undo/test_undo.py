@@ -155,7 +155,7 @@ def test_with_a_namespace_undo_and_history_keep_to_it(site):
 
 def test_a_move_is_in_the_history_of_both_namespaces(site):
     role, other = cluster_role(site.unique("reader")), site.new_namespace()
-    site.stage("install", "old", site.chart(role))
+    site.helm("install", "old", site.chart(role))
     words = ("new", f"clusterrole/{site.unique('reader')}", "--from-release", f"{site.namespace}/old", "--yes")
     run = site.adopt_json(*words, "-n", other)["run"]
 
