@@ -1,6 +1,7 @@
 """The launcher, with a stand-in for the product that reports how it was started."""
 
 import json
+import re
 import shutil
 import sys
 
@@ -25,8 +26,13 @@ def main():
 
 
 def copy_with_reporter(folder):
+    """The copy does without the Kubernetes client, which takes most of the time of a set-up."""
     installing.copy_checkout(folder)
+    shutil.rmtree(folder / "helm_adopt")
+    (folder / "helm_adopt/cli").mkdir(parents=True)
     (folder / "helm_adopt/cli/main.py").write_text(REPORTER)
+    for name, client in (("requirements.txt", r"kubernetes==.*"), ("scripts/plugin/inventory.py", r'"kubernetes.*?",')):
+        (folder / name).write_text(re.sub(client, "", (folder / name).read_text()))
     return folder
 
 
