@@ -127,7 +127,8 @@ class Helm:
     def _started(
         self, words: Sequence[str], stdin: int | None = None, stdout: int | None = None, stderr: int | None = None
     ) -> Iterator[subprocess.Popen[bytes]]:
-        environment = helm_environment(self._settings, self._environ)
+        # The program may be our stand-in, cli/guarded-helm, whose second guard would wait for this one.
+        environment = helm_environment(self._settings, self._environ) | {"_HELM_ADOPT_IS_CALLER": "1"}
         program = shutil.which(self._program, path=environment.get("PATH", os.defpath))
         if program is None:
             raise AdoptError(f"this needs Helm, and {self._program} was not found", "Install it, or set HELM_BIN.")

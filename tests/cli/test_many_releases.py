@@ -1,10 +1,15 @@
 """The stand-in for `helm` under real helmfile, the report file, and plans that are long."""
 
 import json
+import shlex
+import shutil
+
+import pytest
 
 from tests.support import binaries
 from tests.support.live import is_adopted
 from tests.support.objects import claim, config_map, deployment, secret
+from tests.support.site import write_script
 
 OWN = config_map("{{ .Release.Name }}")
 
@@ -57,6 +62,21 @@ def test_the_stand_in_guards_four_verbs_with_our_flags_and_passes_all_else_on(si
     (site.folder / "helm").symlink_to(helm)
     site.run("helm", "uninstall", "un", env={"PATH": f"{site.folder}:{site.env['PATH']}"})
     assert site.get("pvc/files")
+
+
+@pytest.mark.parametrize("command", [("helm",), ("helm", "adopt"), ("helm-adopt",), ("kubectl", "adopt")], ids=" ".join)
+def test_with_the_stand_in_on_path_a_deploy_is_guarded_once(site, command):
+    (site.folder / "helm").symlink_to(stand_in(site))
+    # A version manager's `helm` may start the real one under that bare name, which plugins then get as HELM_BIN.
+    (site.bin / "helm").unlink()
+    write_script(site.bin / "helm", f'exec -a helm {shlex.quote(str(binaries.helm()))} "$@"', shutil.which("bash"))
+    site.create(config_map("conf"))
+    env = {"PATH": f"{site.folder}:{site.env['PATH']}", "HELM_ADOPT_REPORT": "report.md"}
+
+    site.run(*command, "install", "app", site.chart(config_map("conf")), env=env)
+
+    assert is_adopted(site, "configmap/conf")
+    assert (site.folder / "report.md").read_text().count("### Release ") == 1
 
 
 def test_a_long_plan_is_folded_and_ends_with_what_matters(site):
