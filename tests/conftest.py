@@ -17,6 +17,10 @@ settings.load_profile("repeatable")
 # A shell's background job ignores Ctrl-C, and so would the programs that the tests interrupt.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
+# Helm spends half its start parsing the English catalogue of kubectl's help. The Korean one has only a few help titles,
+# and no other program switches to it, since no locale has this encoding.
+_QUICK_HELM_START = {"LC_MESSAGES": "ko_KR.none"}
+
 _CLUSTER_FIXTURES = {"control_plane", "old_control_plane", "gitops_plane", "warm_plugin"}
 
 
@@ -73,7 +77,13 @@ def site_on(request, helm_version, warm_plugin, tmp_path):
     """Makes a site on a control plane, in a folder of this name."""
     settings = (helm_version, warm_plugin, bool(request.node.get_closest_marker("reads_openapi")))
     with contextlib.ExitStack() as stack:
-        yield lambda plane, name: stack.enter_context(Site(plane, tmp_path / name, *settings))
+
+        def make(plane, name):
+            site = stack.enter_context(Site(plane, tmp_path / name, *settings))
+            site.env |= _QUICK_HELM_START
+            return site
+
+        yield make
 
 
 @pytest.fixture
