@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
 
+from helm_adopt.engine.runs import Run
 from helm_adopt.model.commands import SOME_NAMESPACE, Commands, counted, listed
 from helm_adopt.model.field_sets import owns
 from helm_adopt.model.findings import Code, Finding, blocker, note, warning
@@ -13,6 +14,7 @@ from helm_adopt.model.keys import RELEASE_NAME, RESOURCE_POLICY
 from helm_adopt.model.managers import OUR_MANAGER, is_helm
 from helm_adopt.model.objects import LiveObject, annotation_path, value_at
 from helm_adopt.model.refs import Json, Release
+from helm_adopt.model.times import format_time
 
 _VELERO_RESTORE = "velero.io/restore-name"
 _KEY_SETTERS = frozenset({OUR_MANAGER, "kubectl-annotate", "kubectl-edit", "kubectl-patch"})
@@ -28,6 +30,7 @@ class SearchResult:
     applications: Sequence[LiveObject] = ()  # all of Argo CD's
     neighbours: Sequence[str] = ()  # the releases that the namespace does have
     is_namespace_known: bool = True  # else it is only the default, and no place to advise an install
+    uninstall: Run | None = None  # the latest guarded one that the journal has
 
 
 def check_absence(release: Release, found: SearchResult, commands: Commands) -> list[Finding]:
@@ -38,7 +41,8 @@ def check_absence(release: Release, found: SearchResult, commands: Commands) -> 
         findings.insert(0, _under_other_driver(release, found.other_driver, commands))
     is_stored = found.other_driver or any(target == release.namespace for _, target in found.namesakes)
     if found.keyed and not is_stored:
-        findings.insert(0, _without_record(release, found.keyed, commands))
+        spared = _left_by_uninstall(release, found, commands)
+        findings.insert(0, spared or _without_record(release, found.keyed, commands))
     findings += [_rendered(release, each, commands) for each in found.applications if _renders(each, release.name)]
     return findings or [_no_trace(release, found, commands)]
 
@@ -66,8 +70,32 @@ def _was_adopted(live: LiveObject) -> bool:
     return any(entry.get("manager") in _KEY_SETTERS for entry in entries)
 
 
+def _named(objects: Sequence[LiveObject]) -> str:
+    return f"{counted(len(objects), 'object')} ({listed([str(live.ref) for live in objects], 3)})"
+
+
+def _left_by_uninstall(release: Release, found: SearchResult, commands: Commands) -> Finding | None:
+    """Returns a note if no deploy, adoption or restore has followed a guarded uninstall."""
+    if found.uninstall is None:
+        return None
+    for live in found.keyed:
+        written = [
+            entry.get("time") or ""
+            for entry in live.managed_fields
+            if is_helm(entry.get("manager") or "") or owns(entry, annotation_path(RELEASE_NAME))
+        ]
+        if not written or max(written) >= format_time(found.uninstall.started) or _was_restored(live):
+            return None
+    return note(
+        Code.STALE_RELEASE,
+        f"it was uninstalled by run {found.uninstall.id}, and its ownership metadata is on {_named(found.keyed)}",
+        f"to install it again with them: {_upgrade(release, commands)}",
+        *_letting_go(release, found.keyed, commands, "else delete them, or disown them"),
+    )
+
+
 def _without_record(release: Release, keyed: Sequence[LiveObject], commands: Commands) -> Finding:
-    objects = f"{counted(len(keyed), 'object')} ({listed([str(live.ref) for live in keyed], 3)})"
+    objects = _named(keyed)
     deploy = _upgrade(release, commands)
 
     def release_command(*words: str) -> str:
@@ -106,11 +134,13 @@ def _without_record(release: Release, keyed: Sequence[LiveObject], commands: Com
         f"Helm has deployed it and its records are gone: its ownership metadata is on {objects}",
         *new_record,
         f"from the live objects alone: {release_command('rebuild', release.name)}",
-        *_letting_go(release, keyed, commands),
+        *_letting_go(
+            release, keyed, commands, "if it was uninstalled on purpose, delete these leftovers, or disown them"
+        ),
     )
 
 
-def _letting_go(release: Release, keyed: Sequence[LiveObject], commands: Commands) -> Iterator[str]:
+def _letting_go(release: Release, keyed: Sequence[LiveObject], commands: Commands, lead: str) -> Iterator[str]:
     """Yields a `disown` command for each namespace. None is given for deleting, since these may be a live app."""
     by_namespace: dict[str, list[str]] = {}
     for live in keyed:
@@ -118,7 +148,6 @@ def _letting_go(release: Release, keyed: Sequence[LiveObject], commands: Command
     for index, (namespace, names) in enumerate(by_namespace.items()):
         elsewhere = () if namespace == release.namespace else ("--object-namespace", namespace)
         disown = commands.confirmed("disown", release.name, *names, *elsewhere, namespace=release.namespace)
-        lead = "if it was uninstalled on purpose, delete these leftovers, or disown them"
         yield f"{f'and those in namespace {namespace}' if index else lead}: {disown}"
 
 

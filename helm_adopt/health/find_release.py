@@ -6,6 +6,8 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import TypeVar
 
+from helm_adopt.engine.journal import undone_runs
+from helm_adopt.engine.runs import Run, Status
 from helm_adopt.health.absence_checks import SearchResult, check_absence
 from helm_adopt.kube.errors import ApiError
 from helm_adopt.model.errors import AdoptError
@@ -43,6 +45,7 @@ class ReleaseSearch:
             self._applications,
             [] if keyed else self._search("this namespace", lambda: self._names_in(release.namespace)),
             is_namespace_known,
+            next((run for run in self._uninstalls if run.release == release), None) if keyed else None,
         )
         return check_absence(release, found, self._session.commands)
 
@@ -51,6 +54,15 @@ class ReleaseSearch:
         cluster = self._gitops.cluster
         resource = cluster.discovery.preferred("argoproj.io", "Application")
         return self._search("Argo CD's Applications", lambda: list(cluster.list_objects(resource)) if resource else [])
+
+    @cached_property
+    def _uninstalls(self) -> list[Run]:
+        try:
+            runs = self._session.journal.runs_on(self._session.cluster.identity)
+        except AdoptError:  # a diagnosis needs no journal
+            return []
+        undone = undone_runs(runs)
+        return [run for run in runs if run.action == "uninstall" and run.status is Status.DONE and run.id not in undone]
 
     def _names_in(self, namespace: str) -> list[str]:
         return sorted({record.release.name for record in self._session.store.records(namespace, metadata_only=True)})

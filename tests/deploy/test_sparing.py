@@ -2,9 +2,10 @@
 
 import pytest
 
+from helm_adopt.model.keys import RELEASE_NAME
 from helm_adopt.model.objects import merged
 from tests.support import each_helm, eventually, helms_of_main_paths, objects, only_helm
-from tests.support.live import KEEP, annotations, widgets
+from tests.support.live import KEEP, age, annotations, widgets
 from tests.support.objects import (
     changed,
     claim,
@@ -19,6 +20,7 @@ from tests.support.objects import (
     with_container,
     with_spec,
 )
+from tests.support.pasting import paste
 from tests.support.records import payloads, statuses
 from tests.support.reports import findings
 from tests.support.users import user_with_roles
@@ -180,6 +182,23 @@ def test_an_uninstall_spares_a_claim_and_its_password_for_the_next_install(site,
     site.adopt("install", "app", chart)
     assert (site.uid("pvc/files"), site.uid("secret/login")) == uids
     assert "not found" in site.adopt("uninstall", "second", expect=1).stderr
+
+
+def test_doctor_tells_what_an_uninstall_spared_from_lost_records(site):
+    chart = site.chart(claim("files"), CONF)
+    site.helm("install", "app", chart)
+    age(site, "pvc/files")
+    site.adopt("uninstall", "app")
+
+    said = site.adopt("doctor", "app").stdout
+    assert "note [stale-release]: it was uninstalled by run " in said
+    assert "[missing-record]" in site.adopt("doctor", "app", env={"HELM_ADOPT_STATE_DIR": "other"}, expect=3).stdout
+
+    site.helm("install", "app", chart)
+    site.api("DELETE", site.path("secret/sh.helm.release.v1.app.v1"))
+    assert "[missing-record]" in site.adopt("doctor", "app", expect=3).stdout
+    paste(site, said, "disown")
+    assert RELEASE_NAME not in annotations(site, "pvc/files")
 
 
 def test_a_right_that_is_missing_is_unverified_and_the_deploy_goes_on(site):
