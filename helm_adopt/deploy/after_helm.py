@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from helm_adopt.deploy.state import DeployState
 from helm_adopt.engine.inverse import plan_inverse
-from helm_adopt.engine.runs import Run
+from helm_adopt.engine.runs import CLEAN_UP, Run
 from helm_adopt.forecast.predict import predict
 from helm_adopt.helm.patches import Method
 from helm_adopt.helm.records.record import History, Record
@@ -25,8 +25,6 @@ from helm_adopt.model.refs import Ref
 from helm_adopt.model.secrets import RECORD_PREFIX
 from helm_adopt.model.steps import Create, Delete, Edit, Patch, Stage, Wait, edits_between, merge_patch
 from helm_adopt.session import Session
-
-CLEAN_UP = "clean-up"
 
 
 def plan_marking_failed(record: Record) -> Plan:

@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from typing import Protocol
 
 from helm_adopt.deploy.after_helm import (
-    CLEAN_UP,
     lost_objects,
     plan_custom_resources,
     plan_deleting_created,
@@ -21,7 +20,7 @@ from helm_adopt.deploy.sparing import plan_listing_again, plan_way_back
 from helm_adopt.deploy.state import DeployState
 from helm_adopt.engine.apply import Result, apply
 from helm_adopt.engine.reach import within_reach
-from helm_adopt.engine.runs import Run, RunWriter, Status
+from helm_adopt.engine.runs import CLEAN_UP, Run, RunWriter, Status
 from helm_adopt.helm.records.record import History, Record
 from helm_adopt.helm.records.store import UnsupportedDriverError
 from helm_adopt.model.commands import counted, listed

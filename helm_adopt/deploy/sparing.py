@@ -11,8 +11,7 @@ from dataclasses import replace
 
 from helm_adopt.adopt.deploy_entries import is_spared
 from helm_adopt.adopt.options import AdoptionOptions
-from helm_adopt.deploy.after_helm import CLEAN_UP
-from helm_adopt.engine.runs import Run
+from helm_adopt.engine.runs import CLEAN_UP, Run
 from helm_adopt.forecast.next_deploy import NextDeploy
 from helm_adopt.forecast.release import ReleaseForecast
 from helm_adopt.health.record_guards import check_record_write

@@ -11,7 +11,7 @@ from pathlib import Path
 from helm_adopt.engine.run_files import RunFolder
 from helm_adopt.engine.run_log import RunLog
 from helm_adopt.engine.run_secrets import KEPT_RUNS, RunNamespace, RunSecrets
-from helm_adopt.engine.runs import Run, RunWriter, Status, header_line
+from helm_adopt.engine.runs import CLEAN_UP, Run, RunWriter, Status, header_line
 from helm_adopt.kube.cluster import Cluster, ClusterIdentity
 from helm_adopt.kube.errors import ApiError
 from helm_adopt.model.commands import listed
@@ -26,7 +26,8 @@ def undone_runs(runs: Sequence[Run]) -> set[str]:
     """Returns the ids of the runs whose work is no longer in place. Undoing an undo brings a run back."""
     undone = {run.id for run in runs if run.status is Status.REVERTED}
     for run in sorted(runs, key=lambda run: run.last_write, reverse=True):
-        if run.undoes and run.status is Status.DONE and run.id not in undone:
+        # A clean-up is only one part. The deploy is `reverted` once all parts are done.
+        if run.undoes and run.action != CLEAN_UP and run.status is Status.DONE and run.id not in undone:
             undone.add(run.undoes)
     return undone
 
@@ -54,10 +55,9 @@ class Journal:
     def runs_on(self, cluster: ClusterIdentity) -> list[Run]:
         return [run for run in self.read_all()[0] if run.cluster.is_same(cluster) is not False]
 
-    def find(self, run_id: str) -> Run | None:
-        """Finds a run by its id, or by a start or end of it that fits no other."""
-        fitting = [log for log in self._logs() if run_id and (log.id.startswith(run_id) or log.id.endswith(run_id))]
-        return Run.read(fitting[0]) if len(fitting) == 1 else None
+    def find(self, run_id: str) -> list[RunLog]:
+        """Finds the runs whose id starts or ends like this."""
+        return [log for log in self._logs() if run_id and (log.id.startswith(run_id) or log.id.endswith(run_id))]
 
     def why_not_in_cluster(self, plan: Plan) -> str:
         """Says why a run that is meant for the cluster stays on this machine."""
@@ -70,7 +70,8 @@ class Journal:
         )
         own = self._namespace().name
         others = listed(sorted({ref.namespace for ref in refs if holds_secret_data(ref)} - {own}))
-        return others and f"This run is kept in {self.folder}: in namespace {own} it could show Secrets of {others}."
+        why = f"it involves Secrets in {others}, which readers of namespace {own} must not see"
+        return others and f"This run is kept in {self.folder} and not in the cluster: {why}."
 
     def open_run(self, plan: Plan) -> RunWriter:
         """Opens a new run, or the one that this plan finishes, so that one undo reverts the whole job."""
@@ -94,7 +95,9 @@ class Journal:
         for run in runs:
             same_job = (run.action, run.release, run.undoes) == (plan.action, plan.release, plan.undoes)
             overlaps = not run.objects or not refs or not refs.isdisjoint(run.objects)
-            is_open = run.status in _CUT_OFF or run.ended > self._command_started
+            # Taking back a retry must not take back what the failed revision lists.
+            ran_beside = run.ended > self._command_started and run.status is not Status.DEPLOY_FAILED
+            is_open = run.status in _CUT_OFF or ran_beside
             if same_job and overlaps and is_open and run.id not in undone:
                 return run
         return None

@@ -22,6 +22,7 @@ from helm_adopt.model.refs import Json, Ref, Release
 from helm_adopt.model.steps import Delete, Stage
 
 FORMAT = 1
+CLEAN_UP = "clean-up"  # the action of each write that follows a failed deploy
 
 
 class Status(str, Enum):

@@ -54,9 +54,11 @@ def read_run(session: Session, run_id: str) -> tuple[PastRun, Plan]:
 
 def find_run(session: Session, run_id: str) -> Run:
     session.journal.reads_cluster = True
-    if run := session.journal.find(run_id):
-        return run
-    raise AdoptError(f'"{run_id}" does not name one run', see_history(session))
+    fitting = session.journal.find(run_id)
+    if len(fitting) == 1:
+        return Run.read(fitting[0])
+    found = f"it fits {listed([log.id for log in fitting], 3)}" if fitting else "none was found"
+    raise AdoptError(f'"{run_id}" does not name one run: {found}', see_history(session))
 
 
 def see_history(session: Session) -> str:

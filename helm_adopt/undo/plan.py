@@ -41,7 +41,7 @@ def plan_undo(session: Session, run_id: str | None, words: Sequence[str] = ()) -
     run = _chosen_run(session, run_id)
     if run is None:
         place = f"in namespace {session.namespace}" if session.settings.has_namespace_flag else "on this cluster"
-        return Plan("undo", notes=(f"Every run {place} is undone already.",))
+        return Plan("undo", notes=(f"Every run that changed an object {place} is undone already.",))
     if not run.log.shared_in:
         plan = _plan_undoing(session, run, words, is_named=run_id is not None)
     else:

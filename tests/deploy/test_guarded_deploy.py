@@ -244,6 +244,20 @@ def test_after_a_kill_the_same_command_picks_up(site, verb, victims):
     assert site.uid("configmap/conf") == uid
 
 
+def test_a_run_that_was_picked_up_is_not_undone_while_its_adoption_stands(site):
+    site.create(config_map("conf"))
+    killed = site.start("adopt", "install", "app", site.chart(*SLOW), "--wait", warm=True)
+    eventually(lambda: site.get("deployment/never-ready"))
+    os.killpg(killed.pid, signal.SIGKILL)
+    killed.communicate()
+
+    site.adopt("upgrade", "--install", "app", site.chart(*SLOW))
+
+    runs = [(each["command"], each["status"]) for each in site.adopt_json("history")["runs"]]
+    assert sorted(runs) == [("clean-up", "done"), ("install", "deploy-failed"), ("upgrade", "done")]
+    assert "helm adopt disown app configmap/conf" in site.adopt("undo", expect=3).stdout
+
+
 @each_helm
 def test_a_failed_atomic_deploy_brings_back_what_was_deleted_for_it(site):
     site.create(deployment("web"))

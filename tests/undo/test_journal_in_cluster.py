@@ -106,7 +106,7 @@ def test_secrets_of_another_namespace_are_not_stored_in_this_one(site):
     other = site.new_namespace()
     site.create(secret("db"), namespace=other)
     said = site.adopt("app", "secret/db", "--object-namespace", other, env=RUNNER).stdout
-    assert f"it could show Secrets of {other}" in said
+    assert f"it involves Secrets in {other}" in said
     assert not stored(site)
     site.adopt("undo")
 

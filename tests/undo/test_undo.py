@@ -120,7 +120,7 @@ def test_a_damaged_or_newer_journal_file_hides_no_other_run(site):
     warnings = site.adopt("history").stderr
     assert "damaged.jsonl is damaged" in warnings
     assert "newer helm adopt" in warnings
-    assert "does not name one run" in site.adopt("undo", "nonsense", expect=1).stderr
+    assert "does not name one run: none was found" in site.adopt("undo", "nonsense", expect=1).stderr
     site.adopt("undo")
     assert not is_adopted(site, "secret/db")
 
