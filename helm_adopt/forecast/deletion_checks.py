@@ -67,7 +67,7 @@ def _own_reason(live: LiveObject, doomed: Collection[Ref], around: Surroundings)
     if holds_data(ref) and not ref.is_secret:
         return "it holds data"
     if live.annotations.get(RESOURCE_POLICY) == "keep":
-        return "it has helm.sh/resource-policy: keep"
+        return "it has helm.sh/resource-policy: keep, which an uninstall honours only in the chart"
     return _dependent_claims(live, around) if may_own_claims(ref) else ""
 
 
