@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -34,6 +35,9 @@ from helm_adopt.model.refs import Json, Ref
 from helm_adopt.model.secrets import Redactor, stored_data
 from helm_adopt.model.uses import uses_of
 from helm_adopt.session import Session
+
+# A pipe, or a file that helmfile deletes when it ends.
+_GONE_AFTERWARDS = re.compile(r"/dev/fd/|/helmfile\d+/")
 
 
 @dataclass(frozen=True)
@@ -219,8 +223,9 @@ class Checker:
         if chart is None:
             return ""
         flags = chart.flags.only(CHART_FLAGS | REPOSITORY_SWITCHES)
-        lasting = Flags(tuple(each for each in flags if "/dev/fd/" not in (each.value or "")))
-        command = self.session.commands.values(release, str(chart), *lasting.pasteable_words)
+        lasting = Flags(tuple(each for each in flags if not _GONE_AFTERWARDS.search(each.value or "")))
+        reference = "CHART" if _GONE_AFTERWARDS.search(str(chart)) else str(chart)
+        command = self.session.commands.values(release, reference, *lasting.pasteable_words)
         return f"to find the values that render what is running: {command}"
 
 

@@ -75,10 +75,14 @@ class Release:
     name: str
     namespace: str
 
+    @staticmethod
+    def is_valid_name(name: str) -> bool:
+        return len(name) <= _RELEASE_NAME_LIMIT and bool(_RELEASE_NAME.fullmatch(name))
+
     @classmethod
     def checked(cls, name: str, namespace: str) -> Release:
         """Makes a release from user input, and raises if Helm would refuse its name."""
-        if len(name) > _RELEASE_NAME_LIMIT or not _RELEASE_NAME.fullmatch(name):
+        if not cls.is_valid_name(name):
             raise AdoptError(
                 f'"{name}" is not a valid release name',
                 f"Use at most {_RELEASE_NAME_LIMIT} lower-case letters, digits, '-' and '.', "

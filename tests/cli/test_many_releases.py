@@ -8,7 +8,8 @@ import pytest
 
 from tests.support import binaries
 from tests.support.live import is_adopted
-from tests.support.objects import claim, config_map, deployment, secret
+from tests.support.objects import claim, config_map, deployment, failing_hook, secret
+from tests.support.pasting import paste
 from tests.support.site import write_script
 
 OWN = config_map("{{ .Release.Name }}")
@@ -77,6 +78,48 @@ def test_with_the_stand_in_on_path_a_deploy_is_guarded_once(site, command):
 
     assert is_adopted(site, "configmap/conf")
     assert (site.folder / "report.md").read_text().count("### Release ") == 1
+
+
+@pytest.mark.parametrize("named", [None, "helm", "second/helm"])
+def test_a_stand_in_never_takes_another_for_helm(site, named):
+    copy = shutil.copy(stand_in(site), site.root)
+    for folder, target in (("first", stand_in(site)), ("second", copy)):
+        (site.folder / folder).mkdir()
+        (site.folder / folder / "helm").symlink_to(target)
+    env = {"PATH": f"{site.folder}/first:{site.folder}/second:{site.env['PATH']}", "HELM_ADOPT_HELM": named}
+
+    assert site.run("helm", "version", env=env).stdout == site.helm("version").stdout
+
+
+def test_the_report_says_which_deploys_failed(site):
+    env = {"HELM_ADOPT_REPORT": "report.md"}
+    site.create(secret("db"))
+    site.adopt("install", "fine", site.chart(OWN), env=env)
+    site.adopt("install", "blocked", site.chart(secret("db", {"password": "other"})), env=env, expect=3)
+    site.adopt("install", "pending", site.chart(secret("db")), "--dry-run", "--detailed-exitcode", env=env, expect=2)
+    site.adopt("install", "hooked", site.chart(failing_hook("pre-install")), "--timeout=1s", env=env, expect=1)
+    site.adopt("upgrade", "--install", "typo", "./no-chart", "-n", "other", env=env, expect=1)
+    site.adopt("uninstall", "absent", "too", env=env, expect=1)
+    site.adopt("upgrade", "--pasword", "open-sesame", "app", "./chart", env=env, expect=1)
+
+    report = (site.folder / "report.md").read_text()
+    assert [line for line in report.splitlines() if "Failed" in line] == [
+        f"### Failed: install of hooked in namespace {site.namespace}",
+        "### Failed: upgrade of typo in namespace other",
+        f"### Failed: uninstall of absent, too in namespace {site.namespace}",
+        f"### Failed: upgrade in namespace {site.namespace}",
+    ]
+
+
+def test_a_remedy_names_no_file_that_helmfile_deletes(site):
+    site.create(secret("db"))
+    release = {"name": "app", "chart": str(site.chart(secret("db", {"password": "other"}))), "values": [{"a": "b"}]}
+    (site.folder / "helmfile.yaml").write_text(f"releases: {json.dumps([release])}\n")
+    sync = (binaries.helmfile(), "--helm-binary", stand_in(site), "-n", site.namespace, "sync", "--skip-deps")
+
+    said = site.run(*sync, env={"HELMFILE_UPGRADE_NOTICE_DISABLED": "1"}, expect=1).output
+
+    assert "secret/db" in paste(site, said, "adopt values", expect=None).output
 
 
 def test_a_long_plan_is_folded_and_ends_with_what_matters(site):

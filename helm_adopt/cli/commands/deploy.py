@@ -7,7 +7,7 @@ import typer
 from typer.core import TyperCommand
 
 from helm_adopt.adopt.options import AdoptionOptions
-from helm_adopt.cli.invocation import Invocation
+from helm_adopt.cli.invocation import ExitCode, Invocation
 from helm_adopt.cli.options import AdoptionFlags, ConsentFlags, GitopsContext, WriteFlags, with_flag_groups
 from helm_adopt.helm.deploy_command import DeployCommand, split_deploy_flags
 from helm_adopt.helm.flags import Flags, split_flags
@@ -49,6 +49,18 @@ class _HelmCommand(TyperCommand):
         )
         return super().parse_args(ctx, [*_from_variable(ctx).only(ours).words, *rest])
 
+    def invoke(self, ctx: Any) -> Any:
+        command, code = _command(ctx, ctx.params["arguments"]), ExitCode.ERROR
+        try:
+            code = super().invoke(ctx)
+            return code
+        finally:
+            is_pending = command.is_dry_run and code == ExitCode.CHANGES_PENDING
+            if code not in {ExitCode.OK, ExitCode.BLOCKED} and not is_pending:
+                from helm_adopt.cli.report_file import append_failure
+
+                append_failure(Invocation.of(ctx), command)
+
     def collect_usage_pieces(self, ctx: Any) -> list[str]:
         return [_ARGUMENTS.get(ctx.info_name, "RELEASE CHART"), "[HELM'S FLAGS]", "[OPTIONS]"]
 
@@ -72,7 +84,7 @@ def _from_variable(context: Any) -> Flags:
         program = Invocation.of(context).commands.program
         raise AdoptError(
             f'HELM_ADOPT_FLAGS has "{rest[0].partition("=")[0]}"',
-            f"It takes only the flags that `{program} upgrade --help` lists.",
+            f"It takes only those under Options in `{program} upgrade --help`. Give Helm's flags on the command line.",
         )
     return flags
 

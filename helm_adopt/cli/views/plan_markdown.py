@@ -38,6 +38,10 @@ def markdown_lines(view: PlanView, heading: str) -> Iterator[Line]:
         yield from fenced(map(Line, view.closing))
 
 
+def failure_lines(subject: str) -> Iterator[Line]:
+    yield from (Line(f"### Failed: {_escaped(subject)}"), Line(), Line("The job's log has the error."))
+
+
 def _disruptions(view: PlanView) -> Iterator[Line]:
     """Names what is deleted or restarted, which in a long plan would be hidden in its collapsed sections."""
     plan = view.plan
