@@ -13,6 +13,7 @@ from helm_adopt.deploy.plan import plan_deploy
 from helm_adopt.deploy.rollback import plan_rollback
 from helm_adopt.deploy.state import DeployState
 from helm_adopt.engine.apply import apply
+from helm_adopt.engine.run_secrets import LOCK_EXPIRY_SECONDS
 from helm_adopt.engine.runs import RunWriter, Status
 from helm_adopt.helm.deploy_command import DeployCommand
 from helm_adopt.model.errors import NOTHING_CHANGED, AdoptError
@@ -51,9 +52,12 @@ def _run_guarded(
 
     def begin(run: RunWriter) -> None:
         assert state
-        lock = run.lock(session.helm.share)
+        lock = run.lock(session.helm.share) or _expired_lock(session, user, run)
         if lock is None:
-            raise AdoptError(f"run {run.id} is deploying {state.release.located} right now", "Wait for it to end.")
+            raise AdoptError(
+                f"another process is deploying {state.release.located}, in run {run.id}",
+                "Wait for it to end, and run this command again.",
+            )
         locks.enter_context(lock)
         started = replace(state, started=time.time())
         run.note_deploy(started.to_json())
@@ -76,6 +80,19 @@ def _run_guarded(
     for text in plan.next_steps if code == 0 else ():
         user.say(text)
     return code
+
+
+def _expired_lock(session: Session, user: DeployUser, run: RunWriter) -> ExitStack | None:
+    """Takes over the lock that a killed process has left in the cluster. A file's lock ends with its process."""
+    if not run.log.shared_in:
+        return None
+    user.say(f"Run {run.id} is locked. Waiting to see whether it was cut off ...")
+    before = run.read()
+    lock = run.lock(session.helm.share, wait_seconds=LOCK_EXPIRY_SECONDS + 2)
+    if lock and run.read() != before:  # then our plan is outdated
+        lock.close()
+        return None
+    return lock
 
 
 def _pick_up(session: Session, user: DeployUser, release: Release, command: DeployCommand) -> DeployState | None:

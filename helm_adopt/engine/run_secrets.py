@@ -30,13 +30,14 @@ from helm_adopt.model.objects import LiveObject, value_at
 
 TYPE = "helm-adopt/run.v1"
 KEPT_RUNS = 50
+LOCK_EXPIRY_SECONDS = 15.0
 
 _PREFIX = "helm-adopt.run."
 RUN_LABEL, _PART = "helm-adopt/run", "helm-adopt/part"
 _NAME = re.compile(rf"{re.escape(_PREFIX)}([\d-]+-[0-9a-f]+)\.(\d{{4,}}-[0-9a-f]+)\.(\d+)of(\d+)")
 _MOST_BYTES = 700_000
 _MOST_UNPACKED_BYTES = 256 * 2**20
-_RENEW_SECONDS, _EXPIRY_SECONDS = 3.0, 15.0
+_RENEW_SECONDS = 3.0
 
 
 class RunSecrets:
@@ -79,7 +80,7 @@ class RunSecrets:
             if live.at("data", "events") != _encoded(holder):
                 if live.resource_version != self._last_renewal[0]:
                     self._last_renewal = live.resource_version, time.monotonic()
-                if time.monotonic() - self._last_renewal[1] < _EXPIRY_SECONDS or not (taken := self._renew(live)):
+                if time.monotonic() - self._last_renewal[1] < LOCK_EXPIRY_SECONDS or not (taken := self._renew(live)):
                     return None
                 live = taken
         stop, held = threading.Event(), ExitStack()
