@@ -42,18 +42,21 @@ class Journal:
         self.writes_to_cluster = self.reads_cluster = place == "cluster"
         self.written: list[str] = []  # the runs in which this command has begun to write
 
-    def read_all(self) -> tuple[list[Run], list[AdoptError]]:
-        """Returns the runs, the last to write first, and what is wrong with those that cannot be read."""
+    def read_all(self, namespace: str = "") -> tuple[list[Run], list[AdoptError]]:
+        """Returns the runs, the last to write first, and what is wrong with those that cannot be read.
+
+        With a `namespace`, those in the cluster come from there, whatever the setting.
+        """
         runs, problems = [], []
-        for log in self._logs():
+        for log in self._logs(namespace):
             try:
                 runs.append(Run.read(log))
             except AdoptError as problem:
                 problems.append(problem)
         return sorted(runs, key=lambda run: run.last_write, reverse=True), problems
 
-    def runs_on(self, cluster: ClusterIdentity) -> list[Run]:
-        return [run for run in self.read_all()[0] if run.cluster.is_same(cluster) is not False]
+    def runs_on(self, cluster: ClusterIdentity, namespace: str = "") -> list[Run]:
+        return [run for run in self.read_all(namespace)[0] if run.cluster.is_same(cluster) is not False]
 
     def find(self, run_id: str) -> list[RunLog]:
         """Finds the runs whose id starts or ends like this."""
@@ -109,13 +112,13 @@ class Journal:
             with suppress(ApiError):  # a login without `delete`, or another run that prunes too
                 RunSecrets(self._cluster(), run.log.shared_in, run.id).delete()
 
-    def _namespace(self) -> RunNamespace:
-        return RunNamespace(self._cluster(), self._cluster().transport.namespace)
+    def _namespace(self, name: str = "") -> RunNamespace:
+        return RunNamespace(self._cluster(), name or self._cluster().transport.namespace)
 
-    def _logs(self) -> list[RunLog]:
+    def _logs(self, namespace: str = "") -> list[RunLog]:
         logs = RunFolder(self.folder).logs()
         try:
-            shared = self._namespace().logs() if self.reads_cluster else []
+            shared = self._namespace(namespace).logs() if namespace or self.reads_cluster else []
         except ApiError as error:
             if self.writes_to_cluster or not error.lacks_right:
                 raise

@@ -45,7 +45,7 @@ class ReleaseSearch:
             self._applications,
             [] if keyed else self._search("this namespace", lambda: self._names_in(release.namespace)),
             is_namespace_known,
-            next((run for run in self._uninstalls if run.release == release), None) if keyed else None,
+            self._latest_uninstall(release) if keyed else None,
         )
         return check_absence(release, found, self._session.commands)
 
@@ -55,14 +55,15 @@ class ReleaseSearch:
         resource = cluster.discovery.preferred("argoproj.io", "Application")
         return self._search("Argo CD's Applications", lambda: list(cluster.list_objects(resource)) if resource else [])
 
-    @cached_property
-    def _uninstalls(self) -> list[Run]:
+    def _latest_uninstall(self, release: Release) -> Run | None:
         try:
-            runs = self._session.journal.runs_on(self._session.cluster.identity)
+            runs = self._session.journal.runs_on(self._session.cluster.identity, release.namespace)
         except AdoptError:  # a diagnosis needs no journal
-            return []
-        undone = undone_runs(runs)
-        return [run for run in runs if run.action == "uninstall" and run.status is Status.DONE and run.id not in undone]
+            return None
+        undone, wanted = undone_runs(runs), ("uninstall", release, Status.DONE)
+        return next(
+            (run for run in runs if (run.action, run.release, run.status) == wanted and run.id not in undone), None
+        )
 
     def _names_in(self, namespace: str) -> list[str]:
         return sorted({record.release.name for record in self._session.store.records(namespace, metadata_only=True)})

@@ -10,9 +10,10 @@ import signal
 import pytest
 
 from tests.support import eventually
-from tests.support.live import is_adopted, state
-from tests.support.objects import cluster_role, config_map, deployment, manifest, secret
+from tests.support.live import age, is_adopted, state
+from tests.support.objects import claim, cluster_role, config_map, deployment, manifest, secret
 from tests.support.records import statuses
+from tests.support.relay import Relay
 from tests.support.reports import findings, outcomes
 
 RUNNER = {"HELM_ADOPT_JOURNAL": "cluster"}
@@ -159,3 +160,34 @@ def test_one_of_two_other_machines_picks_up_a_deploy_that_was_cut_off(site):
     assert statuses(site)[2] == "failed"
     assert site.get("deployment/never-ready") is None
     assert not site.state_dir.exists()
+
+
+def test_one_of_two_other_machines_finishes_a_deploy_that_was_cut_off_before_helm(site):
+    objects = config_map("first"), config_map("second")
+    site.create(*objects)
+    words = ("adopt", "upgrade", "--install", "app", site.chart(*objects), "--concurrency", "1")
+    with Relay(site.control_plane) as relay:
+        adoption = relay.on("PATCH", "/configmaps/", dry_run=False)
+        adoption.after(lambda _: os.killpg(killed.pid, signal.SIGKILL)).stall_after()
+        killed = site.start(*words, env=RUNNER | relay.env(site), warm=True)
+        killed.communicate(timeout=120)
+    assert [each["status"] for each in site.adopt_json("history")["runs"]] == ["unfinished"]
+
+    others = [site.start(*words, env=RUNNER, warm=True) for _ in range(2)]
+    said = "".join(each.communicate(timeout=200)[1] for each in others)
+
+    assert sorted(each.returncode for each in others) == [0, 1], said
+    assert "another process is deploying" in said
+    assert statuses(site) == {1: "deployed"}
+    assert [each["status"] for each in site.adopt_json("history")["runs"]] == ["done"]
+
+
+def test_a_colleagues_doctor_knows_what_an_uninstall_spared(site):
+    site.helm("install", "app", site.chart(claim("files")))
+    age(site, "pvc/files")
+    site.adopt("uninstall", "app", env=RUNNER)
+
+    found = site.adopt_json("doctor", "-A", "-n", "default", expect=None)["findings"]
+
+    ours = [each for each in found if (each["release"] or {}).get("namespace") == site.namespace]
+    assert [(each["severity"], each["code"]) for each in ours] == [("note", "stale-release")]
