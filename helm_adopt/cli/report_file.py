@@ -26,7 +26,8 @@ def append_failure(invocation: Invocation, command: DeployCommand) -> None:
     named = command.arguments if command.verb == "uninstall" else first
     releases = ", ".join(filter(Release.is_valid_name, named))
     namespace = invocation.settings.namespace  # and not the session's: the kubeconfig may be what has failed
-    subject = command.verb + (releases and f" of {releases}") + (f" in namespace {namespace}" if namespace else "")
+    verb = f"{command.verb} --dry-run" if command.is_dry_run else command.verb
+    subject = verb + (releases and f" of {releases}") + (f" in namespace {namespace}" if namespace else "")
     _append(invocation, failure_lines(subject))
 
 

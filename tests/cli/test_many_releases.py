@@ -98,14 +98,14 @@ def test_the_report_says_which_deploys_failed(site):
     site.adopt("install", "blocked", site.chart(secret("db", {"password": "other"})), env=env, expect=3)
     site.adopt("install", "pending", site.chart(secret("db")), "--dry-run", "--detailed-exitcode", env=env, expect=2)
     site.adopt("install", "hooked", site.chart(failing_hook("pre-install")), "--timeout=1s", env=env, expect=1)
-    site.adopt("upgrade", "--install", "typo", "./no-chart", "-n", "other", env=env, expect=1)
+    site.adopt("upgrade", "--install", "typo", "./no-chart", "-n", "other", "--dry-run", env=env, expect=1)
     site.adopt("uninstall", "absent", "too", env=env, expect=1)
     site.adopt("upgrade", "--pasword", "open-sesame", "app", "./chart", env=env, expect=1)
 
     report = (site.folder / "report.md").read_text()
     assert [line for line in report.splitlines() if "Failed" in line] == [
         f"### Failed: install of hooked in namespace {site.namespace}",
-        "### Failed: upgrade of typo in namespace other",
+        "### Failed: upgrade --dry-run of typo in namespace other",
         f"### Failed: uninstall of absent, too in namespace {site.namespace}",
         f"### Failed: upgrade in namespace {site.namespace}",
     ]

@@ -43,3 +43,7 @@ def test_both_commands_adopt_without_helm(site, publish):
 
     site.use_helm(site.helm_version)
     site.helm("install", "app", chart)
+
+    (site.bin / "helm-adopt").unlink()
+    stand_in = site.run(tool / "bin/helm-adopt", "--helm-binary").stdout.strip()
+    assert "Helm will create 0" in site.run(stand_in, "upgrade", "app", chart).stderr
