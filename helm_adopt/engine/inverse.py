@@ -21,6 +21,10 @@ from helm_adopt.model.steps import Create, Delete, Patch, Stage, Step, Wait, edi
 _RELEASE_KEYS = {annotation_path(RELEASE_NAME), annotation_path(RELEASE_NAMESPACE)}
 _JOB_IDENTITY_LABELS = {"controller-uid", "batch.kubernetes.io/controller-uid"}
 _BY_HAND = "Look at the object as it is now, and change it by hand if it needs that."
+_RECORD_IS_GONE = (
+    "Undo does not bring back a revision that Helm has deleted. "
+    "After an uninstall, install the release again, which takes back what was spared."
+)
 
 
 def invert(stages: Sequence[Stage], objects: Mapping[Ref, LiveObject]) -> Plan:
@@ -60,12 +64,14 @@ class _Inverter:
 
     def _unpatch(self, step: Patch, live: LiveObject | None) -> Iterable[Step]:
         # A record is its contents, whichever copy of it stands in the cluster.
-        is_same = live and (live.uid == step.uid or step.ref.name.startswith(RECORD_PREFIX))
+        is_record = step.ref.name.startswith(RECORD_PREFIX)
+        is_same = live and (live.uid == step.uid or is_record)
         if live is None or not (is_same or step.ref in self._created_again):
             what = "is gone" if live is None else "was deleted and created again"
             if all(edit.is_mark for edit in step.edits):
                 return self._say(step.ref, note(Code.PLAN_OUTDATED, f"it {what}, so there is nothing to revert"))
-            return self._say(step.ref, blocker(Code.PLAN_OUTDATED, f"it {what} since the run", _BY_HAND))
+            remedy = _RECORD_IS_GONE if is_record else _BY_HAND
+            return self._say(step.ref, blocker(Code.PLAN_OUTDATED, f"it {what} since the run", remedy))
         foreign = [edit for edit in step.edits if value_at(live.body, edit.path) not in (edit.before, edit.after)]
         fields = listed([edit.path[-1] if edit.is_mark else dotted(edit.path) for edit in foreign])
         if any(not edit.is_mark or (edit.path in _RELEASE_KEYS and live.at(*edit.path)) for edit in foreign):

@@ -179,6 +179,7 @@ def test_an_uninstall_spares_a_claim_and_its_password_for_the_next_install(site,
     assert result.stdout == 'release "app" uninstalled\nrelease "second" uninstalled\n'
     assert "deployment/web used it with persistentvolumeclaim/files" in result.stderr
     assert [site.get(each) for each in ("deployment/web", "secret/idle", "configmap/conf")] == [None] * 3
+    assert "After an uninstall, install the release again" in site.adopt("undo", "--yes", expect=3).stdout
     site.adopt("install", "app", chart)
     assert (site.uid("pvc/files"), site.uid("secret/login")) == uids
     assert "not found" in site.adopt("uninstall", "second", expect=1).stderr
