@@ -86,12 +86,14 @@ def _expired_lock(session: Session, user: DeployUser, run: RunWriter) -> ExitSta
     """Takes over the lock that a killed process has left in the cluster. A file's lock ends with its process."""
     if not run.log.shared_in:
         return None
-    user.say(f"Run {run.id} is locked. Waiting to see whether it was cut off ...")
+    user.say(f"Run {run.id} is locked. Waiting {LOCK_EXPIRY_SECONDS:.0f} seconds to see whether it was cut off ...")
     before = run.read()
     lock = run.lock(session.helm.share, wait_seconds=LOCK_EXPIRY_SECONDS + 2)
     if lock and run.read() != before:  # then our plan is outdated
         lock.close()
         return None
+    if lock:
+        user.say(f"Run {run.id} was cut off. Picking up from there.")
     return lock
 
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from helm_adopt.engine.journal import undone_runs
@@ -9,7 +11,8 @@ from helm_adopt.engine.runs import Run
 from helm_adopt.model.commands import listed
 from helm_adopt.model.errors import AdoptError
 from helm_adopt.model.plan import Entry, Outcome, Plan
-from helm_adopt.model.steps import Create, Delete
+from helm_adopt.model.refs import Ref
+from helm_adopt.model.steps import Create, Delete, Stage, Step
 from helm_adopt.session import Session
 
 _OUTCOMES: dict[type, Outcome] = {Create: Outcome.CREATE, Delete: Outcome.DELETE}
@@ -42,7 +45,7 @@ def is_asked_for(session: Session, run: Run) -> bool:
 def read_run(session: Session, run_id: str) -> tuple[PastRun, Plan]:
     """Returns one run, and what it wrote as a plan."""
     run = find_run(session, run_id)
-    stages = tuple(run.stages())
+    stages = tuple(_each_step_once(run.stages()))
     last_steps = {step.ref: type(step) for stage in stages for step in stage}
     entries = tuple(Entry(ref, _OUTCOMES.get(kind, Outcome.UPDATE)) for ref, kind in last_steps.items())
     saved = listed([str(ref) for ref in run.saved()], 20)
@@ -50,6 +53,15 @@ def read_run(session: Session, run_id: str) -> tuple[PastRun, Plan]:
     plan = Plan(run.action, run.release, entries, stages=stages, notes=notes)
     status = _status_of(run, undone_runs(session.journal.read_all()[0]))
     return PastRun(run, status, run.cluster.is_same(session.cluster.identity) is not False), plan
+
+
+def _each_step_once(stages: Sequence[Stage]) -> Iterator[Stage]:
+    """Drops repeated steps. The rerun of a killed run stores again those that were not yet written."""
+    seen: dict[Ref, list[Step]] = defaultdict(list)
+    for stage in stages:
+        yield tuple(step for step in stage if step not in seen[step.ref])
+        for step in stage:
+            seen[step.ref].append(step)
 
 
 def find_run(session: Session, run_id: str) -> Run:

@@ -178,8 +178,11 @@ def test_one_of_two_other_machines_finishes_a_deploy_that_was_cut_off_before_hel
 
     assert sorted(each.returncode for each in others) == [0, 1], said
     assert "another process is deploying" in said
+    assert said.count("was cut off. Picking up from there") == 1
     assert statuses(site) == {1: "deployed"}
-    assert [each["status"] for each in site.adopt_json("history")["runs"]] == ["done"]
+    [run] = site.adopt_json("history")["runs"]
+    assert run["status"] == "done"
+    assert site.adopt("history", run["run"]).stdout.count("meta.helm.sh/release-name:") == len(objects)
 
 
 def test_a_colleagues_doctor_knows_what_an_uninstall_spared(site):
