@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from typing import TypeVar
 
 from helm_adopt.engine.journal import undone_runs
@@ -26,6 +26,7 @@ class ReleaseSearch:
 
     def __init__(self, session: Session, gitops_context: str = "") -> None:
         self._session = session
+        self._uninstalls = cache(self._read_uninstalls)
         self._gitops = session.hub(gitops_context)
         self.gaps: list[Finding] = []
 
@@ -55,15 +56,16 @@ class ReleaseSearch:
         resource = cluster.discovery.preferred("argoproj.io", "Application")
         return self._search("Argo CD's Applications", lambda: list(cluster.list_objects(resource)) if resource else [])
 
-    def _latest_uninstall(self, release: Release) -> Run | None:
+    def _read_uninstalls(self, namespace: str) -> list[Run]:
         try:
-            runs = self._session.journal.runs_on(self._session.cluster.identity, release.namespace)
+            runs = self._session.journal.runs_on(self._session.cluster.identity, namespace)
         except AdoptError:  # a diagnosis needs no journal
-            return None
-        undone, wanted = undone_runs(runs), ("uninstall", release, Status.DONE)
-        return next(
-            (run for run in runs if (run.action, run.release, run.status) == wanted and run.id not in undone), None
-        )
+            return []
+        undone = undone_runs(runs)
+        return [run for run in runs if run.action == "uninstall" and run.status is Status.DONE and run.id not in undone]
+
+    def _latest_uninstall(self, release: Release) -> Run | None:
+        return next((run for run in self._uninstalls(release.namespace) if run.release == release), None)
 
     def _names_in(self, namespace: str) -> list[str]:
         return sorted({record.release.name for record in self._session.store.records(namespace, metadata_only=True)})
