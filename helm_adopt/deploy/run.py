@@ -89,11 +89,12 @@ def _expired_lock(session: Session, user: DeployUser, run: RunWriter) -> ExitSta
     user.say(f"Run {run.id} is locked. Waiting {LOCK_EXPIRY_SECONDS:.0f} seconds to see whether it was cut off ...")
     before = run.read()
     lock = run.lock(session.helm.share, wait_seconds=LOCK_EXPIRY_SECONDS + 2)
-    if lock and run.read() != before:  # then our plan is outdated
+    if lock is None:
+        return None
+    if run.read() != before:  # then our plan is outdated
         lock.close()
         return None
-    if lock:
-        user.say(f"Run {run.id} was cut off. Picking up from there.")
+    user.say(f"Run {run.id} was cut off. Picking up from there.")
     return lock
 
 
