@@ -3,20 +3,21 @@
 import sys
 from importlib.util import find_spec, module_from_spec
 
-# First, since another thread may be importing it, and its imports and pydantic's would wait for each other.
+# First, since another thread may be importing it, and its imports and the client's could wait for each other.
 import urllib3  # noqa: F401
 
 from helm_adopt.model.refs import Json
 
-# The package's own __init__ only imports every subpackage, with websockets, leader election and more.
-if "kubernetes" not in sys.modules and (spec := find_spec("kubernetes")):
-    sys.modules["kubernetes"] = module_from_spec(spec)
+# The __init__ of each only imports all its parts, and with them pydantic, websockets and more.
+for package in ("kubernetes", "kubernetes.utils"):
+    if package not in sys.modules and (spec := find_spec(package)):
+        sys.modules[package] = module_from_spec(spec)
 
-from kubernetes.client import ApiClient, Configuration
-from kubernetes.client.rest import should_bypass_proxies
-from kubernetes.utils.quantity import parse_quantity
+from kubernetes.client.configuration import Configuration  # noqa: E402
+from kubernetes.client.rest import RESTClientObject, should_bypass_proxies  # noqa: E402
+from kubernetes.utils.quantity import parse_quantity  # noqa: E402
 
-__all__ = ["ApiClient", "Configuration", "load_user", "parse_quantity", "should_bypass_proxies"]
+__all__ = ["Configuration", "RESTClientObject", "load_user", "parse_quantity", "should_bypass_proxies"]
 
 
 def load_user(user: Json) -> None:

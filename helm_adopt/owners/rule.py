@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import Enum
@@ -41,10 +42,10 @@ class Pattern:
     names_owner: bool = False  # only such a value is shown, since others may hold a copy of a Secret
 
     def fits_key(self, place: Place, key: str) -> bool:
-        return place is self.place and fnmatchcase(key, self.key)
+        return place is self.place and _fits(key, self.key)
 
     def fits_value(self, value: str) -> bool:
-        return self.value == "*" or fnmatchcase(value, self.value)
+        return _fits(value, self.value)
 
     def owner_name(self, seen: Evidence) -> str:
         if seen.place in {Place.CONTROLLER, Place.OWNER, Place.INSTALLER}:
@@ -75,6 +76,11 @@ class Rule:
 
     def writes_as(self, manager: str) -> bool:
         return any(pattern.fits_key(Place.MANAGER, manager) for pattern in self.patterns)
+
+
+def _fits(text: str, pattern: str) -> bool:
+    """Compares the start first, since compiling every pattern of the table would slow each run."""
+    return text.startswith(re.split(r"[*?[]", pattern)[0]) and fnmatchcase(text, pattern)
 
 
 def evidence_on(live: LiveObject) -> Iterator[Evidence]:

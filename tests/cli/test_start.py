@@ -17,7 +17,16 @@ ONLY_THESE_OF = {
     "forecast": {"answers"},
     "release_state": {"target"},
 }
-UNUSED_LIBRARIES = {"kubernetes.config", "kubernetes.dynamic", "oauthlib", "requests", "rich", "ruamel", "websocket"}
+UNUSED_LIBRARIES = {
+    "kubernetes.config",
+    "kubernetes.dynamic",
+    "oauthlib",
+    "pydantic",
+    "requests",
+    "rich",
+    "ruamel",
+    "websocket",
+}
 
 
 @pytest.mark.parametrize(("line", "wrong"), [("Bad_Name cm/x", "Bad_Name"), ("app cm/", "cm")])

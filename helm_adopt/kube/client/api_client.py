@@ -1,8 +1,8 @@
-"""Sets up the official client from one resolved context. Importing this module takes about 0.15 s."""
+"""Sets up the official client from one resolved context."""
 
 from __future__ import annotations
 
-from typing import Any
+from typing import NamedTuple
 from urllib.parse import unquote
 
 import urllib3
@@ -11,16 +11,20 @@ from helm_adopt import __version__
 from helm_adopt.kube.client.tls import tls_context
 from helm_adopt.kube.config.target import Target
 from helm_adopt.kube.logins.credentials import Credential
-from helm_adopt.kube.official import ApiClient, Configuration
+from helm_adopt.kube.official import Configuration, RESTClientObject
 from helm_adopt.model.refs import Json
 
 
-def new_client(target: Target, proxy: str | None, credential: Credential, connections: int) -> Any:
-    """Returns an ApiClient whose `default_headers` carry the credential and the impersonation."""
+class Client(NamedTuple):
+    url: str
+    connections: urllib3.PoolManager
+    headers: urllib3.HTTPHeaderDict  # with the credential and the impersonation
+
+
+def new_client(target: Target, proxy: str | None, credential: Credential, connections: int) -> Client:
     endpoint = target.endpoint
     configuration = Configuration(
         host=endpoint.url.rstrip("/"),
-        api_key={"BearerToken": _authorization(credential.user)} if credential.user else {},
         verify_ssl=not endpoint.insecure,
         tls_server_name=endpoint.tls_server_name,
         proxy=(proxy or "").replace("socks5://", "socks5h://"),  # Go has the proxy resolve the name
@@ -34,15 +38,16 @@ def new_client(target: Target, proxy: str | None, credential: Credential, connec
     if endpoint.insecure:
         urllib3.disable_warnings(urllib3.exceptions.InsecureRequestWarning)
 
-    client: Any = ApiClient(configuration)
-    client.rest_client.pool_manager.connection_pool_kw["ssl_context"] = context
-    client.default_headers = headers = urllib3.HTTPHeaderDict({"User-Agent": f"helm-adopt/{__version__}"})
-    client.update_params_for_auth(headers, [], ["BearerToken"], "", "", None)
+    pool = RESTClientObject(configuration).pool_manager
+    pool.connection_pool_kw["ssl_context"] = context
+    headers = urllib3.HTTPHeaderDict({"User-Agent": f"helm-adopt/{__version__}"})
+    if credential.user:
+        headers["Authorization"] = _authorization(credential.user)
     for name, value in target.impersonation:
         headers.add(name, value.encode(errors="surrogateescape").decode("latin-1"))  # names may be any UTF-8
     if endpoint.compress:
         headers["Accept-Encoding"] = "gzip"
-    return client
+    return Client(configuration.host, pool, headers)
 
 
 def _authorization(user: Json) -> str:

@@ -14,12 +14,11 @@ import threading
 import time
 from collections.abc import Callable, Mapping
 from functools import partial
-from typing import Any
 
 import urllib3
 
 from helm_adopt.kube.client.answers import Answer
-from helm_adopt.kube.client.api_client import new_client
+from helm_adopt.kube.client.api_client import Client, new_client
 from helm_adopt.kube.client.failures import Fault, NoAnswerError, classify
 from helm_adopt.kube.client.pacing import may_be_down
 from helm_adopt.kube.config.addresses import without_userinfo
@@ -44,7 +43,7 @@ class Exchange:
         self._server = target.endpoint.url + (f" through the proxy {without_userinfo(proxy)}" if proxy else "")
         self._new_client = partial(new_client, target, proxy, connections=connections)
         self._log, self._lock, self._has_answered = log, threading.Lock(), False
-        self._client: tuple[Credential, Any] | None = None
+        self._client: tuple[Credential, Client] | None = None
 
     def send(
         self,
@@ -81,11 +80,11 @@ class Exchange:
         client, started = self._client_for(credential), time.monotonic()
         outcome: Answer | NoAnswerError
         try:
-            response = client.rest_client.pool_manager.request(
+            response = client.connections.request(
                 method,
-                client.configuration.host + path,
+                client.url + path,
                 body=payload,
-                headers=client.default_headers | headers,
+                headers=client.headers | headers,
                 timeout=urllib3.Timeout(connect=min(timeout or _CONNECT_SECONDS, _CONNECT_SECONDS), read=timeout),
                 retries=False,
                 redirect=False,
@@ -99,7 +98,7 @@ class Exchange:
         self._log(f"{method} {path} -> {said} ({(time.monotonic() - started) * 1000:.0f} ms)")
         return outcome
 
-    def _client_for(self, credential: Credential) -> Any:
+    def _client_for(self, credential: Credential) -> Client:
         with self._lock:
             client = self._client
             if client is None or client[0] != credential:
