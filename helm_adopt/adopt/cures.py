@@ -18,13 +18,13 @@ from helm_adopt.helm.records.steps import replacing
 from helm_adopt.model.commands import counted, listed
 from helm_adopt.model.findings import Code, Finding, note, warning
 from helm_adopt.model.keys import RESOURCE_POLICY, has_keys
+from helm_adopt.model.kinds import STATEFUL_SET
 from helm_adopt.model.managers import HELM_MANAGER
 from helm_adopt.model.objects import LiveObject, annotation_path, merged
 from helm_adopt.model.plan import Entry, Outcome, Plan
 from helm_adopt.model.policy import allow_flag
 from helm_adopt.model.refs import Ref
 from helm_adopt.model.steps import Patch, edits_to
-from helm_adopt.model.workloads import STATEFUL_SET
 from helm_adopt.move.not_moved import not_moved_findings, unmoved_use_findings
 from helm_adopt.owners.argo_flux import PAUSABLE
 from helm_adopt.owners.releases import ReleaseLookup
@@ -126,7 +126,7 @@ def plan_keeping(losses: dict[Ref, Loss]) -> Plan:
         )
         for each in patches
     )
-    return Plan("keep", entries=entries, stages=(patches,) if patches else ()).without_asking()
+    return Plan("keep", entries=entries, stages=(patches,)).without_asking()
 
 
 def adopt(deploy: Deploy, context: Context) -> Cured:

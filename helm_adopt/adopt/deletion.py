@@ -7,10 +7,10 @@ from collections.abc import Iterable, Iterator
 from helm_adopt.model.changes import Change
 from helm_adopt.model.findings import Code, Finding, loss, warning
 from helm_adopt.model.keys import holds_data
+from helm_adopt.model.kinds import SERVICE, STATEFUL_SET
 from helm_adopt.model.objects import LiveObject
 from helm_adopt.model.plan import Entry, Outcome, Plan
 from helm_adopt.model.steps import Delete, Wait
-from helm_adopt.model.workloads import STATEFUL_SET
 
 _PODS_STOP = "its pods stop until Helm has created it"
 _DOWNTIME = {
@@ -41,13 +41,11 @@ def plan_deletions(objects: Iterable[LiveObject]) -> Plan:
         for live in objects
     )
     deletions = tuple(Delete(live, live.ref.group_kind == STATEFUL_SET) for live in objects if not live.is_terminating)
-    return Plan(
-        "recreate", entries=entries, stages=tuple(filter(None, (deletions, tuple(map(Wait.until_gone, objects)))))
-    )
+    return Plan("recreate", entries=entries, stages=(deletions, tuple(map(Wait.until_gone, objects))))
 
 
 def downtime(live: LiveObject) -> str:
-    if live.ref.group_kind == ("", "Service"):
+    if live.ref.group_kind == SERVICE:
         address = live.at("spec", "clusterIP")
         lost = f"; its address {address} is released" if address not in {None, "", "None"} else ""
         balancer = ", and its load balancer too" if live.at("spec", "type") == "LoadBalancer" else ""

@@ -12,7 +12,7 @@ from helm_adopt.model.commands import listed
 from helm_adopt.model.diff import differences
 from helm_adopt.model.findings import Code, Finding, blocker, note, warning
 from helm_adopt.model.objects import LiveObject, contents_of, value_at
-from helm_adopt.model.plan import Entry, Outcome, Plan
+from helm_adopt.model.plan import Outcome, Plan
 from helm_adopt.model.refs import Json
 from helm_adopt.model.steps import Patch, edits_to
 from helm_adopt.model.workloads import CLAIM_SIZE, claim_templates_of, is_bound, ordinal_in
@@ -51,7 +51,7 @@ def _growing(claim: LiveObject, size: Json, world: World) -> Plan:
     patch = Patch.of(claim, edits_to(claim, {CLAIM_SIZE: size}, "grows with its template, and cannot shrink again"))
     error = world.refusal_of(patch)
     if error is None:
-        return Plan("", entries=(Entry(ref, Outcome.UPDATE),), stages=((patch,),))
+        return Plan.of_steps([patch], Outcome.UPDATE)
     if error.lacks_right:
         return Plan.of_findings(
             [blocker(Code.MISSING_RIGHT, f"it cannot grow: {error.cause}", error.next_step, ref=ref)]

@@ -19,9 +19,9 @@ from helm_adopt.forecast.world import World
 from helm_adopt.helm.manifests import Document
 from helm_adopt.model.errors import AdoptError
 from helm_adopt.model.findings import Code, Finding, note
+from helm_adopt.model.kinds import CLAIM
 from helm_adopt.model.plan import DeploySummary, Entry, Outcome, Plan
 from helm_adopt.model.refs import Ref
-from helm_adopt.model.workloads import CLAIM
 from helm_adopt.move.forget import objects_of
 from helm_adopt.owners.releases import ReleaseLookup
 from helm_adopt.rules.registry import check

@@ -74,7 +74,7 @@ def plan_decisions(
         "adopt",
         release,
         tuple(entry for entry, _ in planned),
-        stages=(stage,) if stage else (),
+        stages=(stage,),
         known_records={release: target.history.write_ids},
     )
     return plan.after(takeover.preparation(going))
@@ -185,5 +185,4 @@ class _Planner:
 
     def _was_deleted_by_us(self, live: LiveObject) -> bool:
         runs = self.session.journal.runs_on(self.session.cluster.identity)
-        steps = (step for run in runs if live.ref in run.objects for stage in run.stages() for step in stage)
-        return any(isinstance(step, Delete) and step.saved.uid == live.uid for step in steps)
+        return any(step.saved.uid == live.uid for run in runs if live.ref in run.objects for step in run.steps(Delete))

@@ -10,6 +10,7 @@ from helm_adopt.authorship.others_fields import FRAME, role_of, unframed, withou
 from helm_adopt.model.commands import listed
 from helm_adopt.model.field_sets import field_set, leaves, outside, owns, within
 from helm_adopt.model.keys import RELEASE_NAME, keys_for
+from helm_adopt.model.kinds import CONFIG_MAP, SECRET
 from helm_adopt.model.managers import is_helm, is_one_off_deployer
 from helm_adopt.model.objects import FieldPath, LiveObject, annotation_path, merged, value_at
 from helm_adopt.model.refs import Json, Release
@@ -87,7 +88,7 @@ class DeployedFields:
             yield f"{listed(editors)} changed it, and may have taken fields from Helm"
         if any(without_image(unframed(self._helms), live.body)):
             yield "another tool has taken a container's image from Helm"
-        if live.ref.group_kind in {("", "ConfigMap"), ("", "Secret")} and self._may_have_lost_data():
+        if live.ref.group_kind in {CONFIG_MAP, SECRET} and self._may_have_lost_data():
             yield "none of its data is credited to Helm"
 
     def _shows_creation(self) -> bool:

@@ -45,11 +45,11 @@ def plan_sparing_adopted(session: Session, run: Run, history: History, state: De
     found = session.cluster.get_many(live.ref for live in state.saved).all_readable()
     restores = session.cluster.map(lambda saved: _restore(session, saved, found.get(saved.ref)), state.saved)
     stage = tuple(patch for _, patch in restores if patch)
-    plan = Plan(CLEAN_UP, entries=tuple(entry for entry, _ in restores), stages=(stage,) if stage else ())
+    plan = Plan(CLEAN_UP, entries=tuple(entry for entry, _ in restores), stages=(stage,))
     recreated = _recreated_by_helm(session, run)
     forgetting = plan_forgetting(failed, [*state.exposed, *(step.ref for step in recreated)])
     deletions: tuple[Stage, ...] = (tuple(recreated), tuple(Wait.until_gone(step.saved) for step in recreated))
-    return replace(plan, stages=(*plan.stages, *filter(None, deletions))).after(forgetting)
+    return replace(plan, stages=(*plan.stages, *deletions)).after(forgetting)
 
 
 def _recreated_by_helm(session: Session, run: Run) -> list[Delete]:
@@ -57,7 +57,7 @@ def _recreated_by_helm(session: Session, run: Run) -> list[Delete]:
 
     Its rollback could not change such an object back, and its delete would take a StatefulSet's pods and claims.
     """
-    deleted = {step.ref: step for stage in run.stages() for step in stage if isinstance(step, Delete)}
+    deleted = {step.ref: step for step in run.steps(Delete)}
     found = session.cluster.get_many(deleted).all_readable()
     return [Delete(live, deleted[ref].orphan) for ref, live in found.items() if live.uid != deleted[ref].saved.uid]
 
@@ -65,10 +65,8 @@ def _recreated_by_helm(session: Session, run: Run) -> list[Delete]:
 def plan_deleting_created(session: Session, state: DeployState) -> Plan:
     """Deletes what the failed deploy has added to the release, as --cleanup-on-fail would."""
     found = session.cluster.get_many(state.created or ()).all_readable().values()
-    stage = tuple(Delete(live) for live in found if has_keys(live, state.release))
-    return Plan(
-        CLEAN_UP, entries=tuple(Entry(step.ref, Outcome.DELETE) for step in stage), stages=(stage,) if stage else ()
-    )
+    deletions = (Delete(live) for live in found if has_keys(live, state.release))
+    return Plan.of_steps(deletions, Outcome.DELETE, action=CLEAN_UP)
 
 
 def _restore(session: Session, saved: LiveObject, live: LiveObject | None) -> tuple[Entry, Patch | None]:
@@ -116,8 +114,7 @@ def _accepted(session: Session, live: LiveObject, edits: list[Edit]) -> list[Edi
 def plan_reversal(session: Session, run: Run, history: History) -> Plan:
     """Plans the reversal of the rest that came before Helm: a pause, a move out of another release, a deletion."""
     good, gone = history.last_good, still_deleted(session, run)[0]
-    steps = (step for stage in run.stages() for step in stage if isinstance(step, Patch))
-    upgraded_crds = {step.ref for step in steps if step.ref.is_crd and not step.metadata_only}
+    upgraded_crds = {step.ref for step in run.steps(Patch) if step.ref.is_crd and not step.metadata_only}
 
     def stays(ref: Ref) -> bool:
         is_own_record = (
@@ -136,9 +133,7 @@ def plan_listing_again(run: Run, history: History) -> Plan:
     """Gives the release's revisions back the manifests that they had before the run."""
     records = {record.live.ref: record for record in history.newest_first()}
     manifests = {ref: record.manifest for ref, record in records.items()}
-    for step in reversed(
-        [step for stage in run.stages() for step in stage if isinstance(step, Patch) and step.ref in records]
-    ):
+    for step in reversed([each for each in run.steps(Patch) if each.ref in records]):
         if step.amendment:
             manifests[step.ref] = reverted(manifests[step.ref], step.amendment)
         else:  # a run of format 1 has the whole record
@@ -158,10 +153,8 @@ def plan_way_back(session: Session, history: History) -> Plan:
 
 
 def _plan_amendments(manifests: list[tuple[Record, str]]) -> Plan:
-    stage = tuple(patch for record, manifest in manifests for patch in amendment(record, manifest, _MARK))
-    return Plan(
-        CLEAN_UP, entries=tuple(Entry(each.ref, Outcome.UPDATE) for each in stage), stages=(stage,) if stage else ()
-    )
+    patches = (patch for record, manifest in manifests for patch in amendment(record, manifest, _MARK))
+    return Plan.of_steps(patches, Outcome.UPDATE, action=CLEAN_UP)
 
 
 def plan_custom_resources(session: Session, record: Record, state: DeployState) -> Plan:
@@ -186,19 +179,14 @@ def plan_custom_resources(session: Session, record: Record, state: DeployState) 
         edits = list(edits_between(contents_of(live.body), contents_of(seen.result)))
         return Patch.of(live, edits, manager=HELM_MANAGER) if edits else None
 
-    stage = tuple(filter(None, cluster.map(update, found.values())))
-    return Plan(
-        "update custom resources",
-        state.release,
-        tuple(Entry(patch.ref, Outcome.UPDATE) for patch in stage),
-        stages=(stage,) if stage else (),
-        known_records={state.release: state.write_ids},
-    )
+    patches = filter(None, cluster.map(update, found.values()))
+    plan = Plan.of_steps(patches, Outcome.UPDATE, action="update custom resources")
+    return replace(plan, release=state.release, known_records={state.release: state.write_ids})
 
 
 def still_deleted(session: Session, run: Run) -> tuple[list[Ref], list[Ref]]:
     """Returns the objects that the run deleted and Helm has not created again, and those that cannot be read."""
-    deleted = [step.ref for stage in run.stages() for step in stage if isinstance(step, Delete)]
+    deleted = [step.ref for step in run.steps(Delete)]
     lookup = session.cluster.get_many(deleted, metadata_only=True)
     return [ref for ref in deleted if lookup.is_gone(ref)], list(lookup.unreadable)
 

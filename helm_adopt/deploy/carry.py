@@ -17,7 +17,7 @@ from helm_adopt.model.errors import AdoptError
 from helm_adopt.model.keys import RELEASE_NAME
 from helm_adopt.model.managers import owning_only
 from helm_adopt.model.objects import LiveObject, annotation_path, merged, value_at
-from helm_adopt.model.plan import Entry, Outcome, Plan
+from helm_adopt.model.plan import Outcome, Plan
 from helm_adopt.model.products import products_of
 from helm_adopt.model.refs import Json, Ref
 from helm_adopt.model.secrets import is_password, plain_text, replaced_keys
@@ -121,7 +121,7 @@ def _copy(new: Transition, values: Json, deploy: Deploy) -> Json:
 
 def create_namespace(deploy: Deploy, context: Context) -> Cured:
     """Does the work of --create-namespace ahead of Helm, since the claims and Secrets come first."""
-    ref = Ref("", "Namespace", "", deploy.release.namespace)
+    ref = Ref.of_namespace(deploy.release.namespace)
     if not (context.options.move_volumes and deploy.former_release) or ref in deploy.objects:
         return Cured(deploy)
     if ref.name not in Predictor(context.session.cluster, deploy).coming_namespaces:
@@ -131,5 +131,4 @@ def create_namespace(deploy: Deploy, context: Context) -> Cured:
 
 
 def _plan_creating(ref: Ref, body: Json, why: str) -> Plan:
-    entry = Entry(ref, Outcome.CREATE, changes=(Change("add", "object", reason=f"created first, {why}"),))
-    return Plan("", entries=(entry,), stages=((Create(ref, body),),))
+    return Plan.of_steps([Create(ref, body)], Outcome.CREATE, Change("add", "object", reason=f"created first, {why}"))

@@ -20,13 +20,14 @@ from helm_adopt.helm.records.steps import amendment, replacing
 from helm_adopt.model.changes import Change
 from helm_adopt.model.findings import Code, note
 from helm_adopt.model.keys import RESOURCE_POLICY, holds_data, keys_for
+from helm_adopt.model.kinds import CLAIM
 from helm_adopt.model.managers import sharing
 from helm_adopt.model.objects import LiveObject, annotation_path, merged, value_at
-from helm_adopt.model.plan import Entry, Outcome, Plan, Saved
+from helm_adopt.model.plan import Outcome, Plan, Saved
 from helm_adopt.model.refs import Ref
 from helm_adopt.model.secrets import replaced_keys, stored_data
 from helm_adopt.model.steps import Create, Edit, Patch, merge_patch
-from helm_adopt.model.workloads import CLAIM, REPLICAS, RETENTION, replicas_of
+from helm_adopt.model.workloads import REPLICAS, RETENTION, replicas_of
 from helm_adopt.release_state.record_guards import check_record_write
 
 _AUTOSCALER = ("autoscaling", "HorizontalPodAutoscaler")
@@ -136,9 +137,7 @@ def write_records(deploy: Deploy, context: Context) -> Cured:
         guards = [each for each in guards if each.code is not Code.MAYBE_RUNNING]
     return Cured(
         deploy,
-        Plan(
-            "records", findings=tuple(guards), stages=tuple(filter(None, (patches[:1], patches[1:])))
-        ).without_asking(),
+        Plan("records", findings=tuple(guards), stages=(patches[:1], patches[1:])).without_asking(),
     )
 
 
@@ -147,7 +146,7 @@ def create_own_namespace(deploy: Deploy, context: Context) -> Cured:
 
     Helm needs the namespace for its record before it creates anything, and then refuses it as not its own.
     """
-    ref, options = Ref("", "Namespace", "", deploy.release.namespace), context.options
+    ref, options = Ref.of_namespace(deploy.release.namespace), context.options
     if ref not in deploy.having(Role.NEW):
         return Cured(deploy)
     marks = keys_for(deploy.release)
@@ -155,13 +154,8 @@ def create_own_namespace(deploy: Deploy, context: Context) -> Cured:
         marks[annotation_path(RESOURCE_POLICY)] = "keep"
     bare = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": ref.name}}
     body = merged(bare, merge_patch(Edit(path, None, value) for path, value in marks.items()))
-    change = Change(
-        "add", "object", reason="created with the ownership metadata, since the chart renders its own namespace"
-    )
-    return Cured(
-        deploy,
-        Plan("namespace", entries=(Entry(ref, Outcome.CREATE, changes=(change,)),), stages=((Create(ref, body),),)),
-    )
+    reason = "created with the ownership metadata, since the chart renders its own namespace"
+    return Cured(deploy, Plan.of_steps([Create(ref, body)], Outcome.CREATE, Change("add", "object", reason=reason)))
 
 
 def save_overwritten(deploy: Deploy, context: Context) -> Cured:

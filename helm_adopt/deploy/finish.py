@@ -21,7 +21,6 @@ from helm_adopt.deploy.after_helm import (
 )
 from helm_adopt.deploy.endings import Ending, ending_of
 from helm_adopt.deploy.state import DeployState
-from helm_adopt.deploy.volumes import plan_moving
 from helm_adopt.engine.apply import Result, apply
 from helm_adopt.engine.reach import within_reach
 from helm_adopt.engine.runs import CLEAN_UP, Run, RunWriter, Status
@@ -31,7 +30,7 @@ from helm_adopt.helm.records.store import UnsupportedDriverError
 from helm_adopt.model.commands import counted, listed
 from helm_adopt.model.errors import AdoptError
 from helm_adopt.model.objects import LiveObject
-from helm_adopt.model.plan import Plan
+from helm_adopt.model.plan import Outcome, Plan
 from helm_adopt.model.policy import Policy
 from helm_adopt.model.refs import Ref
 from helm_adopt.model.secrets import Redactor
@@ -203,8 +202,8 @@ class _Finisher:
 
     @cached_property
     def _moves(self) -> list[MoveVolume]:
-        steps = (step for stage in self.run.read().stages() for step in stage) if self.state.workloads else ()
-        return list({step.ref: step for step in steps if isinstance(step, MoveVolume)}.values())
+        steps = self.run.read().steps(MoveVolume) if self.state.workloads else ()
+        return list({step.ref: step for step in steps}.values())
 
     def _workloads(self) -> list[LiveObject]:
         return list(self.session.cluster.get_many(self.state.workloads).all_readable().values())
@@ -224,7 +223,12 @@ class _Finisher:
         new_claims = [each.target for each in self._moves]
         if steps := pending():
             running = (each for each in self._workloads() if mounts_any(each, new_claims))
-            self._write(replace(plan_moving(steps).after(plan_stopping(running, self.state.release)), action=CLEAN_UP))
+            self._write(
+                replace(
+                    Plan.of_steps(steps, Outcome.MOVE).after(plan_stopping(running, self.state.release)),
+                    action=CLEAN_UP,
+                )
+            )
             if pending():
                 raise AdoptError("the volumes were not given back", f"Look at run {self.run.id}, and undo it.")
             self.user.say(f"Gave the volumes back to {listed([str(each.target.ref) for each in steps])}.")

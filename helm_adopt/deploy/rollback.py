@@ -18,9 +18,9 @@ from helm_adopt.model.commands import listed
 from helm_adopt.model.errors import AdoptError
 from helm_adopt.model.findings import Code, Finding, blocker, note, warning
 from helm_adopt.model.keys import has_keys, holds_data
+from helm_adopt.model.kinds import CLAIM
 from helm_adopt.model.objects import value_at
 from helm_adopt.model.plan import Plan
-from helm_adopt.model.workloads import CLAIM
 from helm_adopt.release_state.target import TargetRelease
 from helm_adopt.session import Session
 

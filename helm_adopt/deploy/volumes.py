@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 
 from helm_adopt.adopt.sequence import Context, Cured
@@ -12,12 +12,13 @@ from helm_adopt.forecast.world import Unreadable, World
 from helm_adopt.model.commands import counted, listed
 from helm_adopt.model.findings import Code, Finding, blocker, warning
 from helm_adopt.model.keys import STOPPED, holds_data
+from helm_adopt.model.kinds import CLAIM
 from helm_adopt.model.objects import LiveObject
-from helm_adopt.model.plan import Entry, Outcome, Plan
+from helm_adopt.model.plan import Outcome, Plan
 from helm_adopt.model.refs import Ref
 from helm_adopt.model.secrets import stored_data
 from helm_adopt.model.steps import MoveVolume
-from helm_adopt.model.workloads import CLAIM, claims_of, is_bound, volume_of
+from helm_adopt.model.workloads import claims_of, is_bound, volume_of
 from helm_adopt.move.stopping import plan_stopping
 
 
@@ -40,7 +41,7 @@ def move_volumes(deploy: Deploy, context: Context) -> Cured:
     ]
     for step in steps:
         world.assume(step.target)
-    plan = plan_moving(steps).after(plan_stopping(workloads, deploy.release))
+    plan = Plan.of_steps(steps, Outcome.MOVE).after(plan_stopping(workloads, deploy.release))
     refusals = (
         blocker(
             Code.MISSING_RIGHT if refusal.lacks_right else Code.CANNOT_MOVE,
@@ -59,11 +60,6 @@ def move_volumes(deploy: Deploy, context: Context) -> Cured:
     )
     asks = f"{stopping}moves {counted(len(moves), 'volume')}"
     return Cured(deploy, replace(plan, needs_yes=asks, all_named=False, next_steps=tuple(_next_steps(deploy, world))))
-
-
-def plan_moving(steps: Sequence[MoveVolume]) -> Plan:
-    entries = tuple(Entry(each.ref, Outcome.MOVE) for each in steps)
-    return Plan("", entries=entries, stages=(tuple(steps),) if steps else ())
 
 
 def workloads_of_moves(deploy: Deploy, plan: Plan) -> tuple[Ref, ...]:

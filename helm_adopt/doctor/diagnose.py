@@ -107,7 +107,7 @@ def _advice(session: Session, located: Located) -> tuple[ErrorAdvice, ...]:
 
 def _check_namespace(session: Session, name: str) -> list[Finding]:
     with suppress(ApiError):  # a login for one namespace often may not read the namespace itself
-        if session.cluster.get(Ref.of("v1", "Namespace", "", name), metadata_only=True) is None:
+        if session.cluster.get(Ref.of_namespace(name), metadata_only=True) is None:
             remedy = f"to look in all of them: {session.commands.adopt('doctor', '-A')}"
             return [warning(Code.NO_DEPLOYED_REVISION, f"there is no namespace {name} in this cluster", remedy)]
     return []

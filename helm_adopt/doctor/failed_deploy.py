@@ -121,6 +121,6 @@ class FailedDeploy:
         if self.record or self.release.namespace == SOME_NAMESPACE:
             return ()
         with suppress(ApiError):
-            if not self.session.cluster.get(Ref("", "Namespace", "", self.release.namespace), metadata_only=True):
+            if not self.session.cluster.get(Ref.of_namespace(self.release.namespace), metadata_only=True):
                 return ("--create-namespace",)
         return ()

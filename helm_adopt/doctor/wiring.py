@@ -9,6 +9,7 @@ from helm_adopt.doctor.report import Diagnosis
 from helm_adopt.kube.discovery import PODS
 from helm_adopt.kube.errors import ApiError
 from helm_adopt.model.findings import Code, Finding, warning
+from helm_adopt.model.kinds import SERVICE
 from helm_adopt.model.objects import LiveObject
 from helm_adopt.model.refs import Ref
 from helm_adopt.model.uses import needs_of
@@ -25,7 +26,7 @@ def with_wiring(session: Session, diagnoses: Sequence[Diagnosis], members: Seque
     needs = {ref: needs_of(ref, live[ref].body).keys() - listed for ref in running & listed}
     outside = cluster.get_many({need for each in needs.values() for need in each}, metadata_only=True)
     served = (ref for each in diagnoses if running.intersection(each.members) for ref in each.members)
-    services = cluster.get_many(ref for ref in served if ref.group_kind == ("", "Service")).found
+    services = cluster.get_many(ref for ref in served if ref.group_kind == SERVICE).found
 
     def findings(refs: Sequence[Ref]) -> Iterator[Finding]:
         for ref in refs:

@@ -86,8 +86,7 @@ def _rehearse(cluster: Cluster, plan: Plan) -> None:
     possible = (
         step
         for step in plan.steps()
-        if not (isinstance(step, Patch) and step.ref in created)
-        and Ref("", "Namespace", "", step.ref.namespace) not in created
+        if not (isinstance(step, Patch) and step.ref in created) and Ref.of_namespace(step.ref.namespace) not in created
     )
     cluster.map(try_out, [step for step in possible if not isinstance(step, Wait)], "server dry run")
 

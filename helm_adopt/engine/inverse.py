@@ -14,13 +14,14 @@ from helm_adopt.model.changes import dotted
 from helm_adopt.model.commands import listed
 from helm_adopt.model.findings import Code, Finding, blocker, loss, note
 from helm_adopt.model.keys import RELEASE_NAME, RELEASE_NAMESPACE
+from helm_adopt.model.kinds import CLAIM, JOB, NAMESPACE
 from helm_adopt.model.managers import given_back, same_entries, shows_our_write
 from helm_adopt.model.objects import LiveObject, annotation_path, contents_of, value_at
 from helm_adopt.model.plan import Entry, Outcome, Plan
 from helm_adopt.model.refs import Json, Ref
 from helm_adopt.model.secrets import RECORD_PREFIX
 from helm_adopt.model.steps import Create, Delete, MoveVolume, Patch, Stage, Step, Wait, edited
-from helm_adopt.model.workloads import CLAIM, CLAIM_SIZE, holder_of
+from helm_adopt.model.workloads import CLAIM_SIZE, holder_of
 
 _RELEASE_KEYS = {annotation_path(RELEASE_NAME), annotation_path(RELEASE_NAMESPACE)}
 _JOB_IDENTITY_LABELS = {"controller-uid", "batch.kubernetes.io/controller-uid"}
@@ -41,7 +42,7 @@ def invert(stages: Sequence[Stage], objects: Mapping[Ref, LiveObject]) -> Plan:
         inverse.append(tuple(step for step in steps if not isinstance(step, Wait)))
     refs = dict.fromkeys(step.ref for stage in stages for step in stage if not isinstance(step, Wait))
     entries = (Entry(ref, inverter.outcomes.get(ref, Outcome.UNCHANGED), inverter.findings_of(ref)) for ref in refs)
-    return Plan("undo", entries=tuple(entries), stages=tuple(filter(None, inverse)))
+    return Plan("undo", entries=tuple(entries), stages=tuple(inverse))
 
 
 class _Inverter:
@@ -131,7 +132,7 @@ class _Inverter:
     def _uncreate(self, step: Create, live: LiveObject | None) -> Iterable[Step]:
         if live is None:
             return ()
-        if step.ref.group_kind == ("", "Namespace") or step.ref.is_crd:
+        if step.ref.group_kind == NAMESPACE or step.ref.is_crd:
             return self._say(
                 step.ref,
                 note(
@@ -166,7 +167,7 @@ def _creatable(saved: LiveObject) -> Json:
     body = contents_of(saved.body)
     if managers := [entry for entry in saved.managed_fields if entry.get("subresource") != "status"]:
         body["metadata"]["managedFields"] = managers
-    if saved.ref.group_kind == ("batch", "Job") and not saved.at("spec", "manualSelector"):
+    if saved.ref.group_kind == JOB and not saved.at("spec", "manualSelector"):
         # The server makes a Job's selector from its UID, and refuses the old one.
         template = saved.at("spec", "template")
         spec = {key: value for key, value in body["spec"].items() if key != "selector"}

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from datetime import datetime, timezone
 from enum import Enum
 from itertools import zip_longest
-from typing import IO
+from typing import IO, TypeVar
 
 from helm_adopt.engine.run_log import RunLog
 from helm_adopt.engine.step_codec import decode_step, encode_step, format_of
@@ -20,7 +20,9 @@ from helm_adopt.model.errors import AdoptError
 from helm_adopt.model.objects import LiveObject
 from helm_adopt.model.plan import Plan, Saved
 from helm_adopt.model.refs import Json, Ref, Release
-from helm_adopt.model.steps import Delete, Stage
+from helm_adopt.model.steps import Delete, Stage, Step
+
+S = TypeVar("S", bound=Step)
 
 FORMAT = 2  # the newest that we read
 CLEAN_UP = "clean-up"  # the action of each write that follows a failed deploy
@@ -105,6 +107,10 @@ class Run:
                     position += len(stored)
             return stages
 
+    def steps(self, kind: type[S]) -> list[S]:
+        """Returns those of them that are of one kind."""
+        return [step for stage in self.stages() for step in stage if isinstance(step, kind)]
+
     def saved(self) -> dict[Ref, Saved]:
         """Returns the objects that the run has kept whole, each as it first saw it."""
         kept = []
@@ -113,7 +119,7 @@ class Run:
                 bodies = event["objects" if event["event"] == "saved" else "saved"]
                 for body, fields in zip_longest(bodies, event.get("fields", ()), fillvalue=()):
                     kept.append(Saved(LiveObject(Ref.of_object(dict(body)), dict(body)), tuple(map(tuple, fields))))
-        kept += [Saved(step.saved) for stage in self.stages() for step in stage if isinstance(step, Delete)]
+        kept += [Saved(step.saved) for step in self.steps(Delete)]
         return {each.live.ref: each for each in reversed(kept)}
 
     def deploy_notes(self) -> list[Json]:

@@ -224,7 +224,7 @@ class Deploy:
     def program_run_before(self, ref: Ref | None = None) -> Ref | None:
         """Returns a hook that runs before Helm writes this object or hook, and could do anything to the cluster."""
         earlier = takewhile(lambda each: each != ref, self.first_hooks)
-        return next((each for each in earlier if runs_a_program(each)), None)
+        return next((each for each in earlier if each.runs_a_program), None)
 
     def is_blind(self, change: Transition) -> bool:
         """Says whether the real deploy may render this otherwise."""
@@ -244,10 +244,6 @@ class Deploy:
             if new
             else self
         )
-
-
-def runs_a_program(ref: Ref) -> bool:
-    return ref.group_kind in {("batch", "Job"), ("", "Pod")}
 
 
 def may_call(change: Transition, templates: Iterable[str]) -> bool:

@@ -6,10 +6,10 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from helm_adopt.forecast.deploy import Transition
+from helm_adopt.model.kinds import SERVICE
 from helm_adopt.model.objects import LiveObject, merged, value_at
 from helm_adopt.model.refs import Json, Ref
 
-SERVICE = ("", "Service")
 _ASSIGNED = "(assigned by the server)"
 _CLUSTER_IPS = ("clusterIP", "clusterIPs")
 

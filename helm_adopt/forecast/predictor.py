@@ -108,7 +108,7 @@ class Predictor:
     @cached_property
     def coming_namespaces(self) -> set[str]:
         """The namespaces that do not exist yet, and will when Helm needs them."""
-        deploy, own = self.deploy, Ref("", "Namespace", "", self.deploy.release.namespace)
+        deploy, own = self.deploy, Ref.of_namespace(self.deploy.release.namespace)
         rendered = (each for each in deploy.transitions if each.ref.group_kind == own.group_kind and each.document)
         coming = {each.ref.name for each in rendered if not (each.before or each.unread)}
         is_made = deploy.installs and deploy.flags.is_on("--create-namespace")

@@ -11,20 +11,20 @@ from typing import NamedTuple
 
 from helm_adopt.forecast.crd_schemas import defined_kind
 from helm_adopt.forecast.deploy import Deploy, Fate, Role, Transition
-from helm_adopt.forecast.world import GroupKind, Unreadable, World
+from helm_adopt.forecast.world import Unreadable, World
 from helm_adopt.helm.manifests import Document
 from helm_adopt.model.commands import listed
 from helm_adopt.model.keys import AWS_AUTH, HOOK, MOVED, RESOURCE_POLICY, holds_data, named_release
+from helm_adopt.model.kinds import CLAIM, CONFIG_MAP, NAMESPACE, SECRET, STATEFUL_SET, GroupKind
 from helm_adopt.model.objects import LiveObject
 from helm_adopt.model.products import products_of
 from helm_adopt.model.refs import Json, Ref
 from helm_adopt.model.secrets import is_credential_name, stored_data
 from helm_adopt.model.uses import names_by_kind, uses_of
-from helm_adopt.model.workloads import CLAIM, RETENTION, STATEFUL_SET, claims_of, has_claims, is_bound, template_claims
+from helm_adopt.model.workloads import RETENTION, claims_of, has_claims, is_bound, template_claims
 
-NAMESPACE = ("", "Namespace")
 # The kinds that others name, and the kinds that most often name them.
-_NAMED = {("", "Secret"), ("", "ConfigMap"), ("", "ServiceAccount")}
+_NAMED = {SECRET, CONFIG_MAP, ("", "ServiceAccount")}
 _USERS = (
     *(("apps", kind) for kind in ("Deployment", "StatefulSet", "DaemonSet")),
     *(("batch", kind) for kind in ("CronJob", "Job")),

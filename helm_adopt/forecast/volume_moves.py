@@ -12,10 +12,10 @@ from helm_adopt.forecast.storage import Detachment, detachments, runs
 from helm_adopt.forecast.world import Unreadable, World
 from helm_adopt.model.errors import AdoptError
 from helm_adopt.model.keys import RESOURCE_POLICY, STOPPED, has_keys
+from helm_adopt.model.kinds import CLAIM, POD
 from helm_adopt.model.objects import LiveObject, merged, value_at
 from helm_adopt.model.refs import Json, Ref
 from helm_adopt.model.workloads import (
-    CLAIM,
     Mount,
     claims_of,
     has_claims,
@@ -59,7 +59,7 @@ def moves_for(detached: Detachment, deploy: Deploy, world: World) -> list[Volume
         ordinal = ordinal_in(source.ref.name, detached.mount.claim) if detached.mount.template else None
         index = 0 if ordinal is None else ordinal - ordinals_of(detached.old.old).start
         if index == 0 or (mount.template and index > 0):
-            moves += _move(source, claim_name(mount, heir, index), mount, heir, deploy, world)
+            moves += _move(source, mount.claim_of(heir.after, index), mount, heir, deploy, world)
     return moves
 
 
@@ -101,10 +101,6 @@ def new_mounts(detached: Detachment) -> list[Mount]:
     """Returns the mounts that may take these claims, if it is known which workload has them."""
     heirs = detached.heirs
     return [each for each in detached.mounts_in_place(heirs[0]) if each.claim] if len(heirs) == 1 else []
-
-
-def claim_name(mount: Mount, workload: Transition, index: int = 0) -> str:
-    return f"{mount.claim}-{ordinals_of(workload.after).start + index}" if mount.template else mount.claim
 
 
 def moves_back_to(workload: Transition, world: World) -> Iterator[VolumeMove]:
@@ -158,7 +154,7 @@ def other_users(claim: LiveObject, deploy: Deploy, world: World) -> list[Ref]:
     """Returns what else runs on a claim or will, and would lose its volume."""
     own = workloads_on(claim, deploy, world)
     others = [each for each in users_in(claim.ref.namespace, world) if mounts_any(each, [claim]) and each not in own]
-    pods = (each for each in world.objects(("", "Pod"), claim.ref.namespace) if is_running_on(each, claim.ref))
+    pods = (each for each in world.objects(POD, claim.ref.namespace) if is_running_on(each, claim.ref))
     strays = (pod for pod in pods if not (pod.is_terminating or any(_makes(each, pod) for each in (*own, *others))))
     stopped = {each.ref for each in own}
     return list(dict.fromkeys(each.ref for each in (*others, *strays) if each.ref not in stopped))

@@ -26,14 +26,13 @@ from helm_adopt.kube.discovery import GroupDownError
 from helm_adopt.kube.errors import ApiError
 from helm_adopt.kube.sweep import Sweep, deployable_kinds, list_kinds
 from helm_adopt.model.errors import AdoptError
+from helm_adopt.model.kinds import CLAIM, GroupKind
 from helm_adopt.model.objects import LiveObject
 from helm_adopt.model.refs import Json, Ref, Release
 from helm_adopt.model.steps import Step
-from helm_adopt.model.workloads import CLAIM
 from helm_adopt.session import Session
 from helm_adopt.threads import run_all
 
-GroupKind = tuple[str, str]
 _THREADS = 16
 # A pipe, or a file that helmfile deletes when it ends.
 _GONE_AFTERWARDS = re.compile(r"/dev/fd/|/helmfile\d+/")

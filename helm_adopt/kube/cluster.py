@@ -14,6 +14,7 @@ from urllib.parse import quote
 from helm_adopt.kube.discovery import Discovery, GroupDownError, Resource, discover
 from helm_adopt.kube.errors import ApiError
 from helm_adopt.model.errors import AdoptError
+from helm_adopt.model.kinds import CRD
 from helm_adopt.model.objects import LiveObject, value_at
 from helm_adopt.model.refs import Json, Ref, is_path_segment
 from helm_adopt.threads import Progress, in_background, no_progress, run_all
@@ -129,7 +130,7 @@ class Cluster:
         resource = self.discovery.preferred(*ref.group_kind) if ref.is_custom else None
         if resource is None:
             return None
-        crd = Ref("apiextensions.k8s.io", "CustomResourceDefinition", "", resource.qualified)
+        crd = Ref(*CRD, "", resource.qualified)
         try:
             return self.get(crd, metadata_only=metadata_only)
         except (ApiError, GroupDownError):

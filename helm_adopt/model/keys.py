@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from helm_adopt.model.kinds import CLAIM, CONFIG_MAP, CRD, NAMESPACE, SECRET, VOLUME
 from helm_adopt.model.objects import FieldPath, LiveObject, annotation_path, label_path, value_at
 from helm_adopt.model.refs import Ref, Release
 
@@ -15,15 +16,15 @@ STOPPED = "helm-adopt/stopped.v1"  # on a workload: the release that stopped it,
 MOVING = "helm-adopt/moving.v1"  # on a volume, until its move is done: the reclaim policy that it had
 MOVED = "helm-adopt/moved.v1"  # on both claims: the one that has the volume
 
-AWS_AUTH = Ref("", "ConfigMap", "kube-system", "aws-auth")  # who may enter an EKS cluster
+AWS_AUTH = Ref(*CONFIG_MAP, "kube-system", "aws-auth")  # who may enter an EKS cluster
 
 _KINDS_WITH_DATA = frozenset(
     {
-        ("", "Namespace"),
-        ("", "PersistentVolume"),
-        ("", "PersistentVolumeClaim"),
-        ("", "Secret"),
-        ("apiextensions.k8s.io", "CustomResourceDefinition"),
+        NAMESPACE,
+        VOLUME,
+        CLAIM,
+        SECRET,
+        CRD,
     }
 )
 

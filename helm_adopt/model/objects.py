@@ -100,7 +100,10 @@ def digest(value: Any) -> str:
 
 @dataclass(frozen=True, slots=True, repr=False)
 class LiveObject:
-    """An object from the cluster. Its body may hold only `metadata`, and even that may hold secret values."""
+    """An object from the cluster, or from a manifest with the ref that the cluster has for it.
+
+    Its body may hold only `metadata`, and even that may hold secret values.
+    """
 
     ref: Ref
     body: Json

@@ -165,6 +165,15 @@ class Plan:
     saved: tuple[Saved, ...] = ()  # what Helm will overwrite, for the journal to keep
     unasked: frozenset[Ref] = frozenset()  # written only so that Helm's command loses nothing, which needs no consent
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "stages", tuple(filter(None, self.stages)))
+
+    @classmethod
+    def of_steps(cls, steps: Iterable[Step], outcome: Outcome, *changes: Change, action: str = "") -> Plan:
+        """Returns a plan of one stage, in which each step's object has this outcome and, if given, this diff."""
+        stage = tuple(steps)
+        return cls(action, entries=tuple(Entry(step.ref, outcome, changes=changes) for step in stage), stages=(stage,))
+
     @classmethod
     def of_findings(cls, findings: Iterable[Finding]) -> Plan:
         """Returns a plan that has each finding in the entry of its object."""
@@ -225,7 +234,7 @@ class Plan:
         entries = tuple(replace(entry, outcome=stopped) if entry.is_blocked else entry for entry in judged)
         blocked = {entry.ref for entry in entries if entry.is_blocked}
         stages = (tuple(step for step in stage if step.ref not in blocked) for stage in self.stages)
-        return replace(self, entries=entries, findings=policy.judge(self.findings), stages=tuple(filter(None, stages)))
+        return replace(self, entries=entries, findings=policy.judge(self.findings), stages=tuple(stages))
 
     def after(self, first: Plan) -> Plan:
         """Returns one plan that carries out `first` and then this one, under this one's name."""

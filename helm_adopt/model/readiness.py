@@ -6,15 +6,15 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from helm_adopt.model.keys import HOOK, MOVED
+from helm_adopt.model.kinds import CLAIM, JOB, POD, SERVICE
 from helm_adopt.model.objects import LiveObject, value_at
 from helm_adopt.model.refs import Json
 from helm_adopt.model.times import parse_time
 
 RUNNING_KINDS = frozenset(
-    {("apps", kind) for kind in ("DaemonSet", "Deployment", "ReplicaSet", "StatefulSet")}
-    | {("", "PersistentVolumeClaim"), ("", "Pod"), ("batch", "Job")}
+    {("apps", kind) for kind in ("DaemonSet", "Deployment", "ReplicaSet", "StatefulSet")} | {CLAIM, POD, JOB}
 )
-AWAITED_KINDS = RUNNING_KINDS | {("", "Service")}
+AWAITED_KINDS = RUNNING_KINDS | {SERVICE}
 _STARTING = frozenset({"ContainerCreating", "PodInitializing"})
 _WAITS_FOR_A_POD = frozenset({"WaitForFirstConsumer", "WaitForPodScheduled"})
 _SECONDS_TO_START = 600  # a Deployment's default deadline
@@ -126,9 +126,9 @@ def ready_pods(live: LiveObject, evidence: Evidence) -> tuple[LiveObject, ...]:
 
 def why_unready(live: LiveObject, evidence: Evidence) -> Reason:
     """Returns the most telling reason: that of a pod with a problem, else the object's own."""
-    if live.ref.group_kind == ("", "Pod"):
+    if live.ref.group_kind == POD:
         return _pod_reason(live, evidence)
-    if live.ref.group_kind == ("", "PersistentVolumeClaim"):
+    if live.ref.group_kind == CLAIM:
         return _claim_reason(live, evidence)
     if match_labels(live) is None:
         own = (_condition(live, "Ready", "False") or {}).get("message") or _last_warning([live], evidence)

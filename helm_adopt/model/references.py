@@ -4,31 +4,29 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from helm_adopt.model.kinds import JOB, RBAC, SERVICE, STATEFUL_SET
 from helm_adopt.model.objects import LiveObject
 from helm_adopt.model.refs import Json, Ref
 from helm_adopt.model.uses import uses_of
 from helm_adopt.model.workloads import containers_of, pod_spec_of
 
-_RBAC = "rbac.authorization.k8s.io"
-WORKLOADS = frozenset(
-    {("apps", "DaemonSet"), ("apps", "Deployment"), ("apps", "StatefulSet"), ("batch", "CronJob"), ("batch", "Job")}
-)
+WORKLOADS = frozenset({("apps", "DaemonSet"), ("apps", "Deployment"), STATEFUL_SET, ("batch", "CronJob"), JOB})
 # These point at a workload, at its Service or at its account.
 AROUND_WORKLOADS = frozenset(
     {
-        ("", "Service"),
+        SERVICE,
         ("autoscaling", "HorizontalPodAutoscaler"),
         ("networking.k8s.io", "Ingress"),
         ("networking.k8s.io", "NetworkPolicy"),
         ("policy", "PodDisruptionBudget"),
-        (_RBAC, "RoleBinding"),
+        (RBAC, "RoleBinding"),
     }
 )
 REFERRING_KINDS = frozenset(
     {
         *WORKLOADS,
         *AROUND_WORKLOADS,
-        (_RBAC, "ClusterRoleBinding"),
+        (RBAC, "ClusterRoleBinding"),
         ("admissionregistration.k8s.io", "MutatingWebhookConfiguration"),
         ("admissionregistration.k8s.io", "ValidatingWebhookConfiguration"),
         ("apiregistration.k8s.io", "APIService"),
@@ -72,7 +70,7 @@ def _named(target: Json, namespace: str) -> Iterator[Ref]:
     if name and kind not in {"User", "Group"}:
         group = target.get("apiGroup") or str(target.get("apiVersion", "")).rpartition("/")[0]
         if kind in {"Role", "ClusterRole"}:  # a manifest may leave the group of a roleRef to the server
-            group = group or _RBAC
+            group = group or RBAC
         yield Ref(group, kind, "" if kind == "ClusterRole" else target.get("namespace") or namespace, name)
 
 

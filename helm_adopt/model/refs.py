@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from helm_adopt.model.errors import AdoptError
+from helm_adopt.model.kinds import CRD, JOB, NAMESPACE, POD, SECRET
 
 Json = dict[str, Any]
 
@@ -30,6 +31,10 @@ class Ref:
         return cls(group, kind, namespace, name, version)
 
     @classmethod
+    def of_namespace(cls, name: str) -> Ref:
+        return cls(*NAMESPACE, "", name)
+
+    @classmethod
     def of_object(cls, body: Json) -> Ref:
         """Returns the ref as the body spells it. A rendered manifest may lack the namespace, or have one too many."""
         metadata = body.get("metadata") or {}
@@ -51,11 +56,16 @@ class Ref:
 
     @property
     def is_secret(self) -> bool:
-        return self.group_kind == ("", "Secret")
+        return self.group_kind == SECRET
+
+    @property
+    def runs_a_program(self) -> bool:
+        """Whether it is of a kind that runs once, as a hook that could do anything to the cluster."""
+        return self.group_kind in {JOB, POD}
 
     @property
     def is_crd(self) -> bool:
-        return self.group_kind == ("apiextensions.k8s.io", "CustomResourceDefinition")
+        return self.group_kind == CRD
 
     def __str__(self) -> str:
         """Returns KIND/NAME, as this tool and kubectl take it."""

@@ -9,14 +9,15 @@ from functools import reduce
 from operator import getitem
 from typing import Any
 
+from helm_adopt.model.kinds import CLAIM, STORAGE_CLASS
 from helm_adopt.model.objects import keys_in, leaves_of, value_at
 from helm_adopt.model.refs import Json, Ref
 from helm_adopt.model.workloads import containers_of, maps_at, pod_spec_of
 
 _NAMING_FIELDS = {
-    "claimName": ("", "PersistentVolumeClaim"),
+    "claimName": CLAIM,
     "serviceAccountName": ("", "ServiceAccount"),
-    "storageClassName": ("storage.k8s.io", "StorageClass"),
+    "storageClassName": STORAGE_CLASS,
     "priorityClassName": ("scheduling.k8s.io", "PriorityClass"),
 }
 # Any kind may have fields such as secretName, credentialsSecretRef or configMap, and a program such flags.

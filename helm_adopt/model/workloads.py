@@ -9,10 +9,10 @@ from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from helm_adopt.model.data_formats import program_of
+from helm_adopt.model.kinds import CLAIM, POD, VOLUME
 from helm_adopt.model.objects import LiveObject, value_at
 from helm_adopt.model.refs import Json, Ref
 
-CLAIM, STATEFUL_SET = ("", "PersistentVolumeClaim"), ("apps", "StatefulSet")
 REPLICAS = ("spec", "replicas")
 RETENTION = ("spec", "persistentVolumeClaimRetentionPolicy")
 CLAIM_SIZE = ("spec", "resources", "requests", "storage")
@@ -32,6 +32,10 @@ class Mount(NamedTuple):
     @property
     def image(self) -> str:
         return str(self.container.get("image") or "")
+
+    def claim_of(self, workload: Json, index: int = 0) -> str:
+        """Returns the name of the claim that the workload's first pod mounts, or the pod at another index."""
+        return f"{self.claim}-{ordinals_of(workload).start + index}" if self.template else self.claim
 
 
 def maps_at(body: Any, *path: str) -> list[Json]:
@@ -81,6 +85,11 @@ def ordinals_of(stateful_set: Json) -> range:
     start = value_at(stateful_set, ("spec", "ordinals", "start"))
     first = start if isinstance(start, int) else 0
     return range(first, first + replicas_of(stateful_set))
+
+
+def pods_of(stateful_set: LiveObject) -> list[Ref]:
+    ref = stateful_set.ref
+    return [Ref(*POD, ref.namespace, f"{ref.name}-{number}") for number in ordinals_of(stateful_set.body)]
 
 
 def claim_templates_of(body: Json) -> dict[str, Json]:
@@ -143,7 +152,7 @@ def is_bound(claim: LiveObject) -> bool:
 
 
 def volume_of(claim: LiveObject) -> Ref:
-    return Ref("", "PersistentVolume", "", str(claim.at("spec", "volumeName") or ""))
+    return Ref(*VOLUME, "", str(claim.at("spec", "volumeName") or ""))
 
 
 def holder_of(volume: LiveObject) -> Ref:

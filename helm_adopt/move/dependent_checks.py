@@ -4,36 +4,27 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
 
 from helm_adopt.model.commands import listed
 from helm_adopt.model.findings import Code, Finding, blocker, warning
 from helm_adopt.model.keys import RESOURCE_POLICY, holds_data
+from helm_adopt.model.kinds import RBAC
 from helm_adopt.model.objects import LiveObject, annotation_path, value_at
 from helm_adopt.model.references import pod_selector_of, references_of, targets_in
 from helm_adopt.model.refs import Json, Ref, Release
 from helm_adopt.model.uses import uses_of
 from helm_adopt.model.workloads import pod_labels_of, pod_spec_of
 
-_RBAC = "rbac.authorization.k8s.io"
 _BINDINGS = {"RoleBinding", "ClusterRoleBinding"}
 _CALLERS = {"ValidatingWebhookConfiguration", "MutatingWebhookConfiguration", "APIService"}
 
 Account = tuple[str, str]  # namespace, name
 
 
-@dataclass(frozen=True)
-class ManifestObject:
-    """An object of a manifest, with the ref that the cluster uses for it."""
-
-    ref: Ref
-    body: Json
-
-
 class RemainingObjects:
     """A release's manifest, split into what leaves and what stays."""
 
-    def __init__(self, release: Release, parts: Sequence[ManifestObject], leaving: Collection[Ref]) -> None:
+    def __init__(self, release: Release, parts: Sequence[LiveObject], leaving: Collection[Ref]) -> None:
         self._release = release
         self._parts = {part.ref: part for part in parts}
         self.staying = [part for part in parts if part.ref not in leaving]
@@ -54,7 +45,7 @@ class RemainingObjects:
 
     def accounts_served_by(self, ref: Ref) -> list[Account]:
         """Returns the accounts of staying workloads that get rights from this binding or role."""
-        if ref.group != _RBAC:
+        if ref.group != RBAC:
             return []
         if ref.kind in _BINDINGS:
             bindings = [self._parts[ref]] if ref in self._parts else []
@@ -99,7 +90,7 @@ class RemainingObjects:
 
     def _served_through(self, ref: Ref) -> list[Ref]:
         """Returns the staying Services that a webhook calls, or the staying workloads that a Service selects."""
-        live = LiveObject(ref, self._parts[ref].body if ref in self._parts else {})
+        live = self._parts.get(ref) or LiveObject(ref, {})
         if ref.kind in _CALLERS:
             return [part.ref for part in self.staying if part.ref in references_of(live)]
         selector = pod_selector_of(live) if ref.kind == "Service" else {}

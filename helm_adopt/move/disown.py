@@ -73,7 +73,7 @@ def plan_disown(session: Session, request: DisownRequest) -> Plan:
         ACTION,
         release,
         entries,
-        stages=(tuple(patches),) if patches else (),
+        stages=(tuple(patches),),
         known_records={stored.history.release: stored.history.write_ids},
         all_named=not request.everything and request.selector is None,
     )
@@ -166,6 +166,6 @@ def _with_retirement(session: Session, stored: StoredRelease, keys: Plan, gitops
             *check_record_write(session, stored.history, gitops_context),
             *corruption_findings(session, stored),
         ),
-        stages=tuple(filter(None, (marking, *keys.stages, *deletions))),
+        stages=(marking, *keys.stages, *deletions),
         notes=(f"Helm will no longer know release {stored.release}. Its objects go on running.",),
     )

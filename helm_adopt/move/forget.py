@@ -9,9 +9,10 @@ from helm_adopt.helm.records.record import Record
 from helm_adopt.helm.records.steps import plan_forgetting
 from helm_adopt.model.errors import AdoptError
 from helm_adopt.model.findings import Code, Finding, blocker
+from helm_adopt.model.objects import LiveObject
 from helm_adopt.model.plan import Plan
 from helm_adopt.model.refs import Ref
-from helm_adopt.move.dependent_checks import ManifestObject, RemainingObjects
+from helm_adopt.move.dependent_checks import RemainingObjects
 from helm_adopt.owners.release_checks import StoredRelease
 from helm_adopt.release_state.record_guards import check_record_write, check_running_helm
 from helm_adopt.session import Session
@@ -24,13 +25,13 @@ def readable_release(stored: StoredRelease) -> StoredRelease:
     return stored
 
 
-def objects_of(session: Session, records: Iterable[Record]) -> list[ManifestObject]:
+def objects_of(session: Session, records: Iterable[Record]) -> list[LiveObject]:
     """Returns the objects of these revisions, each from the first that has it, less those of a kind that is gone."""
-    objects: dict[Ref, ManifestObject] = {}
+    objects: dict[Ref, LiveObject] = {}
     for record in records:
         resolved = session.cluster.discovery.resolve(record.documents, record.target_namespace)
         for ref, document in resolved.complete().items():
-            objects.setdefault(ref, ManifestObject(ref, document.body))
+            objects.setdefault(ref, LiveObject(ref, document.body))
     return list(objects.values())
 
 

@@ -14,7 +14,7 @@ from helm_adopt.model.objects import LiveObject, value_at
 from helm_adopt.model.refs import Json, Ref, Release
 from helm_adopt.model.uses import uses_of
 from helm_adopt.model.workloads import template_claims
-from helm_adopt.move.dependent_checks import ManifestObject, RemainingObjects
+from helm_adopt.move.dependent_checks import RemainingObjects
 from helm_adopt.move.forget import objects_of
 from helm_adopt.owners.release_checks import StoredRelease
 from helm_adopt.release_state.find_release import no_such_release
@@ -49,7 +49,7 @@ def not_moved_findings(session: Session, deploy: Deploy, stored: StoredRelease) 
     ]
     if not (moves_nothing or twins):
         return
-    claims = [ManifestObject(ref, {}) for ref in _template_claims(session, staying)]
+    claims = [LiveObject(ref, {}) for ref in _template_claims(session, staying)]
     behind = RemainingObjects(old, [*claims, *staying], ()).listing()
     what = "nothing" if moves_nothing else "only the objects that the chart renders under the same name"
     anew = f" Helm creates {listed([str(ref) for ref in twins])} anew, without the old data." if twins else ""
@@ -75,11 +75,11 @@ def unmoved_use_findings(session: Session, moving: Mapping[Ref, Json], stored: S
         )
 
 
-def _has_data(part: ManifestObject) -> bool:
+def _has_data(part: LiveObject) -> bool:
     return holds_data(part.ref) or bool(value_at(part.body, ("spec", "volumeClaimTemplates")))
 
 
-def _is_twin(part: ManifestObject, created: Ref, old: Release, new: Release, *, by_kind: bool) -> bool:
+def _is_twin(part: LiveObject, created: Ref, old: Release, new: Release, *, by_kind: bool) -> bool:
     """Whether a new object takes the place of one that stays. `by_kind` takes any claim or StatefulSet for that."""
     if created.group_kind != part.ref.group_kind:
         return False
@@ -87,9 +87,9 @@ def _is_twin(part: ManifestObject, created: Ref, old: Release, new: Release, *, 
     return is_renamed or (by_kind and created.kind in _VOLUME_KINDS)
 
 
-def _template_claims(session: Session, staying: Sequence[ManifestObject]) -> Iterator[Ref]:
+def _template_claims(session: Session, staying: Sequence[LiveObject]) -> Iterator[Ref]:
     """Yields the claims of the StatefulSets, which are in no manifest."""
-    stateful_sets = [LiveObject(part.ref, part.body) for part in staying if part.ref.kind == "StatefulSet"]
+    stateful_sets = [part for part in staying if part.ref.kind == "StatefulSet"]
     for namespace in sorted({each.ref.namespace for each in stateful_sets}):
         try:
             claims = list(session.cluster.list_objects(_CLAIMS, namespace, metadata_only=True))
@@ -104,7 +104,7 @@ def _template_claims(session: Session, staying: Sequence[ManifestObject]) -> Ite
 
 
 def _ways_to_keep_names(
-    session: Session, deploy: Deploy, stored: StoredRelease, staying: Sequence[ManifestObject]
+    session: Session, deploy: Deploy, stored: StoredRelease, staying: Sequence[LiveObject]
 ) -> Iterator[str]:
     new, old = deploy.release, stored.history.target
     yield (

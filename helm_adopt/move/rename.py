@@ -87,7 +87,7 @@ def plan_rename(session: Session, old: Release, new: Release, gitops_context: st
             *(name_findings(latest, new, session.commands) if latest.revision not in stored.flaws else ()),
         ),
         # The newest copy comes first, so that Helm never takes an old revision for the latest.
-        stages=tuple(filter(None, (marking, patches, copies[:1], copies[1:], deletions[1:], deletions[:1]))),
+        stages=(marking, patches, copies[:1], copies[1:], deletions[1:], deletions[:1]),
         notes=(f"Release {old.name} becomes {new.name}, with its history. No object is renamed or restarted.",),
         next_steps=(f"Deploy it as {new.name} from now on. Next, with your values: {upgrade}",),
     )

@@ -11,12 +11,13 @@ from helm_adopt.helm.records.record import Record
 from helm_adopt.model.changes import Change, dotted
 from helm_adopt.model.keys import STOPPED
 from helm_adopt.model.objects import FieldPath, LiveObject, annotation_path, value_at
-from helm_adopt.model.plan import Entry, Outcome, Plan
+from helm_adopt.model.plan import Outcome, Plan
 from helm_adopt.model.refs import Json, Release
 from helm_adopt.model.steps import Patch, edits_to
 from helm_adopt.model.workloads import REPLICAS, RETENTION, mounts_any
 
 _SUSPEND, _WHEN_SCALED = ("spec", "suspend"), (*RETENTION, "whenScaled")
+_STOPPED_AT: dict[FieldPath, Any] = {REPLICAS: 0, _SUSPEND: True, _WHEN_SCALED: "Retain"}
 _MARK: FieldPath = annotation_path(STOPPED)
 _WHEN = "stopped before its volumes move, and down until Helm has started the new pods"
 
@@ -40,7 +41,7 @@ def plan_starting(workloads: Iterable[LiveObject], empty: Sequence[LiveObject], 
     def start(live: LiveObject) -> dict[FieldPath, Any]:
         had, document = _mark_of(live).get("had", {}), record and record.document_of(live.ref)
         values: dict[FieldPath, Any] = {_MARK: None}
-        for path, stopped in {REPLICAS: 0, _SUSPEND: True, _WHEN_SCALED: "Retain"}.items():
+        for path, stopped in _STOPPED_AT.items():
             if dotted(path) in had and live.at(*path) == stopped:
                 wanted = value_at(document and document.body, path)
                 values[path] = had[dotted(path)] if wanted is None else wanted
@@ -56,10 +57,9 @@ def stopped_for(live: LiveObject) -> str:
 
 
 def _stop_values(live: LiveObject) -> dict[FieldPath, Any]:
-    if live.ref.kind == "CronJob":
-        return {_SUSPEND: True}
-    keeps_claims: dict[FieldPath, Any] = {_WHEN_SCALED: "Retain"} if live.at(*_WHEN_SCALED) == "Delete" else {}
-    return {} if live.ref.kind in {"DaemonSet", "Job", "Pod"} else {REPLICAS: 0, **keeps_claims}
+    paths: list[FieldPath] = [_SUSPEND if live.ref.kind == "CronJob" else REPLICAS]
+    paths += [_WHEN_SCALED] if live.at(*_WHEN_SCALED) == "Delete" else []
+    return {} if live.ref.kind in {"DaemonSet", "Job", "Pod"} else {path: _STOPPED_AT[path] for path in paths}
 
 
 def _mark_of(live: LiveObject) -> Json:
@@ -76,5 +76,4 @@ def _plan(wanted: Iterable[tuple[LiveObject, dict[FieldPath, Any]]], outcome: Ou
         for live, values in wanted
         if (edits := edits_to(live, values))
     )
-    entries = tuple(Entry(each.ref, outcome, changes=(Change("change", "pods", reason=reason),)) for each in patches)
-    return Plan("", entries=entries, stages=(patches,) if patches else ())
+    return Plan.of_steps(patches, outcome, Change("change", "pods", reason=reason))

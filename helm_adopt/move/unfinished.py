@@ -20,7 +20,7 @@ def unfinished_moves(session: Session, release: Release) -> list[Finding]:
 
 
 def _of_run(session: Session, run: Run, release: Release) -> list[Finding]:
-    moves = [step for stage in run.stages() for step in stage if isinstance(step, MoveVolume)]
+    moves = run.steps(MoveVolume)
     found = session.cluster.get_many(run.objects if moves else ()).found
     is_stopped = any(STOPPED in each.annotations for each in found.values())
     halfway = {

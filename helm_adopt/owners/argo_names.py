@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from helm_adopt.model.kinds import CONFIG_MAP
 from helm_adopt.model.objects import LiveObject
 from helm_adopt.owners.argo_flux import GitopsApp
 from helm_adopt.owners.cache import OwnerObjects
@@ -33,7 +34,7 @@ class Candidate:
     def installation(self) -> str | None:
         """The ID of its Argo CD, which is empty by default. None if argocd-cm is not there or cannot be read."""
         home = self.app.controller_namespace or self.app.live.ref.namespace
-        found = self.place.get(("", "ConfigMap"), home, "argocd-cm")
+        found = self.place.get(CONFIG_MAP, home, "argocd-cm")
         return next((str(each.at("data", "installationID") or "") for each in found.objects), None)
 
 

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from helm_adopt.model.commands import listed
 from helm_adopt.model.keys import RELEASE_NAME
+from helm_adopt.model.kinds import CRD, GroupKind
 from helm_adopt.model.objects import LiveObject
 from helm_adopt.owners.application_sets import set_starts_syncs
 from helm_adopt.owners.argo_flux import (
@@ -19,13 +20,11 @@ from helm_adopt.owners.argo_flux import (
     tracked_instance,
 )
 from helm_adopt.owners.argo_names import ARGO_NAMESPACES, Candidate, meant_applications
-from helm_adopt.owners.cache import Found, GroupKind, OwnerObjects
+from helm_adopt.owners.cache import Found, OwnerObjects
 from helm_adopt.owners.claim_checks import Claim, ClaimStatus
 from helm_adopt.owners.releases import INSTANCE_LABEL
 from helm_adopt.owners.rule import Rule
 from helm_adopt.owners.table import ARGO_CD, FLUX_HELM_RELEASE, FLUX_KUSTOMIZATION
-
-CRD = ("apiextensions.k8s.io", "CustomResourceDefinition")
 
 
 class GitopsLookup:

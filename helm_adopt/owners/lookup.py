@@ -9,13 +9,14 @@ from functools import cached_property
 from helm_adopt.helm.records.record import History, Record
 from helm_adopt.model.errors import AdoptError
 from helm_adopt.model.keys import HOOK
+from helm_adopt.model.kinds import CRD
 from helm_adopt.model.objects import LiveObject, value_at
 from helm_adopt.model.plan import Owner
 from helm_adopt.model.refs import Ref, Release, is_path_segment
 from helm_adopt.owners.argo_flux import PAUSABLE, GitopsApp
 from helm_adopt.owners.cache import Found, OwnerObjects
 from helm_adopt.owners.claim_checks import Claim, ClaimStatus, claims_from
-from helm_adopt.owners.gitops_claims import CRD, GitopsLookup
+from helm_adopt.owners.gitops_claims import GitopsLookup
 from helm_adopt.owners.release_checks import Membership, ReleaseClaim, StoredRelease
 from helm_adopt.owners.releases import INSTANCE_LABEL, ReleaseLookup
 from helm_adopt.owners.rule import Evidence, Place, evidence_on

@@ -11,12 +11,12 @@ from collections.abc import Callable
 from typing import Any
 
 from helm_adopt.model.errors import AdoptError
+from helm_adopt.model.kinds import RBAC
 from helm_adopt.model.refs import Json, Ref
 from helm_adopt.release.crd_conversion import convert_crd
 from helm_adopt.release_state.removed_apis import find_removal
 
 _UNLIMITED = 2**31 - 1
-_RBAC = "rbac.authorization.k8s.io"
 
 
 class NoEquivalentError(AdoptError):
@@ -179,14 +179,14 @@ def _priority_level(body: Json, source: str) -> None:
 
 
 def _binding(body: Json, source: str) -> None:
-    if source != f"{_RBAC}/v1alpha1":
+    if source != f"{RBAC}/v1alpha1":
         return
     for subject in body.get("subjects") or []:
         subject.pop("apiVersion", None)
         if (subject["kind"], subject["name"]) == ("User", "*"):
             subject.update(kind="Group", name="system:authenticated")
         if subject["kind"] != "ServiceAccount":
-            subject["apiGroup"] = _RBAC
+            subject["apiGroup"] = RBAC
 
 
 def _access_review(body: Json, source: str) -> None:

@@ -73,7 +73,7 @@ def plan_rebuild(session: Session, release: Release, chart: Chart | None, gitops
         entries=(*(each for each, _ in clearing), entry, *contents.drift),
         findings=(*guards, *contents.findings, *found.gaps()),
         # The new record comes last, so a run that is cut off leaves a release that still wants rebuilding.
-        stages=tuple(filter(None, (tuple(each for _, each in clearing), (step,)))),
+        stages=(tuple(each for _, each in clearing), (step,)),
         notes=tuple(_notes(history, revision, chart, source)),
         next_steps=(*find_values, f"Next, with your values: {upgrade}"),
     )

@@ -18,8 +18,6 @@ from helm_adopt.release_state.activity_checks import check_activity
 from helm_adopt.release_state.revision_checks import stuck_revisions
 from helm_adopt.session import Session
 
-_HOOKS_THAT_RUN = frozenset({("batch", "Job"), ("", "Pod")})
-
 
 def check_record_write(
     session: Session,
@@ -70,7 +68,7 @@ def check_running_helm(
     record, cluster = stuck[0], session.cluster
     objects = objects or cluster.get_many(record.live_refs(cluster.discovery), metadata_only=True)
     hook_refs = (ref for hook in record.hooks if hook.events != {"test"} for ref in readable_refs(hook.manifest))
-    running = (ref for ref in hook_refs if ref.group_kind in _HOOKS_THAT_RUN)
+    running = (ref for ref in hook_refs if ref.runs_a_program)
     hooks = cluster.get_many(cluster.discovery.resolve(running, record.target_namespace).found)
     allow = allow_words(Allowance(Code.MAYBE_RUNNING))
     override = (

@@ -14,16 +14,16 @@ from helm_adopt.forecast.crd_schemas import (
     served_schemas,
     storage_version,
 )
-from helm_adopt.forecast.deploy import EXISTING, Deploy, Role, Transition, runs_a_program
+from helm_adopt.forecast.deploy import EXISTING, Deploy, Role, Transition
 from helm_adopt.forecast.world import World
 from helm_adopt.model.commands import listed
 from helm_adopt.model.findings import Code, Finding, blocker, loss, note, warning
+from helm_adopt.model.kinds import CRD
 from helm_adopt.model.objects import value_at
 from helm_adopt.model.refs import Ref
 from helm_adopt.rules import remedies
 from helm_adopt.rules.registry import deploy_rule, rule
 
-CRD = ("apiextensions.k8s.io", "CustomResourceDefinition")
 _SKIP = "to leave crds/ out of the deploy: --skip-crds"
 
 
@@ -120,7 +120,7 @@ def outdated_crd(change: Transition, deploy: Deploy, _: World) -> Iterator[Findi
         way = "use a version of the chart that has the cluster's CRD"
     if needs := _needs(change, deploy):
         # Some charts apply their CRDs in a Job. Helm looks up the kinds before it runs any.
-        job = next((ref for ref in deploy.first_hooks if runs_a_program(ref) and "crd" in ref.name), None)
+        job = next((ref for ref in deploy.first_hooks if ref.runs_a_program and "crd" in ref.name), None)
         doubt = f"the hook {job} may apply it first" if job and needs.keys().isdisjoint(deploy.unserved) else ""
         wants = listed([f"{ref} ({why})" for ref, why in needs.items()])
         yield blocker(Code.CRD_OUTDATED, f"{state}. These objects need the chart's CRD: {wants}", way).unless(doubt)

@@ -14,18 +14,17 @@ from helm_adopt.forecast.world import Unreadable, World
 from helm_adopt.model.commands import listed
 from helm_adopt.model.data_formats import REFUSED, default_folder, program_of, step_between
 from helm_adopt.model.findings import Code, Finding, loss
+from helm_adopt.model.kinds import CLAIM
 from helm_adopt.model.objects import FieldPath, leaves_of, strings_in, value_at
 from helm_adopt.model.refs import Json, Ref
 from helm_adopt.model.uses import uses_of
 from helm_adopt.model.value_paths import assigned, spelled
 from helm_adopt.model.workloads import (
-    CLAIM,
     Mount,
     containers_of,
     is_bound,
     maps_at,
     mounts_of,
-    ordinals_of,
     pod_labels_of,
     pod_spec_of,
     programs_of,
@@ -160,7 +159,7 @@ def folder_moves(old: Transition, deploy: Deploy, world: World) -> Iterator[Find
     before = [each for each in mounts_of(old.old) if each.claim]
     heirs = heirs_of(old, deploy) if before else []
     for mount in before if len(heirs) == 1 else ():
-        name = f"{mount.claim}-{ordinals_of(old.old).start}" if mount.template else mount.claim
+        name = mount.claim_of(old.old)
         after = [
             each
             for each in mounts_with(Ref(*CLAIM, old.ref.namespace, name), heirs[0], deploy)

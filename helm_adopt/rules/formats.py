@@ -15,18 +15,10 @@ from helm_adopt.helm.deploy_command import ATOMIC_FLAGS
 from helm_adopt.helm.manifests import Document
 from helm_adopt.model.data_formats import REFUSED, RISKY, SAFE, Step, step_between, upgrades_files
 from helm_adopt.model.findings import Code, Finding, blocker, note, warning
+from helm_adopt.model.kinds import CLAIM, POD
 from helm_adopt.model.objects import value_at
 from helm_adopt.model.refs import Json, Ref
-from helm_adopt.model.workloads import (
-    CLAIM,
-    Mount,
-    containers_of,
-    is_bound,
-    maps_at,
-    mounts_of,
-    ordinals_of,
-    pod_spec_of,
-)
+from helm_adopt.model.workloads import Mount, containers_of, is_bound, maps_at, mounts_of, ordinals_of, pod_spec_of
 from helm_adopt.rules.registry import rule
 
 _NO_DATA_FILES = re.compile(r"backup|dump|/logs?$")
@@ -42,7 +34,7 @@ def data_format(old: Transition, deploy: Deploy, world: World) -> Iterator[Findi
     if is_past:
         old = replace(old, stored=_last_user(old, deploy))
     for mount in (each for each in mounts_of(old.old) if each.claim and not _NO_DATA_FILES.search(each.path)):
-        name = f"{mount.claim}-{ordinals_of(old.old).start}" if mount.template else mount.claim
+        name = mount.claim_of(old.old)
         for heir in heirs_of(old, deploy):
             for new in mounts_with(Ref(*CLAIM, old.ref.namespace, name), heir, deploy):
                 finding = _judged(old, mount, heir, new, deploy, world)
@@ -145,7 +137,7 @@ def _doubt(old: Transition, mount: Mount, heir: Transition, deploy: Deploy, worl
     if converters or not ordinals_of(heir.after):
         return f"{converters[0]} may convert them first" if converters else "it has no replicas for now"
     with suppress(Unreadable):
-        pods = (each.body for each in world.objects(("", "Pod"), old.ref.namespace) if mounts_it(each.body))
+        pods = (each.body for each in world.objects(POD, old.ref.namespace) if mounts_it(each.body))
         states = (each for pod in pods for each in maps_at(pod, "status", "containerStatuses"))
         own = [each for each in states if str(each.get("image")).endswith(mount.image)]
         if own and all(value_at(each, ("state", "waiting")) and not each.get("restartCount") for each in own):

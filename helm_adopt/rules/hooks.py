@@ -14,11 +14,12 @@ from helm_adopt.model.commands import listed
 from helm_adopt.model.field_sets import owns
 from helm_adopt.model.findings import Code, Finding, blocker, loss, note
 from helm_adopt.model.keys import HOOK, holds_data
+from helm_adopt.model.kinds import CLAIM
 from helm_adopt.model.managers import is_helm
 from helm_adopt.model.objects import LiveObject, value_at
 from helm_adopt.model.refs import Json, Ref
 from helm_adopt.model.uses import uses_of
-from helm_adopt.model.workloads import CLAIM, is_bound
+from helm_adopt.model.workloads import is_bound
 from helm_adopt.rules.deletions import lost_objects
 from helm_adopt.rules.refusals import refused_creation, unless_a_hook_helps
 from helm_adopt.rules.registry import deploy_rule, rule

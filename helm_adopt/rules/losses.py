@@ -6,24 +6,16 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from helm_adopt.forecast.deploy import EXISTING, Deploy, Fate, Role, Transition
-from helm_adopt.forecast.ports import SERVICE
 from helm_adopt.forecast.world import World
 from helm_adopt.go_yaml.load import load_documents
 from helm_adopt.model.commands import listed
 from helm_adopt.model.errors import AdoptError
 from helm_adopt.model.findings import Code, Finding, loss, warning
 from helm_adopt.model.keys import AWS_AUTH, RESOURCE_POLICY, holds_data
+from helm_adopt.model.kinds import CLAIM, SERVICE, STATEFUL_SET
 from helm_adopt.model.objects import FieldPath, annotation_path, strings_in, value_at
 from helm_adopt.model.refs import Json
-from helm_adopt.model.workloads import (
-    CLAIM,
-    RETENTION,
-    STATEFUL_SET,
-    maps_at,
-    ordinals_of,
-    replicas_of,
-    template_claims,
-)
+from helm_adopt.model.workloads import RETENTION, maps_at, ordinals_of, replicas_of, template_claims
 from helm_adopt.rules.registry import rule
 
 

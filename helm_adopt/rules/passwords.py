@@ -15,6 +15,7 @@ from helm_adopt.forecast.world import World
 from helm_adopt.model.commands import Commands, listed
 from helm_adopt.model.field_sets import owns
 from helm_adopt.model.findings import Code, Finding, Harm, loss
+from helm_adopt.model.kinds import SECRET
 from helm_adopt.model.managers import is_helm
 from helm_adopt.model.objects import leaves_of
 from helm_adopt.model.password_variables import Variable, password_variables
@@ -26,12 +27,11 @@ from helm_adopt.rules import remedies
 from helm_adopt.rules.hooks import is_left_from_a_run, users_after
 from helm_adopt.rules.registry import rule
 
-_SECRET = ("", "Secret")
 _SHORTEST_PART = 6  # a shorter value is part of any text
 Verdict = tuple[Harm, str]  # the reason completes "the deploy changes data.KEY, ..."
 
 
-@rule(*RENDERED, Role.HOOK, kind=_SECRET, asks="what the deploy does to its passwords")
+@rule(*RENDERED, Role.HOOK, kind=SECRET, asks="what the deploy does to its passwords")
 def secret_change(change: Transition, deploy: Deploy, world: World) -> Iterator[Finding]:
     olds = (each for each in deploy.transitions if deploy.successors.get(each.ref) == change.ref)
     if any(change.old.get("data", {}).items() <= each.old.get("data", {}).items() for each in olds):
@@ -40,7 +40,7 @@ def secret_change(change: Transition, deploy: Deploy, world: World) -> Iterator[
         yield from _Replacement(change, change, deploy, world).findings()
 
 
-@rule(Role.DROPPED, Role.FORMER, kind=_SECRET, every=True, asks="what the deploy does to its passwords")
+@rule(Role.DROPPED, Role.FORMER, kind=SECRET, every=True, asks="what the deploy does to its passwords")
 def renamed_secret(change: Transition, deploy: Deploy, world: World) -> Iterator[Finding]:
     if successor := deploy.successor_of(change.ref):
         if change.unread:

@@ -7,22 +7,21 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 
-from helm_adopt.forecast.deploy import EXISTING, Deploy, Fate, Role, Transition, runs_a_program
+from helm_adopt.forecast.deploy import EXISTING, Deploy, Fate, Role, Transition
 from helm_adopt.forecast.pods import replaces_ready_pods, starts_of, written_before
-from helm_adopt.forecast.removal import NAMESPACE, users_in
+from helm_adopt.forecast.removal import users_in
 from helm_adopt.forecast.world import Unreadable, World
 from helm_adopt.kube.quantity import is_less
 from helm_adopt.model.commands import Commands, listed
 from helm_adopt.model.findings import Code, Finding, Harm, blocker, warning
+from helm_adopt.model.kinds import CLAIM, CONFIG_MAP, RBAC, STATEFUL_SET, STORAGE_CLASS, VOLUME
 from helm_adopt.model.objects import LiveObject, strings_in, value_at
 from helm_adopt.model.products import SECRET_MAKERS, products_of
 from helm_adopt.model.readiness import POD_REVISION, Evidence, partition_of, unready_state, why_unready
 from helm_adopt.model.refs import Json, Ref
 from helm_adopt.model.uses import needs_of
 from helm_adopt.model.workloads import (
-    CLAIM,
     CLAIM_SIZE,
-    STATEFUL_SET,
     claim_templates_of,
     containers_of,
     maps_at,
@@ -30,11 +29,10 @@ from helm_adopt.model.workloads import (
     ordinals_of,
     pod_count_of,
     pod_template_of,
+    pods_of,
     replicas_of,
 )
 from helm_adopt.rules.registry import deploy_rule, rule
-
-_VOLUME = ("", "PersistentVolume")
 
 
 @deploy_rule()
@@ -91,10 +89,10 @@ def _lacking_classes(user: Transition, deploy: Deploy, world: World) -> Iterator
         name = value_at(claim, ("spec", "storageClassName"))
         if not name or value_at(claim, ("spec", "volumeName")) or any(each.target.ref == ref for each in deploy.moves):
             continue
-        target = Ref("storage.k8s.io", "StorageClass", "", str(name))
+        target = Ref(*STORAGE_CLASS, "", str(name))
         if not (_found(target, user, deploy, world) or world.get(ref)):
-            coming = (LiveObject(each.ref, each.after) for each in written.values() if each.ref.group_kind == _VOLUME)
-            if not any(_fits(volume, ref, claim) for volume in (*coming, *world.objects(_VOLUME))):
+            coming = (LiveObject(each.ref, each.after) for each in written.values() if each.ref.group_kind == VOLUME)
+            if not any(_fits(volume, ref, claim) for volume in (*coming, *world.objects(VOLUME))):
                 yield target
 
 
@@ -150,7 +148,7 @@ def _doubt(target: Ref, user: Transition, deploy: Deploy, world: World) -> str:
         if (
             target.kind in {"Secret", "ConfigMap"}
             and not deploy.moves
-            and not world.get(Ref(*NAMESPACE, "", target.namespace))
+            and not world.get(Ref.of_namespace(target.namespace))
         ):
             return "a controller may copy it into the new namespace"
     return ""
@@ -159,7 +157,7 @@ def _doubt(target: Ref, user: Transition, deploy: Deploy, world: World) -> str:
 def _may_make(change: Transition, target: Ref) -> bool:
     """Says whether it runs once, grants the right to create such objects, or gives a controller that name."""
     ref, body = change.ref, change.after
-    if ref.group == "rbac.authorization.k8s.io":
+    if ref.group == RBAC:
         kinds = {"*", f"{target.kind.lower()}s", f"{target.kind.lower()}es"}
         grants = (each for each in maps_at(body, "rules") if kinds.intersection(strings_in(each.get("resources"))))
         return any({"*", "create"}.intersection(strings_in(each.get("verbs"))) for each in grants)
@@ -167,10 +165,10 @@ def _may_make(change: Transition, target: Ref) -> bool:
         return ref.name in target.name or target.name in strings_in(body.get("spec"))
     annotations = value_at(body, ("metadata", "annotations")) or {}
     names = (value for key, value in annotations.items() if "secret" in key.lower())
-    return (runs_a_program(ref) and (change.role is Role.HOOK or change.before is None)) or target.name in names
+    return (ref.runs_a_program and (change.role is Role.HOOK or change.before is None)) or target.name in names
 
 
-@rule(*EXISTING, kind=("", "ConfigMap"), asks="whether a pod needs a key that it loses", unread=Harm.NONE)
+@rule(*EXISTING, kind=CONFIG_MAP, asks="whether a pod needs a key that it loses", unread=Harm.NONE)
 def removed_keys(change: Transition, deploy: Deploy, world: World) -> Iterator[Finding]:
     """Blocks the removal of a key that a workload needs, changed or not. `secret-change` does so for a Secret."""
     if lost := _keys_of(change.old) - _keys_of(change.after):
@@ -227,7 +225,7 @@ def stuck_pods(change: Transition, _: Deploy, world: World) -> Iterator[Finding]
 def orphaned_pods(change: Transition, deploy: Deploy, world: World) -> Iterator[Finding]:
     is_stopped = any(move.user == change.ref for move in deploy.moves)
     if change.before and change.fate is Fate.RECREATED and not is_stopped:
-        refs = [Ref("", "Pod", change.ref.namespace, f"{change.ref.name}-{each}") for each in ordinals_of(change.old)]
+        refs = pods_of(change.before)
         world.read_ahead(refs)
         yield from stranded_pods(change.before, change.rendered, filter(None, map(world.get, refs)), world.commands)
 

@@ -19,6 +19,7 @@ from helm_adopt.model.changes import Change
 from helm_adopt.model.commands import listed
 from helm_adopt.model.diff import differences, value_along
 from helm_adopt.model.findings import Code, Finding, blocker
+from helm_adopt.model.kinds import RBAC
 from helm_adopt.model.managers import is_one_off_deployer
 from helm_adopt.model.objects import contents_of, is_contained, value_at
 from helm_adopt.model.refs import Ref
@@ -144,7 +145,7 @@ def missing_right(change: Transition, deploy: Deploy, _: World) -> Iterator[Find
 
 
 def _may_grant(change: Transition, refusal: str) -> bool:
-    if change.ref.group != "rbac.authorization.k8s.io" or not change.is_changed:
+    if change.ref.group != RBAC or not change.is_changed:
         return False
     subjects = maps_at(change.after, "subjects")
     names_user = any(

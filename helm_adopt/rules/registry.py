@@ -11,8 +11,9 @@ from importlib import import_module
 from pathlib import Path
 
 from helm_adopt.forecast.deploy import Deploy, Role, Transition
-from helm_adopt.forecast.world import GroupKind, Unreadable, World
+from helm_adopt.forecast.world import Unreadable, World
 from helm_adopt.model.findings import Code, Finding, Harm
+from helm_adopt.model.kinds import GroupKind
 from helm_adopt.model.refs import Ref
 
 DeployRule = Callable[[Deploy, World], Iterable[Finding]]

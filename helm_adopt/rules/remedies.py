@@ -8,14 +8,14 @@ from helm_adopt.forecast.crd_schemas import served_schemas, storage_version, ver
 from helm_adopt.forecast.deploy import Deploy, Transition, VolumeMove
 from helm_adopt.forecast.storage import Detachment
 from helm_adopt.forecast.volume_fit import obstacles
-from helm_adopt.forecast.volume_moves import claim_name, moves_for, new_mounts
+from helm_adopt.forecast.volume_moves import moves_for, new_mounts
 from helm_adopt.forecast.world import Unreadable, World
 from helm_adopt.helm.versions import SERVER_DRY_RUN, SERVER_SIDE_APPLY
 from helm_adopt.model.commands import Commands, listed
 from helm_adopt.model.keys import holds_data
+from helm_adopt.model.kinds import CLAIM, STATEFUL_SET
 from helm_adopt.model.objects import LiveObject, value_at
 from helm_adopt.model.refs import Json, Ref, Release
-from helm_adopt.model.workloads import CLAIM, STATEFUL_SET
 
 
 def recreate(ref: Ref) -> str:
@@ -93,7 +93,7 @@ def move_volumes(detached: Detachment, deploy: Deploy, world: World) -> list[str
     if len(heirs) > 1:
         return [f"{way} {each.ref}: --move-volumes --moved {old}={each.ref}" for each in heirs]
     if len(mounts := new_mounts(detached)) > 1:
-        names = (claim_name(each, heirs[0]) for each in mounts)
+        names = (each.claim_of(heirs[0].after) for each in mounts)
         return [f"{way} {name}: --move-volumes --moved {detached.claims[0].ref}=pvc/{name}" for name in names]
     return offer_moves(moves_for(detached, deploy, world), deploy, world)
 

@@ -6,11 +6,11 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
 from helm_adopt.forecast.deploy import Deploy, Role, Transition
-from helm_adopt.forecast.ports import SERVICE
 from helm_adopt.forecast.removal import users_in
 from helm_adopt.forecast.storage import heirs_of
 from helm_adopt.forecast.world import Unreadable, World
 from helm_adopt.model.findings import Code, Finding, warning
+from helm_adopt.model.kinds import POD, SERVICE
 from helm_adopt.model.objects import value_at
 from helm_adopt.model.refs import Json, Ref
 from helm_adopt.model.workloads import pod_labels_of
@@ -64,7 +64,7 @@ def _other_pods(namespace: str, own: list[Transition], deploy: Deploy, world: Wo
         for live in users_in(namespace, world):
             if live.ref.group == "apps" and all(each.ref != live.ref for each in own):
                 yield pod_labels_of(live.body), pod_labels_of(live.body)
-        for pod in world.objects(("", "Pod"), namespace):
+        for pod in world.objects(POD, namespace):
             if owner := next((each for each in own if _selects(pod_labels_of(each.old), [pod.labels])), None):
                 added = dict(pod.labels.items() - pod_labels_of(owner.old).items())
                 yield from ((pod.labels, added | pod_labels_of(heir.after)) for heir in heirs_of(owner, deploy))

@@ -6,7 +6,7 @@ import json
 from collections import defaultdict
 from collections.abc import Iterator
 
-from helm_adopt.forecast.deploy import Deploy, Fate, Role, Transition, as_stored, runs_a_program
+from helm_adopt.forecast.deploy import Deploy, Fate, Role, Transition, as_stored
 from helm_adopt.forecast.hot_fixes import Setting, is_same, overwritten_settings, writers_of, written_in_place
 from helm_adopt.forecast.world import World
 from helm_adopt.helm.patches import Method
@@ -72,7 +72,7 @@ def _doubt(setting: Setting, change: Transition, deploy: Deploy) -> str:
     if setting.path[-1] == "caBundle" or (is_replaced and stored is None and not setting.is_by_hand):
         return "its controller may set it again"
     hooks = (each for each in deploy.hooks.values() if _runs_last(each, deploy))
-    for hook in (each for each in hooks if runs_a_program(each.ref)):
+    for hook in (each for each in hooks if each.ref.runs_a_program):
         pod = pod_spec_of(hook.rendered) or {}
         if (
             pod.get("serviceAccountName")

@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterable, Mapping
 from typing import NamedTuple, TypeVar
 
 from helm_adopt.model.keys import RELEASE_NAME, RELEASE_NAMESPACE
+from helm_adopt.model.kinds import NAMESPACE
 from helm_adopt.model.references import WORKLOADS
 from helm_adopt.model.refs import Ref
 from helm_adopt.scan.summaries import Summary
@@ -109,7 +110,7 @@ def _spread(names: dict[Ref, str], links: _Links) -> None:
 
 def _namespaces_served(ref: Ref, summaries: Mapping[Ref, Summary], links: _Links) -> set[str]:
     """Returns the namespaces that a cluster-scoped object points at, itself or through the bindings of a role."""
-    if ref.group_kind == ("", "Namespace"):
+    if ref.group_kind == NAMESPACE:
         return {ref.name}
     if namespace := summaries[ref].live.annotations.get(RELEASE_NAMESPACE):
         return {namespace}

@@ -76,7 +76,7 @@ def _check_request(session: Session, namespace: str, selector: str | None) -> No
     with suppress(ApiError):
         if selector is not None:
             find_objects(session.cluster, ["serviceaccounts"], session.namespace, selector, metadata_only=True)
-        if namespace and session.cluster.get(Ref("", "Namespace", "", namespace), metadata_only=True) is None:
+        if namespace and session.cluster.get(Ref.of_namespace(namespace), metadata_only=True) is None:
             raise AdoptError(f"there is no namespace {namespace}", "Check -n, or pass -A for all namespaces.")
 
 

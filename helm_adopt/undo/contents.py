@@ -26,7 +26,7 @@ def plan_putting_back(cluster: Cluster, saved: Sequence[Saved]) -> Plan:
     patches = tuple(Patch.of(now, edits) for now, then in pairs if (edits := list(_edits(now, then))))
     patched = {patch.ref for patch in patches}
     entries = tuple(Entry(now.ref, Outcome.RESTORE if now.ref in patched else Outcome.UNCHANGED) for now, _ in pairs)
-    return Plan("undo", entries=entries, stages=(patches,) if patches else ()).after(gone)
+    return Plan("undo", entries=entries, stages=(patches,)).after(gone)
 
 
 def named_in(run: Run, refs: Collection[Ref], words: Sequence[str], discovery: Discovery) -> list[Ref]:

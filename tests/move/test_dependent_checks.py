@@ -1,7 +1,8 @@
 import pytest
 
+from helm_adopt.model.objects import LiveObject
 from helm_adopt.model.refs import Ref, Release
-from helm_adopt.move.dependent_checks import ManifestObject, RemainingObjects
+from helm_adopt.move.dependent_checks import RemainingObjects
 from tests.support import objects
 
 RBAC = "rbac.authorization.k8s.io/v1"
@@ -9,9 +10,7 @@ RBAC = "rbac.authorization.k8s.io/v1"
 
 def part(body):
     is_namespaced = not body["kind"].startswith(("Cluster", "Validating", "Namespace"))
-    return ManifestObject(
-        Ref.of(body["apiVersion"], body["kind"], "prod" * is_namespaced, body["metadata"]["name"]), body
-    )
+    return LiveObject(Ref.of(body["apiVersion"], body["kind"], "prod" * is_namespaced, body["metadata"]["name"]), body)
 
 
 def binding(name, account):

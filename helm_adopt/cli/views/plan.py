@@ -50,7 +50,7 @@ class PlanView:
     @cached_property
     def replaced_hooks(self) -> list[Ref]:
         """The hooks that Helm deletes, less the Jobs and Pods of earlier runs."""
-        return [ref for ref in self.deploy.replace if ref.group_kind not in {("batch", "Job"), ("", "Pod")}]
+        return [ref for ref in self.deploy.replace if not ref.runs_a_program]
 
     @property
     def helm_changes_something(self) -> bool:

@@ -61,7 +61,7 @@ def plan_manifests(manifests: Iterable[tuple[Record, str, Sequence[Change]]]) ->
         if manifest != record.manifest
     ]
     stage = tuple(patch for _, patch in rewrites)
-    return Plan("manifests", entries=tuple(entry for entry, _ in rewrites), stages=(stage,) if stage else ())
+    return Plan("manifests", entries=tuple(entry for entry, _ in rewrites), stages=(stage,))
 
 
 def amendment(record: Record, manifest: str, mark: str) -> tuple[Patch, ...]:
