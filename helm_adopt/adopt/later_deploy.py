@@ -18,7 +18,7 @@ from helm_adopt.rules.merges import unsent_findings
 
 def assume_rights(deploy: Deploy, _: Context) -> Cured:
     """Takes what this login may not read or try as not checked, since the one that deploys may have more rights."""
-    unread = [each for each in deploy.transitions if each.unread and each.document and each.is_sent]
+    unread = [each for each in deploy.sent if each.unread]
     for change in (each for each in unread if each.unread and not each.stored and each.ref in deploy.objects):
         if change.unread and not any(each.before for each in deploy.objects.values()):
             raise change.unread

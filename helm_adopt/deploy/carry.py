@@ -9,6 +9,7 @@ from dataclasses import replace
 from helm_adopt.adopt.sequence import Context, Cured
 from helm_adopt.forecast.deploy import Deploy, Role, Transition, may_call
 from helm_adopt.forecast.predictor import Predictor, sent_body
+from helm_adopt.forecast.products import products_of
 from helm_adopt.forecast.world import Unreadable, World
 from helm_adopt.helm.chart_files import templates_with_lookup
 from helm_adopt.model.changes import Change
@@ -18,7 +19,6 @@ from helm_adopt.model.keys import RELEASE_NAME
 from helm_adopt.model.managers import owning_only
 from helm_adopt.model.objects import LiveObject, annotation_path, merged, value_at
 from helm_adopt.model.plan import Outcome, Plan
-from helm_adopt.model.products import products_of
 from helm_adopt.model.refs import Json, Ref
 from helm_adopt.model.secrets import is_password, plain_text, replaced_keys
 from helm_adopt.model.steps import Create, Wait

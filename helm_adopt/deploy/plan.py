@@ -117,8 +117,7 @@ def plan_deploy(
         check_flags(session.helm, command.verb, gathered.command.flags.without({"--dry-run"}))
     if plan.writes and gathered.unvalidated and not plan.under(options.policy).is_blocked:
         render(session.helm, session.cluster, target.history, gathered.unvalidated, installs=deploy.installs)
-    sent = (each for each in cured.deploy.transitions if each.document and each.is_sent)
-    watched = tuple(each.ref for each in sent if command.waits or each.role is Role.HOOK)
+    watched = tuple(each.ref for each in cured.deploy.sent if command.waits or each.role is Role.HOOK)
     state = _state(cured._replace(plan=plan), command, protected)
     return Planned(plan, target, gathered.command, state, watched, deploy.secrets)
 

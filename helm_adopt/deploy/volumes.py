@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from helm_adopt.adopt.sequence import Context, Cured
 from helm_adopt.forecast.deploy import Deploy, Role
-from helm_adopt.forecast.volume_moves import creatable, wanted_moves, workloads_on
+from helm_adopt.forecast.storage.moves import creatable, wanted_moves, workloads_on
 from helm_adopt.forecast.world import Unreadable, World
 from helm_adopt.model.commands import counted, listed
 from helm_adopt.model.findings import Code, Finding, blocker, warning
@@ -55,10 +55,8 @@ def move_volumes(deploy: Deploy, context: Context) -> Cured:
     plan = plan.after(Plan.of_findings([*refusals, *behind]))
     if not moves:
         return Cured(deploy, plan)
-    stopping = f"stops {listed([str(each.ref) for each in {one.ref: one for one in workloads}.values()])} and " * bool(
-        workloads
-    )
-    asks = f"{stopping}moves {counted(len(moves), 'volume')}"
+    stopped = listed(list(dict.fromkeys(str(each.ref) for each in workloads)))
+    asks = f"{stopped and f'stops {stopped} and '}moves {counted(len(moves), 'volume')}"
     return Cured(deploy, replace(plan, needs_yes=asks, all_named=False, next_steps=tuple(_next_steps(deploy, world))))
 
 
@@ -80,15 +78,14 @@ def _left_behind(deploy: Deploy, world: World) -> Iterator[Finding]:
     former, old = deploy.having(Role.FORMER).values(), deploy.former_release
     if old is None or not former:
         return
-    carried = {
-        value for ref, each in deploy.objects.items() if ref.is_secret for value in stored_data(each.after).values()
-    }
 
     def is_lost(live: LiveObject) -> bool:
         if live.ref.group_kind == CLAIM:
             return is_bound(live) and all(live.ref != each.source.ref for each in deploy.moves)
         if live.ref.is_secret:  # the rule on passwords judges one that has a successor
-            return live.ref not in deploy.successors and not set(stored_data(live.body).values()) <= carried
+            return (
+                live.ref not in deploy.successors and not set(stored_data(live.body).values()) <= deploy.carried_values
+            )
         return holds_data(live.ref) or bool(live.at("status", "loadBalancer", "ingress") and live.ref.kind == "Service")
 
     claims = [each for each in world.claims(old.namespace) if each.ref not in deploy.objects]

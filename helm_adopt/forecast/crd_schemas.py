@@ -133,13 +133,15 @@ def _is_default(value: Any, schema: Json) -> bool:
 
 def is_same_along(old: Json | None, new: Json, field: str) -> bool:
     """Says whether two schemas ask the same of a field, as the server spells it, and of those above it."""
-    was, now, path = _fields(old), _fields(new), tuple(re.sub(r"\[\d+\]", ".[]", field).split("."))
+    was, now, path = schema_fields(old), schema_fields(new), tuple(re.sub(r"\[\d+\]", ".[]", field).split("."))
     return all(was.get(path[:depth]) == now.get(path[:depth]) for depth in range(len(path) + 1))
 
 
 def may_harm(old: Json, new: Json) -> bool:
     """Says whether any object that fits the old schema could be a misfit under the new one."""
-    was, now = ({path: node for path, node in _fields(each).items() if path[:1] != ("status",)} for each in (old, new))
+    was, now = (
+        {path: node for path, node in schema_fields(each).items() if path[:1] != ("status",)} for each in (old, new)
+    )
     return (
         any(path[:-1] in now and not now[path[:-1]].get(_KEEPS) for path in was.keys() - now.keys())
         or any(was.get(path[:-1], {}).get(_KEEPS) or (*path[:-1], "*") in was for path in now.keys() - was.keys())
@@ -172,7 +174,10 @@ def differs(live: Json, chart: Json) -> bool:
         return {**merged(spec, {"conversion": {"webhook": {"clientConfig": {"caBundle": None}}}}), "versions": versions}
 
     def schemas(crd: Json) -> Json:
-        return {name: _fields(value_at(each, ("schema", "openAPIV3Schema"))) for name, each in versions_of(crd).items()}
+        return {
+            name: schema_fields(value_at(each, ("schema", "openAPIV3Schema")))
+            for name, each in versions_of(crd).items()
+        }
 
     return not is_contained(outline(chart), outline(live)) or schemas(chart) != schemas(live)
 
@@ -185,8 +190,8 @@ def ahead_of(one: Json, other: Json) -> list[str]:
     latest, schemas = max(map(_rank, versions_of(other)), default=()), served_schemas(other)
     signs = [f"version {name}" for name in versions_of(one) if _rank(name) > latest]
     for name, schema in served_schemas(one).items():
-        known = _fields(schemas.get(name))
-        signs += (dotted(path) for path in _fields(schema) if path not in known and path[:-1] in known)
+        known = schema_fields(schemas.get(name))
+        signs += (dotted(path) for path in schema_fields(schema) if path not in known and path[:-1] in known)
     return list(dict.fromkeys(signs))
 
 
@@ -201,15 +206,15 @@ def _rank(version: str) -> tuple[int, ...]:
     return (int(match[1]), ("alpha", "beta", None).index(match[2]), int(match[3] or 0)) if match else (0,)
 
 
-def _fields(schema: Any, path: FieldPath = ()) -> dict[FieldPath, Json]:
+def schema_fields(schema: Any, path: FieldPath = ()) -> dict[FieldPath, Json]:
     """Returns the keywords of each field, as far as the server would store them."""
     if not isinstance(schema, dict):
         return {}
     own = ((key, value) for key, value in schema.items() if key in _KEYWORDS and value is not None)
     found = {path: {key: value for key, value in own if key == "default" or not (value is False or value in ("", []))}}
     for key in (*_map(schema.get("properties")), "[]"):
-        found |= _fields(_child(schema, key), (*path, key))
-    return found | _fields(schema.get("additionalProperties"), (*path, "*"))
+        found |= schema_fields(_child(schema, key), (*path, key))
+    return found | schema_fields(schema.get("additionalProperties"), (*path, "*"))
 
 
 def _child(schema: Any, key: str) -> Any:

@@ -17,7 +17,7 @@ from helm_adopt.forecast.successors import pair_successors
 from helm_adopt.helm.chart import Chart
 from helm_adopt.helm.chart_files import ChartFacts
 from helm_adopt.helm.flags import VALUES_FLAGS, Flags
-from helm_adopt.helm.manifests import Document
+from helm_adopt.helm.manifests import Document, events_of
 from helm_adopt.helm.patches import Method
 from helm_adopt.helm.records.record import History, Record
 from helm_adopt.helm.versions import RESET_THEN_REUSE_VALUES, ROLLS_BACK_OVER_UNLISTED, SERVER_SIDE_APPLY, Version
@@ -152,7 +152,7 @@ class Deploy:
 
     @property
     def events(self) -> frozenset[str]:
-        return frozenset({f"pre-{self.verb}", f"post-{self.verb}"})
+        return events_of(self.verb)
 
     @property
     def hook_method(self) -> Method:
@@ -191,6 +191,11 @@ class Deploy:
         return self.having(*RENDERED)
 
     @cached_property
+    def sent(self) -> list[Transition]:
+        """The objects, hooks and files of crds/ that Helm or a cure writes."""
+        return [each for each in self.transitions if each.document and each.is_sent]
+
+    @cached_property
     def hooks(self) -> dict[Ref, Transition]:
         return self.having(Role.HOOK)
 
@@ -213,6 +218,12 @@ class Deploy:
     def successor_of(self, ref: Ref) -> Transition | None:
         new = self.successors.get(ref)
         return self.objects.get(new) or self.hooks[new] if new else None
+
+    @cached_property
+    def carried_values(self) -> set[str]:
+        """The values, as stored, that the new revision's Secrets hold."""
+        secrets = (each for ref, each in self.objects.items() if ref.is_secret)
+        return {value for each in secrets for value in stored_data(each.after).values()}
 
     @cached_property
     def secrets(self) -> Redactor:

@@ -12,7 +12,7 @@ from helm_adopt.helm.chart import Chart
 from helm_adopt.helm.chart_files import chart_facts, crd_files, templates_with_lookup
 from helm_adopt.helm.deploy_command import ATOMIC_FLAGS
 from helm_adopt.helm.flags import Flags
-from helm_adopt.helm.manifests import Document, read_manifest
+from helm_adopt.helm.manifests import Document, events_of, read_manifest
 from helm_adopt.helm.patches import Method, method_of
 from helm_adopt.helm.records.record import Record
 from helm_adopt.helm.render import Rendering, render
@@ -78,7 +78,7 @@ def deploy_of_rollback(
 def deploy_of_uninstall(session: Session, target: TargetRelease, flags: Flags) -> Deploy:
     latest = target.history.latest
     assert latest
-    hooks = tuple(hook for hook in latest.hook_documents if hook.hook_events & {"pre-delete", "post-delete"})
+    hooks = tuple(hook for hook in latest.hook_documents if hook.hook_events & events_of("delete"))
     return _deploy(session, target, "delete", Rendering((), hooks), flags, _Start.read(session, latest), latest)
 
 
@@ -152,7 +152,7 @@ def _deploy(
         for ref in _dropped(start.stored, objects.found.items(), version):
             yield _transition(ref, Role.DROPPED, start.live, stored=start.stored[ref])
         for ref, hook in hooks.found.items():
-            runs = bool(hook.hook_events & {f"pre-{verb}", f"post-{verb}"})
+            runs = bool(hook.hook_events & events_of(verb))
             yield replace(_transition(ref, Role.HOOK, lookup, hook), is_sent=runs)
         for ref, crd in crds.found.items():
             is_sent = verb == "install" and (method is Method.SERVER_SIDE or lookup.is_gone(ref))
@@ -182,11 +182,9 @@ def _clean_up_hooks(target: TargetRelease, verb: HookVerb, rendering: Rendering,
     if not flags.is_on(*ATOMIC_FLAGS) or flags.is_on("--no-hooks"):
         return []
     if verb == "install":
-        return [each for each in rendering.hooks if each.hook_events & {"pre-delete", "post-delete"}]
+        return [each for each in rendering.hooks if each.hook_events & events_of("delete")]
     good = target.history.last_good
-    return (
-        [each for each in good.hook_documents if each.hook_events & {"pre-rollback", "post-rollback"}] if good else []
-    )
+    return [each for each in good.hook_documents if each.hook_events & events_of("rollback")] if good else []
 
 
 def _transition(

@@ -38,10 +38,10 @@ class Predictor:
 
     def answered(self) -> Deploy:
         """Returns the deploy with the server's answer to each request that Helm would send."""
-        tried = [each for each in self.deploy.transitions if each.document and each.is_sent and not each.unread]
+        tried = [each for each in self.deploy.sent if not each.unread]
         answers = self.cluster.map(self.answer, tried, "predicting the deploy")
         deploy = self.deploy.amended(replace(each, answer=answer) for each, answer in zip(tried, answers, strict=True))
-        crds = [each for each in deploy.transitions if each.ref.is_crd and each.document and each.is_sent]
+        crds = [each for each in deploy.sent if each.ref.is_crd]
         return _without_cured(with_new_schemas(deploy, crds))
 
     def answer(self, change: Transition) -> Attempt:
@@ -128,7 +128,7 @@ def with_new_schemas(deploy: Deploy, crds: Iterable[Transition]) -> Deploy:
     """Judges the deploy's custom resources by these CRDs, which the server did not have when it answered."""
     for crd in (each for each in crds if not each.unread and each.after.get("spec") != each.old.get("spec")):
         kind, old, new = defined_kind(crd.after), served_schemas(crd.old), served_schemas(crd.after)
-        own = [each for each in deploy.transitions if each.document and each.is_sent and each.ref.group_kind == kind]
+        own = [each for each in deploy.sent if each.ref.group_kind == kind]
         # Helm looks up all kinds before it writes a template, and runs its first hooks before that too.
         if crd.role is Role.CRD_FILE:
             deploy = replace(
@@ -171,15 +171,14 @@ def _without_cured(deploy: Deploy) -> Deploy:
     refused = [each for each in deploy.transitions if each.answer.rejections]
     if not refused:
         return deploy
-    sent = [each for each in deploy.transitions if each.document and each.is_sent]
     written = {
         each.ref: each.after
-        for each in sent
+        for each in deploy.sent
         if each.role is not Role.HOOK and each.is_changed and (each.answer.result or not each.before)
     }
     crd_files = {ref: body for ref, body in written.items() if ref not in deploy.objects}
     first_hooks = {ref: each.after for ref, each in deploy.first_hooks.items()}
-    hooks = {each.ref: each.after for each in sent if each.role is Role.HOOK}
+    hooks = {each.ref: each.after for each in deploy.sent if each.role is Role.HOOK}
     for_first_hooks, for_objects, for_last_hooks = (
         _Prerequisites(each) for each in (crd_files | first_hooks, written | first_hooks, written | hooks)
     )

@@ -4,16 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any
 
 from helm_adopt.forecast.answers import Conflict
-from helm_adopt.forecast.crd_schemas import served_schemas
+from helm_adopt.forecast.crd_schemas import schema_fields, served_schemas
 from helm_adopt.forecast.deploy import Fate, Transition
 from helm_adopt.forecast.ports import with_assigned_marked
 from helm_adopt.model.changes import Change, dotted
 from helm_adopt.model.diff import diff_objects
 from helm_adopt.model.keys import MANAGED_BY, RELEASE_NAME, RELEASE_NAMESPACE
-from helm_adopt.model.objects import FieldPath, LiveObject, value_at
+from helm_adopt.model.objects import LiveObject, value_at
 from helm_adopt.model.plan import Preview
 from helm_adopt.model.refs import Json
 from helm_adopt.model.secrets import Redactor
@@ -61,23 +60,11 @@ def _schema_changes(before: Json, after: Json) -> Iterator[Change]:
     """Yields the outermost fields that a CRD gains and loses, and those that get other rules."""
     schemas = served_schemas(before), served_schemas(after)
     for version in (each for each in schemas[0] if each in schemas[1]):
-        old, new = (dict(_fields(each[version], (version,))) for each in schemas)
+        old, new = (schema_fields(each[version], (version,)) for each in schemas)
         for path in (each for each in {**old, **new} if old.get(each) != new.get(each)):
             if not path[1:] or (path[:-1] in old and path[:-1] in new):
                 name = dotted(path if len(schemas[1]) > 1 else path[1:] or path)
                 yield Change("add" if path not in old else "remove" if path not in new else "change", "field", name)
-
-
-def _fields(schema: Any, path: FieldPath) -> Iterator[tuple[FieldPath, Json]]:
-    """Yields each field of a schema with its own rules, such as its type and its default."""
-    if isinstance(schema, dict):
-        rules = {key: value for key, value in schema.items() if key != "description"}
-        parts = {**(rules.pop("properties", None) or {}), "[]": rules.pop("items", None)}
-        if isinstance(rules.get("additionalProperties"), dict):
-            parts["*"] = rules.pop("additionalProperties")
-        yield path, rules
-        for name, part in parts.items():
-            yield from _fields(part, (*path, name))
 
 
 def _with_writer(change: Change, conflicts: Sequence[Conflict]) -> Change:

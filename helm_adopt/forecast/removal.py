@@ -11,13 +11,13 @@ from typing import NamedTuple
 
 from helm_adopt.forecast.crd_schemas import defined_kind
 from helm_adopt.forecast.deploy import Deploy, Fate, Role, Transition
+from helm_adopt.forecast.products import products_of
 from helm_adopt.forecast.world import Unreadable, World
-from helm_adopt.helm.manifests import Document
+from helm_adopt.helm.manifests import Document, events_of
 from helm_adopt.model.commands import listed
 from helm_adopt.model.keys import AWS_AUTH, HOOK, MOVED, RESOURCE_POLICY, holds_data, named_release
 from helm_adopt.model.kinds import CLAIM, CONFIG_MAP, NAMESPACE, SECRET, STATEFUL_SET, GroupKind
 from helm_adopt.model.objects import LiveObject
-from helm_adopt.model.products import products_of
 from helm_adopt.model.refs import Json, Ref
 from helm_adopt.model.secrets import is_credential_name, stored_data
 from helm_adopt.model.uses import names_by_kind, uses_of
@@ -36,7 +36,6 @@ _RUNS_PODS = {"Deployment", "ReplicaSet", "StatefulSet", "DaemonSet", "Job", "Cr
 _IMPLIED = {"Pod", "ReplicaSet", "ControllerRevision", "EndpointSlice", "Endpoints", "Job", "Lease"}
 # Most hooks are of these kinds, and a search for their dependents would slow every deploy.
 _OWNS_NOTHING = {"Job", "Pod", "ServiceAccount", "Role", "RoleBinding", "ClusterRole", "ClusterRoleBinding"}
-_ONLY_AT_INSTALL = frozenset({"pre-install", "post-install"})
 
 
 class Going(NamedTuple):
@@ -248,7 +247,7 @@ class Removal:
             found = (each for kind in _USERS for each in self._listed(kind, ref.namespace, root, question))
             users |= {live.ref: live.body for live in found if _lasts(live) and live.ref not in self.going}
         for each in self._deploy.transitions:
-            is_past = each.document and each.role is Role.HOOK and each.document.hook_events <= _ONLY_AT_INSTALL
+            is_past = each.document and each.role is Role.HOOK and each.document.hook_events <= events_of("install")
             if each.after and not is_past and not (each.role is Role.HOOK and self._deploy.verb == "delete"):
                 users[each.ref] = each.after
         return users
@@ -256,17 +255,12 @@ class Removal:
     def _secrets_of_data(self, candidates: dict[Ref, Going]) -> Iterator[tuple[Ref, str]]:
         """Yields the Secrets of a workload whose claims stay. The data may open only with the passwords in them."""
         deploy = self._deploy
-        carried_on = {
-            value for ref, each in deploy.objects.items() if ref.is_secret for value in stored_data(each.after).values()
-        }
         for workload in (each for each in deploy.transitions if each.stored and has_claims(each.old)):
             used = {use.target for use in uses_of(workload.ref, workload.old) if use.field != "imagePullSecrets"}
             secrets = [candidates[ref].live for ref in used & candidates.keys() if ref.is_secret]
             is_moved = claims_of(workload.old, (each.source for each in deploy.moves))
-            if (
-                workload.ref not in self.going or is_moved
-            ):  # then only a password that no other Secret carries on is at stake
-                secrets = [each for each in secrets if _has_password_beyond(each, carried_on)]
+            if workload.ref not in self.going or is_moved:  # then only a password that is not carried on is at stake
+                secrets = [each for each in secrets if _has_password_beyond(each, deploy.carried_values)]
             names = ["its claims"]
             with suppress(Unreadable):
                 claims = claims_of(workload.old, self._world.claims(workload.ref.namespace)) if secrets else ()

@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Mapping
 
+from helm_adopt.forecast.storage.formats import programs_of
 from helm_adopt.model.objects import value_at
 from helm_adopt.model.refs import Json, Ref
 from helm_adopt.model.uses import uses_of
-from helm_adopt.model.workloads import containers_of, maps_at, mounts_of, pod_labels_of, pod_spec_of, programs_of
+from helm_adopt.model.workloads import containers_of, maps_at, mounts_of, pod_labels_of, pod_spec_of
 
 _LONG_RUNNING = frozenset({"Deployment", "StatefulSet", "DaemonSet", "ReplicaSet", "Rollout"})
 _Likeness = Callable[[Ref, Json], Hashable]  # objects with equal values are alike. A false value says nothing

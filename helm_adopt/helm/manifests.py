@@ -340,3 +340,8 @@ def _patch(text: str, old: Any, edits: dict[ValuePath, Json | None], newline: st
         pieces += [text[done:start], replacement]
         done = end
     return "".join(pieces) + text[done:]
+
+
+def events_of(verb: str) -> frozenset[str]:
+    """Returns the events on which hooks run for install, upgrade, rollback or delete."""
+    return frozenset({f"pre-{verb}", f"post-{verb}"})

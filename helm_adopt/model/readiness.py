@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from helm_adopt.model.keys import HOOK, MOVED
 from helm_adopt.model.kinds import CLAIM, JOB, POD, SERVICE
 from helm_adopt.model.objects import LiveObject, value_at
+from helm_adopt.model.references import selects
 from helm_adopt.model.refs import Json
 from helm_adopt.model.times import parse_time
 
@@ -111,8 +112,7 @@ def _belongs(part: LiveObject, workload: LiveObject) -> bool:
     """Whether a pod or a ReplicaSet is this workload's. A hook's pod often has the labels of a Deployment's."""
     owner = next((each for each in part.owner_references if each.get("controller")), None)
     if owner is None:
-        labels = match_labels(workload)
-        return bool(labels and labels.items() <= part.labels.items())
+        return selects(workload.at("spec", "selector"), part.labels)
     kind, name = workload.ref.kind, workload.ref.name
     if (kind, part.ref.kind) == ("Deployment", "Pod"):
         kind, name = "ReplicaSet", f"{name}-{part.labels.get('pod-template-hash')}"

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
 
 from helm_adopt.model.kinds import JOB, RBAC, SERVICE, STATEFUL_SET
-from helm_adopt.model.objects import LiveObject
+from helm_adopt.model.objects import LiveObject, value_at
 from helm_adopt.model.refs import Json, Ref
 from helm_adopt.model.uses import uses_of
-from helm_adopt.model.workloads import containers_of, pod_spec_of
+from helm_adopt.model.workloads import containers_of, maps_at, pod_spec_of
 
 WORKLOADS = frozenset({("apps", "DaemonSet"), ("apps", "Deployment"), STATEFUL_SET, ("batch", "CronJob"), JOB})
 # These point at a workload, at its Service or at its account.
@@ -81,3 +82,25 @@ def pod_selector_of(live: LiveObject) -> dict[str, str]:
     if live.ref.kind == "Service":
         return live.at("spec", "selector") or {}
     return live.at("spec", "selector", "matchLabels") or live.at("spec", "podSelector", "matchLabels") or {}
+
+
+def selects(selector: Any, labels: Mapping[str, str]) -> bool:
+    """Says whether a workload's selector matches these labels. An empty one matches none."""
+    wanted = requirements_of(selector)
+    return bool(wanted) and meets(labels, wanted)
+
+
+def requirements_of(selector: Any) -> list[Json]:
+    """Returns the matchLabels and the matchExpressions of a selector, all in the form of the latter."""
+    pairs = (value_at(selector, ("matchLabels",)) or {}).items()
+    plain = [{"key": key, "operator": "In", "values": [value]} for key, value in pairs]
+    return plain + maps_at(selector, "matchExpressions")
+
+
+def meets(labels: Mapping[str, str], requirements: Iterable[Json]) -> bool:
+    def holds(requirement: Json) -> bool:
+        value, values = labels.get(str(requirement.get("key"))), requirement.get("values") or ()
+        answers = {"In": value in values, "NotIn": value not in values, "DoesNotExist": value is None}
+        return answers.get(str(requirement.get("operator")), value is not None)
+
+    return all(map(holds, requirements))

@@ -1,4 +1,4 @@
-"""A workload's pods: their containers, the programs that these run, and the claims that they mount.
+"""A workload's pods: their containers, and the claims that they mount.
 
 A body may be a chart's that no server has seen, so any part may have the wrong type.
 """
@@ -8,7 +8,6 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
-from helm_adopt.model.data_formats import program_of
 from helm_adopt.model.kinds import CLAIM, POD, VOLUME
 from helm_adopt.model.objects import LiveObject, value_at
 from helm_adopt.model.refs import Json, Ref
@@ -63,10 +62,6 @@ def pod_labels_of(body: Json) -> dict[str, str]:
 def containers_of(body: Json, *, with_init: bool = False) -> list[Json]:
     spec = pod_spec_of(body)
     return maps_at(spec, "containers") + (maps_at(spec, "initContainers") if with_init else [])
-
-
-def programs_of(body: Json) -> frozenset[str]:
-    return frozenset(program_of(str(each.get("image") or "")) for each in containers_of(body))
 
 
 def replicas_of(body: Json) -> int:

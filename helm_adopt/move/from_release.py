@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 
+from helm_adopt.helm.manifests import events_of
 from helm_adopt.helm.records.store import UnsupportedDriverError
 from helm_adopt.kube.discovery import PODS
 from helm_adopt.kube.errors import ApiError
@@ -96,7 +97,7 @@ class Move:
         """The old release's hooks that may run again."""
         refs: set[Ref] = set()
         for record in self._stored.current:
-            hooks = (hook for hook in record.hooks if hook.events - {"pre-install", "post-install"})
+            hooks = (hook for hook in record.hooks if hook.events - events_of("install"))
             documents = (each for hook in hooks for each in hook.documents(f"a hook of {record.release.located}"))
             refs.update(self._session.cluster.discovery.resolve(documents, record.target_namespace).complete())
         return refs

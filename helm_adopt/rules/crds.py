@@ -152,9 +152,9 @@ def _needs(crd: Transition, deploy: Deploy) -> dict[Ref, str]:
     """Returns the objects that only the chart's CRD would take as they are, each with the reason."""
     kind, live, wanted = defined_kind(crd.rendered), served_schemas(crd.old), served_schemas(crd.rendered)
     needs = {}
-    for each in deploy.transitions:
+    for each in deploy.sent:
         ref = each.ref
-        if each.document and each.is_sent and ref.group_kind == kind and ref.version in wanted:
+        if ref.group_kind == kind and ref.version in wanted:
             gained = misfits(each.rendered, live.get(ref.version)) - misfits(each.rendered, wanted[ref.version])
             if gained or ref.version not in live:
                 needs[ref] = listed(sorted(map(" ".join, gained)), 3) or f"{ref.version} is not served"

@@ -42,11 +42,11 @@ def lost_objects(deploy: Deploy, world: World) -> Iterator[Finding]:
 
 
 @deploy_rule(asks="what Kubernetes deletes with what Helm deletes")
-def dependents_can_be_listed(deploy: Deploy, world: World) -> Iterator[Finding]:
+def dependents_can_be_listed(deploy: Deploy, world: World) -> list[Finding]:
     """Takes no server's error for an answer, since a kind that was not listed may be the link to a claim."""
     if removal_of(deploy, world).starts and world.outages:
         raise world.outages[0]
-    yield from ()
+    return []
 
 
 @deploy_rule()

@@ -7,12 +7,12 @@ from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
 
-from helm_adopt.forecast.data_folders import Place, place_of, places_of
 from helm_adopt.forecast.deploy import RENDERED, Deploy, Role, Transition
-from helm_adopt.forecast.storage import Detachment, claims_at, detachments, heirs_of, mounts_with, runs_same
+from helm_adopt.forecast.storage.claims import Detachment, claims_at, detachments, heirs_of, mounts_with, runs_same
+from helm_adopt.forecast.storage.folders import Place, place_of, places_of
+from helm_adopt.forecast.storage.formats import REFUSED, default_folder, program_of, programs_of, step_between
 from helm_adopt.forecast.world import Unreadable, World
 from helm_adopt.model.commands import listed
-from helm_adopt.model.data_formats import REFUSED, default_folder, program_of, step_between
 from helm_adopt.model.findings import Code, Finding, loss
 from helm_adopt.model.kinds import CLAIM
 from helm_adopt.model.objects import FieldPath, leaves_of, strings_in, value_at
@@ -27,7 +27,6 @@ from helm_adopt.model.workloads import (
     mounts_of,
     pod_labels_of,
     pod_spec_of,
-    programs_of,
     volume_of,
 )
 from helm_adopt.rules import remedies
@@ -75,11 +74,8 @@ def _is_only_a_copy(old: Transition, deploy: Deploy) -> bool:
         for ref, each in deploy.objects.items()
         if ref != old.ref and programs_of(each.after) & programs_of(old.old)
     )
-    return bool(
-        _COPIES.search(
-            f"{old.ref.name.rpartition('-')[2]} {labels.get('app.kubernetes.io/component') or labels.get('role')}"
-        )
-    ) and any(
+    called = f"{old.ref.name.rpartition('-')[2]} {labels.get('app.kubernetes.io/component') or labels.get('role')}"
+    return bool(_COPIES.search(called)) and any(
         {mount.claim for mount in mounts_of(each.old)} & {mount.claim for mount in mounts_of(each.after)} - {""}
         for each in others
     )

@@ -8,12 +8,12 @@ from contextlib import suppress
 from dataclasses import replace
 
 from helm_adopt.forecast.deploy import EXISTING, Deploy, Role, Transition
-from helm_adopt.forecast.storage import claims_at, heirs_of, mounts_with, runs_same
+from helm_adopt.forecast.storage.claims import claims_at, heirs_of, mounts_with, runs_same
+from helm_adopt.forecast.storage.formats import REFUSED, RISKY, SAFE, Step, step_between, upgrades_files
 from helm_adopt.forecast.successors import family_of
 from helm_adopt.forecast.world import Unreadable, World
 from helm_adopt.helm.deploy_command import ATOMIC_FLAGS
 from helm_adopt.helm.manifests import Document
-from helm_adopt.model.data_formats import REFUSED, RISKY, SAFE, Step, step_between, upgrades_files
 from helm_adopt.model.findings import Code, Finding, blocker, note, warning
 from helm_adopt.model.kinds import CLAIM, POD
 from helm_adopt.model.objects import value_at
@@ -26,9 +26,8 @@ _NO_DATA_FILES = re.compile(r"backup|dump|/logs?$")
 
 @rule(*EXISTING, Role.NEW, Role.DROPPED, Role.FORMER, every=True)
 def data_format(old: Transition, deploy: Deploy, world: World) -> Iterator[Finding]:
-    if family_of(old.ref) != "workload" or (
-        old.document and not old.is_changed
-    ):  # a Job with such an image is a client
+    # A Job with such an image is a client.
+    if family_of(old.ref) != "workload" or (old.document and not old.is_changed):
         return
     findings, is_past = [], not old.old
     if is_past:
@@ -38,9 +37,8 @@ def data_format(old: Transition, deploy: Deploy, world: World) -> Iterator[Findi
         for heir in heirs_of(old, deploy):
             for new in mounts_with(Ref(*CLAIM, old.ref.namespace, name), heir, deploy):
                 finding = _judged(old, mount, heir, new, deploy, world)
-                findings += (
-                    [replace(finding, ref=heir.ref)] if finding and _has_data(old, mount, world, is_past) else []
-                )
+                if finding and _has_data(old, mount, world, is_past):
+                    findings.append(replace(finding, ref=heir.ref))
     yield from dict.fromkeys(findings)
 
 

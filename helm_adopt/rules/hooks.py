@@ -8,7 +8,7 @@ from dataclasses import replace
 from helm_adopt.forecast.deploy import EXISTING, Deploy, Fate, Role, Transition
 from helm_adopt.forecast.removal import deletes_to_run, removal_of, users_in
 from helm_adopt.forecast.world import World
-from helm_adopt.helm.manifests import Document
+from helm_adopt.helm.manifests import Document, events_of
 from helm_adopt.helm.patches import Method
 from helm_adopt.model.commands import listed
 from helm_adopt.model.field_sets import owns
@@ -32,7 +32,7 @@ def hook_replaces_object(change: Transition, deploy: Deploy, world: World) -> It
     live, hook = change.before, change.document
     if live is None or hook is None or (live.ref.is_crd and not hook.is_list_item):
         return
-    is_past = not change.is_sent and hook.hook_events <= {"pre-install", "post-install"}
+    is_past = not change.is_sent and hook.hook_events <= events_of("install")
     is_own = is_left_from_a_run(change, deploy)
     is_judged_apart = not change.is_sent and change.ref in deploy.clean_up_hooks
     if is_past or is_judged_apart:

@@ -30,9 +30,8 @@ _SELECTOR = ("spec", "selector")
 def leftovers(change: Transition, _: Deploy, world: World) -> Iterator[Finding]:
     """Reports live parts that stay beside the chart's, other than what a webhook adds to every such object."""
     live, result = change.before, change.answer.result
-    if (
-        live is None or result is None or change.fate is Fate.RECREATED or live.ref.is_custom
-    ):  # a CRD may default anything
+    # A CRD may default anything.
+    if live is None or result is None or change.fate is Fate.RECREATED or live.ref.is_custom:
         return
     paths = _leftover_paths(change.rendered, result)
     if any(path[-2] in {"containers", "initContainers"} for path in paths) and (

@@ -7,10 +7,10 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from helm_adopt.forecast.deploy import EXISTING, Deploy, Role, Transition
+from helm_adopt.forecast.password_variables import Variable, password_variables
 from helm_adopt.forecast.world import World
 from helm_adopt.model.commands import listed
 from helm_adopt.model.findings import Code, Finding, Harm, loss
-from helm_adopt.model.password_variables import Variable, password_variables
 from helm_adopt.model.refs import Json, Ref
 from helm_adopt.model.secrets import MASK, masked, plain_text
 from helm_adopt.model.uses import uses_of

@@ -11,6 +11,7 @@ from functools import cached_property
 from typing import Literal
 
 from helm_adopt.forecast.deploy import RENDERED, Deploy, Role, Transition
+from helm_adopt.forecast.password_variables import Variable, password_variables
 from helm_adopt.forecast.world import World
 from helm_adopt.model.commands import Commands, listed
 from helm_adopt.model.field_sets import owns
@@ -18,7 +19,6 @@ from helm_adopt.model.findings import Code, Finding, Harm, loss
 from helm_adopt.model.kinds import SECRET
 from helm_adopt.model.managers import is_helm
 from helm_adopt.model.objects import leaves_of
-from helm_adopt.model.password_variables import Variable, password_variables
 from helm_adopt.model.refs import Json, Ref
 from helm_adopt.model.secrets import is_password, plain_text, replaced_keys, stored_data
 from helm_adopt.model.uses import uses_of

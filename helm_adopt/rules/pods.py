@@ -9,6 +9,7 @@ from dataclasses import replace
 
 from helm_adopt.forecast.deploy import EXISTING, Deploy, Fate, Role, Transition
 from helm_adopt.forecast.pods import replaces_ready_pods, starts_of, written_before
+from helm_adopt.forecast.products import SECRET_MAKERS, products_of
 from helm_adopt.forecast.removal import users_in
 from helm_adopt.forecast.world import Unreadable, World
 from helm_adopt.kube.quantity import is_less
@@ -16,8 +17,8 @@ from helm_adopt.model.commands import Commands, listed
 from helm_adopt.model.findings import Code, Finding, Harm, blocker, warning
 from helm_adopt.model.kinds import CLAIM, CONFIG_MAP, RBAC, STATEFUL_SET, STORAGE_CLASS, VOLUME
 from helm_adopt.model.objects import LiveObject, strings_in, value_at
-from helm_adopt.model.products import SECRET_MAKERS, products_of
 from helm_adopt.model.readiness import POD_REVISION, Evidence, partition_of, unready_state, why_unready
+from helm_adopt.model.references import meets, requirements_of
 from helm_adopt.model.refs import Json, Ref
 from helm_adopt.model.uses import needs_of
 from helm_adopt.model.workloads import (
@@ -28,6 +29,7 @@ from helm_adopt.model.workloads import (
     ordinal_in,
     ordinals_of,
     pod_count_of,
+    pod_labels_of,
     pod_template_of,
     pods_of,
     replicas_of,
@@ -234,9 +236,10 @@ def stranded_pods(
     live: LiveObject, rendered: Json, pods: Iterable[LiveObject], commands: Commands
 ) -> Iterator[Finding]:
     """Blocks a new StatefulSet that would not select the old one's pods, which hold the names that it needs."""
-    wanted = value_at(rendered, ("spec", "selector", "matchLabels")) or {}
-    if stranded := [str(pod.ref) for pod in pods if not wanted.items() <= pod.labels.items()]:
-        labels = (f"{key}={value}" for key, value in wanted.items())
+    wanted, new = requirements_of(value_at(rendered, ("spec", "selector"))), pod_labels_of(rendered)
+    if stranded := [str(pod.ref) for pod in pods if not meets(pod.labels, wanted)]:
+        keys = dict.fromkeys(str(each.get("key")) for each in wanted)
+        labels = (f"{key}={new[key]}" if key in new else f"{key}-" for key in keys)
         yield blocker(
             Code.IMMUTABLE_FIELD,
             f"the chart's spec.selector does not match {listed(stranded)}, so the new StatefulSet could neither take "

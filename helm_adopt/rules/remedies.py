@@ -6,9 +6,9 @@ import json
 
 from helm_adopt.forecast.crd_schemas import served_schemas, storage_version, versions_of
 from helm_adopt.forecast.deploy import Deploy, Transition, VolumeMove
-from helm_adopt.forecast.storage import Detachment
-from helm_adopt.forecast.volume_fit import obstacles
-from helm_adopt.forecast.volume_moves import moves_for, new_mounts
+from helm_adopt.forecast.storage.claims import Detachment
+from helm_adopt.forecast.storage.fit import obstacles
+from helm_adopt.forecast.storage.moves import moves_for, new_mounts
 from helm_adopt.forecast.world import Unreadable, World
 from helm_adopt.helm.versions import SERVER_DRY_RUN, SERVER_SIDE_APPLY
 from helm_adopt.model.commands import Commands, listed

@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from helm_adopt.forecast.deploy import Deploy, Role, Transition
 from helm_adopt.forecast.removal import users_in
-from helm_adopt.forecast.storage import heirs_of
+from helm_adopt.forecast.storage.claims import heirs_of
 from helm_adopt.forecast.world import Unreadable, World
 from helm_adopt.model.findings import Code, Finding, warning
 from helm_adopt.model.kinds import POD, SERVICE

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from helm_adopt.forecast.deploy import RENDERED, Deploy, Transition
-from helm_adopt.forecast.volume_fit import obstacles
-from helm_adopt.forecast.volume_moves import moves_back_to
+from helm_adopt.forecast.storage.fit import obstacles
+from helm_adopt.forecast.storage.moves import moves_back_to
 from helm_adopt.forecast.world import World
 from helm_adopt.model.commands import listed
 from helm_adopt.model.findings import Code, Finding, blocker, loss, warning

@@ -3,7 +3,7 @@
 import pytest
 
 from helm_adopt.adopt.growth import plan_growth
-from helm_adopt.forecast.volume_moves import wanted_moves
+from helm_adopt.forecast.storage.moves import wanted_moves
 from helm_adopt.kube.errors import ApiError
 from helm_adopt.model.keys import STOPPED
 from helm_adopt.model.objects import merged

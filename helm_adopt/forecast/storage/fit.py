@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
 from helm_adopt.forecast.deploy import Deploy, Role, VolumeMove
-from helm_adopt.forecast.volume_moves import SOURCES, other_users
+from helm_adopt.forecast.storage.moves import SOURCES, other_users
 from helm_adopt.forecast.world import Unreadable, World
 from helm_adopt.kube.quantity import amount_of, is_less
 from helm_adopt.model.commands import listed
-from helm_adopt.model.objects import LiveObject, value_at
+from helm_adopt.model.objects import LiveObject
+from helm_adopt.model.references import meets, requirements_of
 from helm_adopt.model.refs import Json
 from helm_adopt.model.workloads import CLAIM_SIZE, claims_of, holder_of, maps_at, pod_spec_of, volume_of
 
@@ -53,7 +54,7 @@ def obstacles(move: VolumeMove, deploy: Deploy, world: World) -> Iterator[Obstac
             f"{source.ref} is also used by {listed(others)}, which this deploy cannot stop",
             f"stop or delete that first, and afterwards point it at {target.ref}",
         )
-    later = (each for each in deploy.transitions if each.document and each.is_sent and each.role is not Role.CRD_FILE)
+    later = (each for each in deploy.sent if each.role is not Role.CRD_FILE)
     near = (each for each in later if each.ref.namespace == source.ref.namespace)
     if staying := [str(each.ref) for each in near if claims_of(each.after, [source])]:
         yield Obstacle(f"{listed(staying)} still mounts {source.ref} after the deploy", "have it mount the new claim")
@@ -110,9 +111,7 @@ def _misfits(claim: LiveObject, volume: LiveObject) -> Iterator[Obstacle]:
 def _has_node(volume: LiveObject, pod: Json, world: World) -> bool:
     """Says whether a node can have both. Without the nodes, it goes by the labels that the volume asks for."""
     terms = maps_at(volume.body, "spec", "nodeAffinity", "required", "nodeSelectorTerms")
-    selector = [
-        {"key": key, "operator": "In", "values": [value]} for key, value in (pod.get("nodeSelector") or {}).items()
-    ]
+    selector = requirements_of({"matchLabels": pod.get("nodeSelector")})
     wanted = [[*maps_at(term, "matchExpressions"), *selector] for term in maps_at(pod, *_REQUIRED) or [{}]]
     if not terms or not any(wanted):
         return True
@@ -120,12 +119,12 @@ def _has_node(volume: LiveObject, pod: Json, world: World) -> bool:
     nodes: list[LiveObject] = []
     with suppress(Unreadable):
         nodes = world.objects(("", "Node"))
-    if near := [node.labels for node in nodes if any(_meets(node.labels, term) for term in offered)]:
-        return any(_meets(labels, term) for labels in near for term in wanted)
+    if near := [node.labels for node in nodes if any(meets(node.labels, term) for term in offered)]:
+        return any(meets(labels, term) for labels in near for term in wanted)
     return any(
         all(
             any(
-                _meets({each["key"]: value}, [one for one in term if one.get("key") == each["key"]])
+                meets({each["key"]: value}, [one for one in term if one.get("key") == each["key"]])
                 for value in each["values"]
             )
             for each in offer
@@ -134,12 +133,3 @@ def _has_node(volume: LiveObject, pod: Json, world: World) -> bool:
         for offer in offered
         for term in wanted
     )
-
-
-def _meets(labels: Mapping[str, str], expressions: list[Json]) -> bool:
-    def holds(expression: Json) -> bool:
-        value, values = labels.get(str(expression.get("key"))), value_at(expression, ("values",)) or ()
-        answers = {"In": value in values, "NotIn": value not in values, "DoesNotExist": value is None}
-        return answers.get(str(expression.get("operator")), value is not None)
-
-    return all(map(holds, expressions))

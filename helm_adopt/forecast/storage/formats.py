@@ -5,6 +5,9 @@ from collections.abc import Iterable
 from enum import Enum
 from typing import NamedTuple
 
+from helm_adopt.model.refs import Json
+from helm_adopt.model.workloads import containers_of
+
 Version = tuple[int, ...]
 
 
@@ -149,6 +152,10 @@ def program_of(image: str) -> str:
     name = _name_and_tag(image)[0]
     key = _ALIASES.get(name, name)
     return "redis" if key == "valkey" else key
+
+
+def programs_of(workload: Json) -> frozenset[str]:
+    return frozenset(program_of(str(each.get("image") or "")) for each in containers_of(workload))
 
 
 def default_folder(image: str) -> str:

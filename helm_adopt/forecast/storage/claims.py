@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from helm_adopt.forecast.deploy import Deploy, Role, Transition
+from helm_adopt.forecast.storage.formats import program_of, programs_of
 from helm_adopt.forecast.successors import family_of
 from helm_adopt.forecast.world import World
-from helm_adopt.model.data_formats import program_of
 from helm_adopt.model.keys import STOPPED
 from helm_adopt.model.objects import LiveObject
 from helm_adopt.model.refs import Ref
@@ -18,7 +18,6 @@ from helm_adopt.model.workloads import (
     mounts_of,
     ordinal_in,
     ordinals_of,
-    programs_of,
     replicas_of,
 )
 

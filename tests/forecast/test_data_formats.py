@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from helm_adopt.model.data_formats import PROGRAMS, Effect, program_of, step_between, upgrades_files
+from helm_adopt.forecast.storage.formats import PROGRAMS, Effect, program_of, step_between, upgrades_files
 
 DIGEST = "@sha256:" + "1" * 64
 STEPS = f"""

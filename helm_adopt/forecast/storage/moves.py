@@ -8,12 +8,13 @@ from contextlib import suppress
 from helm_adopt.forecast.deploy import Deploy, Role, Transition, VolumeMove
 from helm_adopt.forecast.predictor import sent_body
 from helm_adopt.forecast.removal import users_in
-from helm_adopt.forecast.storage import Detachment, detachments, runs
+from helm_adopt.forecast.storage.claims import Detachment, detachments, runs
 from helm_adopt.forecast.world import Unreadable, World
 from helm_adopt.model.errors import AdoptError
 from helm_adopt.model.keys import RESOURCE_POLICY, STOPPED, has_keys
 from helm_adopt.model.kinds import CLAIM, POD
 from helm_adopt.model.objects import LiveObject, merged, value_at
+from helm_adopt.model.references import meets, requirements_of
 from helm_adopt.model.refs import Json, Ref
 from helm_adopt.model.workloads import (
     Mount,
@@ -161,7 +162,7 @@ def other_users(claim: LiveObject, deploy: Deploy, world: World) -> list[Ref]:
 
 
 def _makes(workload: LiveObject, pod: LiveObject) -> bool:
-    selector = workload.at("spec", "selector", "matchLabels") or pod_labels_of(workload.body)
-    return selector.items() <= pod.labels.items() and any(
+    selector = workload.at("spec", "selector") or {"matchLabels": pod_labels_of(workload.body)}
+    return meets(pod.labels, requirements_of(selector)) and any(
         str(owner.get("name")).startswith(workload.ref.name[:40]) for owner in pod.owner_references
     )

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from posixpath import normpath
 from typing import NamedTuple
 
-from helm_adopt.model.data_formats import default_folder
+from helm_adopt.forecast.storage.formats import default_folder
 from helm_adopt.model.objects import strings_in, value_at
 from helm_adopt.model.refs import Json
 from helm_adopt.model.workloads import Mount, maps_at, mounts_of, pod_spec_of

@@ -1,0 +1,1 @@
+"""Where a workload's data is before a deploy and after it, and how its volumes could move."""
