@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 import re
 import sys
@@ -20,6 +21,7 @@ from helm_adopt.model.errors import AdoptError
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _QUIET_SECONDS = 1.0  # shorter runs need no progress line
 _REDRAW_SECONDS = 0.1
+_LONG_SECONDS = 5.0
 _USUAL_WIDTH, _NARROWEST = 100, 40
 
 
@@ -63,6 +65,7 @@ class Console:
         self._lock = threading.Lock()
         self._next_redraw = time.monotonic() + _QUIET_SECONDS
         self._progress_shown = False
+        self._begun: dict[str, float] = {}  # when each activity was first reported
         self.read_piped_input = False
 
     @property
@@ -97,7 +100,12 @@ class Console:
         if not activity:
             self.clear_progress()
             return
-        if now < self._next_redraw or not self._can_redraw or not self.is_terminal:
+        if not (self._can_redraw and self.is_terminal):
+            if not total and now - self._begun.setdefault(activity, now) > _LONG_SECONDS:
+                self._begun[activity] = math.inf  # a log gets the line once
+                self.say(f"Still {activity} ...")
+            return
+        if now < self._next_redraw:
             return
         with self._lock:
             self._next_redraw, self._progress_shown = now + _REDRAW_SECONDS, True
