@@ -9,8 +9,7 @@ from helm_adopt.forecast.answers import Conflict
 from helm_adopt.forecast.crd_schemas import schema_fields, served_schemas
 from helm_adopt.forecast.deploy import Fate, Transition
 from helm_adopt.forecast.ports import with_assigned_marked
-from helm_adopt.model.changes import Change, dotted
-from helm_adopt.model.diff import diff_objects
+from helm_adopt.model.changes import Change, diff_objects, dotted
 from helm_adopt.model.keys import MANAGED_BY, RELEASE_NAME, RELEASE_NAMESPACE
 from helm_adopt.model.objects import LiveObject, value_at
 from helm_adopt.model.plan import Preview

@@ -6,10 +6,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from helm_adopt.model.diff import differences
 from helm_adopt.model.managers import names_lost
-from helm_adopt.model.objects import FieldPath
+from helm_adopt.model.objects import FieldPath, contents_of
 from helm_adopt.model.refs import Json, Ref
-from helm_adopt.model.secrets import credentials_in, is_schema, is_secret_field, masked
+from helm_adopt.model.secrets import Redactor, credentials_in, is_schema, is_secret_field, masked
 from helm_adopt.model.steps import Create, Delete, MoveVolume, Patch, Step
 
 Action = Literal["add", "remove", "change"]
@@ -68,7 +69,10 @@ def changes_of(step: Step) -> Iterator[Change]:
         yield Change("change", "manifest", reason="amended; the record keeps the earlier text")
     elif isinstance(step, Patch):
         for edit in step.edits:
-            yield Change.of_field(step.ref, edit.path, edit.before, edit.after, reason=edit.reason)
+            is_list = isinstance(edit.before, list) and isinstance(edit.after, list)  # which a patch replaces whole
+            parts = list(differences(edit.before, edit.after, edit.path)) if is_list else []
+            for path, before, after in parts or [(edit.path, edit.before, edit.after)]:
+                yield Change.of_field(step.ref, path, before, after, reason=edit.reason)
         if step.managers_after is not None:
             if dropped := names_lost(step.managers_before, step.managers_after):
                 yield Change("change", "fields", reason=f"handed over from {', '.join(dropped)}")
@@ -84,3 +88,11 @@ def changes_of(step: Step) -> Iterator[Change]:
     elif isinstance(step, Delete):
         spared = ", without its dependents" if step.orphan else ""
         yield Change("remove", "object", reason=f"deleted{spared}; the journal keeps a copy")
+
+
+def diff_objects(ref: Ref, before: Json, after: Json, secrets: Redactor | None = None) -> list[Change]:
+    """Leaves out the status and the server's own metadata. Secret values are hidden, wherever `secrets` finds one."""
+    return [
+        Change.of_field(ref, path, old, new, hidden=bool(secrets and secrets.finds([old, new])))
+        for path, old, new in differences(contents_of(before), contents_of(after), with_order=True)
+    ]

@@ -1,24 +1,14 @@
-"""A field-by-field diff of two bodies of one object."""
+"""Where two values differ, field by field, and the paths that name such places."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 from typing import Any
 
-from helm_adopt.model.changes import Change
-from helm_adopt.model.objects import FieldPath, contents_of
-from helm_adopt.model.refs import Json, Ref
-from helm_adopt.model.secrets import Redactor
+from helm_adopt.model.objects import FieldPath
+from helm_adopt.model.refs import Json
 
 _ITEM_KEYS = ("name", "mountPath", "containerPort", "port", "host", "key", "type")
-
-
-def diff_objects(ref: Ref, before: Json, after: Json, secrets: Redactor | None = None) -> list[Change]:
-    """Leaves out the status and the server's own metadata. Secret values are hidden, wherever `secrets` finds one."""
-    return [
-        Change.of_field(ref, path, old, new, hidden=bool(secrets and secrets.finds([old, new])))
-        for path, old, new in differences(contents_of(before), contents_of(after), with_order=True)
-    ]
 
 
 def fields_of(value: Any, path: FieldPath = ()) -> Iterator[tuple[FieldPath, Any]]:

@@ -8,9 +8,8 @@ from functools import partial
 
 from helm_adopt.helm.manifests import rewrite_manifest
 from helm_adopt.helm.records.record import History, Record
-from helm_adopt.model.changes import Change
+from helm_adopt.model.changes import Change, diff_objects
 from helm_adopt.model.commands import Commands, listed
-from helm_adopt.model.diff import diff_objects
 from helm_adopt.model.errors import AdoptError
 from helm_adopt.model.findings import Code, Finding, warning
 from helm_adopt.model.objects import digest

@@ -8,9 +8,9 @@ from helm_adopt.authorship.chart_fields import helms_part
 from helm_adopt.forecast.predict import predict
 from helm_adopt.helm.manifests import Document
 from helm_adopt.helm.patches import Method
-from helm_adopt.model.changes import Change, dotted
+from helm_adopt.model.changes import Change, diff_objects, dotted
 from helm_adopt.model.commands import listed
-from helm_adopt.model.diff import diff_objects, differences
+from helm_adopt.model.diff import differences
 from helm_adopt.model.findings import Code, Finding, blocker, warning
 from helm_adopt.model.objects import LiveObject, merged
 from helm_adopt.model.plan import Entry, Outcome, Preview

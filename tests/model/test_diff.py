@@ -3,11 +3,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from helm_adopt.cli.console import printable
-from helm_adopt.model.diff import diff_objects
+from helm_adopt.model.changes import changes_of, diff_objects
 from helm_adopt.model.objects import merged
 from helm_adopt.model.refs import Ref
 from helm_adopt.model.secrets import Redactor
-from helm_adopt.model.steps import edits_between, merge_patch
+from helm_adopt.model.steps import Edit, Patch, edits_between, merge_patch
 
 WORKLOAD = Ref("apps", "Deployment", "ns", "web")
 KEYS = st.sampled_from("abc")
@@ -25,6 +25,14 @@ def test_list_items_are_matched_by_name_and_a_new_order_is_a_change():
     after = {"env": [{"name": "B", "value": "2"}, {"name": "A", "value": "1"}]}
 
     assert diff(before, after) == [("env[name=B].value", "1", "2"), ("env[order]", ["A", "B"], ["B", "A"])]
+
+
+def test_a_write_of_a_whole_list_shows_only_the_fields_that_differ():
+    before, after = ([{"name": "web", "image": image, "args": ["serve"]}] for image in ("app:1", "app:2"))
+
+    (change,) = changes_of(Patch(WORKLOAD, "", "", (Edit(("spec", "containers"), before, after),)))
+
+    assert (change.key, change.before, change.after) == ("spec.containers[name=web].image", "app:1", "app:2")
 
 
 def test_secret_values_are_hidden_wherever_they_stand():

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from helm_adopt.chart.select import password_fields
 from helm_adopt.helm.records.mask import RecordMask
-from helm_adopt.model.diff import diff_objects
+from helm_adopt.model.changes import diff_objects
 from helm_adopt.model.refs import Ref
 from helm_adopt.model.secrets import Redactor, is_credential_name, masked
 from helm_adopt.values.secrecy import looks_secret

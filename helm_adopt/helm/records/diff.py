@@ -7,8 +7,7 @@ from dataclasses import replace
 
 from helm_adopt.helm.manifests import read_manifest
 from helm_adopt.helm.records.record import chart_label
-from helm_adopt.model.changes import Change
-from helm_adopt.model.diff import diff_objects
+from helm_adopt.model.changes import Change, diff_objects
 from helm_adopt.model.errors import AdoptError
 from helm_adopt.model.refs import Json, Ref
 from helm_adopt.model.secrets import Redactor
