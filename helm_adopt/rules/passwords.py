@@ -186,7 +186,18 @@ class _Replacement:
 
     @cached_property
     def _with_claims(self) -> list[str]:
-        return [str(ref) for ref, body in self._readers.items() if has_claims(body)]
+        """The workloads with claims that read the Secret: the deploy's or, if it has none, anyone's."""
+        own = [str(ref) for ref, body in self._readers.items() if has_claims(body)]
+        others = (
+            ()
+            if own or self.old is not self.new
+            else users_after(self.old.ref.namespace, self.deploy, self.world).items()
+        )
+        return own or [
+            str(ref)
+            for ref, body in others
+            if has_claims(body) and any(use.target == self.old.ref for use in uses_of(ref, body))
+        ]
 
     def key_in_place_of(self, key: str) -> str | None:
         """Returns the key itself or, for a password that no Secret carries on, the one that its variable reads next.

@@ -187,6 +187,9 @@ ROWS = {
     "drawn anew for a workload without claims": Row(
         WARNS, "No workload with claims", [login("old"), WEB], lambda _: [login(draw()), WEB]
     ),
+    "drawn anew for that, and for a database outside the release": Row(
+        BLOCKS, "The data of statefulset/db", [login("old"), WEB], lambda _: [login(draw()), WEB], [DB]
+    ),
     "a certificate drawn anew": Row(
         WARNS,
         "a certificate or a salted hash",
