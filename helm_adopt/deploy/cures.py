@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import replace
 
 from helm_adopt.adopt.cures import plan_keeping
@@ -12,65 +11,19 @@ from helm_adopt.forecast.answers import Attempt
 from helm_adopt.forecast.deploy import EXISTING, Deploy, Fate, Role, Transition
 from helm_adopt.forecast.hot_fixes import overwritten_settings
 from helm_adopt.forecast.removal import Loss, removal_of, with_losses_spared
-from helm_adopt.forecast.world import Unreadable
 from helm_adopt.helm.manifests import Document
-from helm_adopt.helm.patches import Method
-from helm_adopt.helm.records.amendments import amended
-from helm_adopt.helm.records.steps import amendment, replacing
+from helm_adopt.helm.records.steps import amendment
 from helm_adopt.model.changes import Change
-from helm_adopt.model.findings import Code, note
+from helm_adopt.model.findings import Code
 from helm_adopt.model.keys import RESOURCE_POLICY, holds_data, keys_for
 from helm_adopt.model.kinds import CLAIM
-from helm_adopt.model.managers import sharing
 from helm_adopt.model.objects import LiveObject, annotation_path, merged, value_at
 from helm_adopt.model.plan import Outcome, Plan, Saved
 from helm_adopt.model.refs import Ref
 from helm_adopt.model.secrets import replaced_keys, stored_data
-from helm_adopt.model.steps import Create, Edit, Patch, merge_patch
-from helm_adopt.model.workloads import REPLICAS, RETENTION, replicas_of
+from helm_adopt.model.steps import Create, Edit, merge_patch
+from helm_adopt.model.workloads import RETENTION
 from helm_adopt.release_state.record_guards import check_record_write
-
-_AUTOSCALER = ("autoscaling", "HorizontalPodAutoscaler")
-
-
-def keep_replicas(deploy: Deploy, context: Context) -> Cured:
-    """Keeps the running count of a workload whose `replicas` leaves the chart for an autoscaler. Helm would set 1."""
-    plan, base = Plan("keep replicas"), deploy.base
-    for change in deploy.having(*EXISTING).values():
-        live, stored, result = change.before, change.stored, change.answer.result
-        if not (base and live and stored and result) or value_at(change.rendered, REPLICAS) is not None:
-            continue
-        if (
-            replicas_of(result) == replicas_of(live.body)
-            or deploy.method is Method.REPLACE
-            or not _is_autoscaled(change, deploy, context)
-        ):
-            continue
-        if deploy.method is Method.SERVER_SIDE:  # an apply removes only what no other manager has
-            patch = Patch.of(live, (), managers_after=sharing(live, REPLICAS))
-            plan = plan.after(Plan("", stages=((patch,),)).without_asking())
-        else:  # a patch removes only what the last revision has
-            without = replacing(base, {change.ref: merged(stored.body, {"spec": {"replicas": None}})})
-            deploy = deploy.with_manifest(base, amended(deploy.manifest_of(base), deploy.mark, without))
-        kept = merged(result, {"spec": {"replicas": replicas_of(live.body)}})
-        deploy = deploy.amended([replace(change, answer=replace(change.answer, result=kept))])
-        message = (
-            f"the chart leaves spec.replicas to an autoscaler, so the count stays at {replicas_of(live.body)}, "
-            "where plain Helm would reset it"
-        )
-        plan = plan.after(Plan.of_findings([note(Code.SETTING_LOST, message, ref=change.ref)]))
-    return Cured(deploy, plan)
-
-
-def _is_autoscaled(change: Transition, deploy: Deploy, context: Context) -> bool:
-    scalers = [each.after for each in deploy.objects.values() if each.ref.namespace == change.ref.namespace]
-    with suppress(Unreadable):
-        others = context.world.objects(_AUTOSCALER, change.ref.namespace)
-        scalers += (each.body for each in others if each.ref not in deploy.having(Role.DROPPED))
-    targets = (target for body in scalers if (target := value_at(body, ("spec", "scaleTargetRef"))))
-    return any(
-        (each.get("kind") or "Deployment", each.get("name")) == (change.ref.kind, change.ref.name) for each in targets
-    )
 
 
 def keep_unseen(deploy: Deploy, context: Context) -> Cured:

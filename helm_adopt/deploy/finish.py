@@ -20,6 +20,7 @@ from helm_adopt.deploy.after_helm import (
     still_deleted,
 )
 from helm_adopt.deploy.endings import Ending, ending_of
+from helm_adopt.deploy.replicas import plan_counts
 from helm_adopt.deploy.state import DeployState
 from helm_adopt.engine.apply import Result, apply
 from helm_adopt.engine.reach import within_reach
@@ -120,6 +121,7 @@ class _Finisher:
 
     def confirm(self, record: Record) -> None:
         self._start([each.source for each in self._moves], record)
+        self._scale()
         updates = plan_custom_resources(self.session, record, self.state)
         self._write(updates)
         if updates.entries:
@@ -142,6 +144,7 @@ class _Finisher:
             self._clean_up()
             return
         self._start([each.source for each in self._moves], record)
+        self._scale()
         self.run.end(Status.DEPLOY_FAILED)
         if self._moves:
             self._say_that_volumes_stay()
@@ -158,6 +161,7 @@ class _Finisher:
         self._write(plan_listing_again(self.run.read(), self._history()))
         reversal = plan_reversal(self.session, self.run.read(), self._history())
         self._write(reversal)
+        self._scale()
         self.run.end(Status.REVERTED)
         if reverted := list(dict.fromkeys(str(step.ref) for step in reversal.steps())):
             self.user.say(f"Put back as before the run: {listed(reverted)}.")
@@ -174,6 +178,7 @@ class _Finisher:
             self._note_rollback()
         if state.clean_up and session.run_helm(state.clean_up, quiet_stdout=True) != 0:
             self._move_volumes_back()
+            self._scale()
             self.run.end(Status.DEPLOY_FAILED)
             doctor = session.commands.adopt("doctor", state.release.name, namespace=state.release.namespace)
             self.user.say(
@@ -199,6 +204,8 @@ class _Finisher:
         self._write(replace(plan_putting_back(session.cluster, overwritten), action=CLEAN_UP))
         kept = f", with {counted(len(state.saved), 'adopted object')} kept" if state.saved else ""
         self.user.say(f"Cleaned up: the release is as it was before the run{kept}.")
+        spared = session.cluster.get_many((ref for ref, uid in state.exposed.items() if not uid), metadata_only=True)
+        self._warn("these new objects stay, since deleting them could delete data", list(spared.found))
 
     @cached_property
     def _moves(self) -> list[MoveVolume]:
@@ -211,6 +218,10 @@ class _Finisher:
     def _start(self, empty: Sequence[LiveObject], record: Record | None) -> None:
         if self.state.workloads:
             self._write(replace(plan_starting(self._workloads(), empty, record), action="start"))
+
+    def _scale(self) -> None:
+        if self.state.counts:
+            self._write(plan_counts(self.session.cluster, self.state.counts))
 
     def _move_volumes_back(self) -> None:
         """Stops the new workloads, gives each volume back, and starts the workloads that are on the old claims."""

@@ -16,6 +16,7 @@ from helm_adopt.adopt.steps import Treatment
 from helm_adopt.deploy import cures
 from helm_adopt.deploy.carry import carry_secrets, carry_what_pods_need, create_namespace
 from helm_adopt.deploy.crds import coming_apis, upgrade_crds
+from helm_adopt.deploy.replicas import keep_replicas, restore_replicas
 from helm_adopt.deploy.rollback import chosen_revision, gather_rollback, leave_claims, list_existing
 from helm_adopt.deploy.state import DeployState
 from helm_adopt.deploy.volumes import move_volumes, workloads_of_moves
@@ -44,12 +45,13 @@ from helm_adopt.threads import in_background
 _BEFORE_ADOPTING: tuple[Cure, ...] = (
     upgrade_crds,
     leave_claims,
-    cures.keep_replicas,
+    keep_replicas,
     recreate,
     move_volumes,
     carry_secrets,
     carry_what_pods_need,
     spare,
+    restore_replicas,
     cures.keep_unseen,
 )
 _AFTER_ADOPTING: tuple[Cure, ...] = (
@@ -192,9 +194,8 @@ def _state(cured: Cured, command: DeployCommand, protected: Sequence[Ref]) -> De
     # Helm's own rollback would stop at an object that the failed revision has dropped and not yet deleted.
     needs_way_back = command.is_atomic and deploy.having(Role.DROPPED) and deploy.stops_at_unlisted
     workloads = workloads_of_moves(deploy, plan)
-    if deploy.verb == "delete" or not (
-        workloads or exposed or protected or plan.writes or plan.saved or needs_way_back or deploy.rolls_back_to
-    ):
+    has_sequel = workloads or exposed or protected or deploy.counts or needs_way_back or deploy.rolls_back_to
+    if deploy.verb == "delete" or not (has_sequel or plan.writes or plan.saved):
         return None
     if target.unreadable and command.is_atomic:
         raise AdoptError(
@@ -230,4 +231,5 @@ def _state(cured: Cured, command: DeployCommand, protected: Sequence[Ref]) -> De
         tuple(ref for ref in deploy.having(Role.NEW) if ref not in {*protected, *with_data}) if cleans_up else None,
         deploy.rolls_back_to is not None,
         workloads,
+        counts=dict(deploy.counts),
     )

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from helm_adopt.model.objects import LiveObject
 from helm_adopt.model.refs import Json, Ref, Release
@@ -28,6 +28,7 @@ class DeployState:
     is_rollback: bool = False
     workloads: tuple[Ref, ...] = ()  # those on claims whose volumes move, or have moved
     is_cleaning_up: bool = False  # the deploy has failed, and `revision` is that of the rollback
+    counts: dict[Ref, int] = field(default_factory=dict)  # the replicas of autoscaled workloads before the deploy
 
     def to_json(self) -> Json:
         return {
@@ -46,6 +47,7 @@ class DeployState:
             "rollback": self.is_rollback,
             "workloads": [ref.to_json() for ref in self.workloads],
             "cleaningUp": self.is_cleaning_up,
+            "counts": [{**ref.to_json(), "replicas": count} for ref, count in self.counts.items()],
         }
 
     @classmethod
@@ -66,4 +68,5 @@ class DeployState:
             bool(value.get("rollback")),
             tuple(map(Ref.from_json, value.get("workloads", ()))),
             bool(value.get("cleaningUp")),
+            {Ref.from_json(each): int(each["replicas"]) for each in value.get("counts", ())},
         )

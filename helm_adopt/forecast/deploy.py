@@ -132,6 +132,7 @@ class Deploy:
     manifests: Mapping[int, str] = field(default_factory=dict)  # by revision
     mark: str = field(default_factory=lambda: secrets.token_hex(4))  # of the amendments in those
     moves: tuple[VolumeMove, ...] = ()
+    counts: Mapping[Ref, int] = field(default_factory=dict)  # the replicas that workloads get back after Helm
 
     @property
     def history(self) -> History:

@@ -31,8 +31,10 @@ def adopted_settings(change: Transition, deploy: Deploy, world: World) -> Iterat
 def hot_fixes(change: Transition, deploy: Deploy, world: World) -> Iterator[Finding]:
     by_doubt, heir = defaultdict(list), written_in_place(change, deploy)
     for setting in overwritten_settings(change, deploy):
+        if setting.path == REPLICAS and heir.ref in deploy.counts:
+            continue
         if setting.path == REPLICAS and _is_autoscaled([setting]) and value_along(heir.rendered, REPLICAS) is None:
-            words = ("scale", str(change.ref), f"--replicas={setting.now}")
+            words = ("scale", str(heir.ref), f"--replicas={setting.now}")
             yield warning(
                 Code.SETTING_LOST,
                 f"the deploy replaces it, so it goes from {setting.now} replicas to 1 until its autoscaler acts",

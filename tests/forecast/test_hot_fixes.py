@@ -59,3 +59,26 @@ def test_replicas_that_leave_the_chart_for_an_autoscaler_keep_their_count(site, 
     assert "the count stays at 20" in site.adopt("upgrade", "app", chart, "--deny", "warnings").stderr
 
     assert site.get("deployment/web")["spec"]["replicas"] == 20
+
+
+@each_helm
+def test_an_autoscaled_workload_that_is_made_anew_gets_its_count_back(site):
+    def chart(name, label):
+        body = with_value(deployment(name), "spec.replicas", None)
+        for path in ("spec.selector.matchLabels", "spec.template.metadata.labels"):
+            body = with_value(body, path, {"app": label})
+        return site.chart(body, with_value(AUTOSCALER, "spec.scaleTargetRef.name", name))
+
+    site.helm("install", "app", chart("web", "a"))
+    scaled, manager = {"spec": {"replicas": 20}}, {"fieldManager": "kube-controller-manager"}
+    site.api("PATCH", site.path("deployment/web") + "/scale", scaled, query=manager)
+
+    assert "gets back the 20" in site.adopt("upgrade", "app", chart("web", "b"), "--recreate", "--yes").stderr
+    assert site.get("deployment/web")["spec"]["replicas"] == 20
+
+    failing = ("--recreate", "--yes", "--atomic", "--timeout", "1s")
+    assert "Cleaning up" in site.adopt("upgrade", "app", chart("web", "c"), *failing, expect=1).stderr
+    assert site.get("deployment/web")["spec"]["replicas"] == 20
+
+    site.adopt("upgrade", "app", chart("front", "b"), "--deny", "warnings")
+    assert site.get("deployment/front")["spec"]["replicas"] == 20
