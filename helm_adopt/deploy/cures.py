@@ -122,12 +122,14 @@ def _overwritten(deploy: Deploy, context: Context) -> Iterator[Saved]:
         past = [stored_data(each.body) for each in documents if each]
         return any(all(data.get(key) != live.at("data", key) for data in past) for key in keys)
 
-    for change in deploy.having(Role.DROPPED, *EXISTING).values():
+    for change in (
+        each for each in deploy.transitions if each.is_sent and each.role in {Role.DROPPED, Role.HOOK, *EXISTING}
+    ):
         live = change.before
         if (
             live
             and live.ref.is_secret
-            and change.document
+            and change.role in EXISTING
             and is_in_no_revision(live, replaced_keys(live.body, change.after))
         ):
             yield Saved(live)

@@ -16,12 +16,20 @@ from helm_adopt.forecast.world import Unreadable, World
 from helm_adopt.helm.manifests import Document, events_of
 from helm_adopt.model.commands import listed
 from helm_adopt.model.keys import AWS_AUTH, HOOK, MOVED, RESOURCE_POLICY, holds_data, named_release
-from helm_adopt.model.kinds import CLAIM, CONFIG_MAP, NAMESPACE, SECRET, STATEFUL_SET, GroupKind
+from helm_adopt.model.kinds import CLAIM, CONFIG_MAP, NAMESPACE, SECRET, STATEFUL_SET, VOLUME, GroupKind
 from helm_adopt.model.objects import LiveObject
 from helm_adopt.model.refs import Json, Ref
 from helm_adopt.model.secrets import is_credential_name, stored_data
 from helm_adopt.model.uses import names_by_kind, uses_of
-from helm_adopt.model.workloads import RETENTION, claims_of, has_claims, is_bound, template_claims
+from helm_adopt.model.workloads import (
+    RETENTION,
+    claims_of,
+    has_claims,
+    is_bound,
+    mounts_of,
+    pod_spec_of,
+    template_claims,
+)
 
 # The kinds that others name, and the kinds that most often name them.
 _NAMED = {SECRET, CONFIG_MAP, ("", "ServiceAccount")}
@@ -246,17 +254,31 @@ class Removal:
             root, question = candidates[ref if ref in candidates else made[ref]].root, f"whether anything uses {ref}"
             found = (each for kind in _USERS for each in self._listed(kind, ref.namespace, root, question))
             users |= {live.ref: live.body for live in found if _lasts(live) and live.ref not in self.going}
+            users |= {
+                live.ref: {"spec": live.at("spec")} for live in self._other_users(ref) if live.ref not in self.going
+            }
         for each in self._deploy.transitions:
             is_past = each.document and each.role is Role.HOOK and each.document.hook_events <= events_of("install")
             if each.after and not is_past and not (each.role is Role.HOOK and self._deploy.verb == "delete"):
                 users[each.ref] = each.after
         return users
 
+    def _other_users(self, ref: Ref) -> Iterator[LiveObject]:
+        """Yields the custom resources beside a Secret and the volumes, as far as this login may list them."""
+        near = self._world.everything(ref.namespace) if ref.is_secret else []
+        kinds = {each.ref.group_kind for each in near if each.ref.is_custom and not each.owner_references}
+        for kind in (*sorted(kinds), VOLUME) if ref.is_secret else ():
+            with suppress(Unreadable):
+                found = self._world.objects(kind, "" if kind == VOLUME else ref.namespace)
+                yield from (each for each in found if ref not in products_of(each.ref, each.body))
+
     def _secrets_of_data(self, candidates: dict[Ref, Going]) -> Iterator[tuple[Ref, str]]:
         """Yields the Secrets of a workload whose claims stay. The data may open only with the passwords in them."""
         deploy = self._deploy
         for workload in (each for each in deploy.transitions if each.stored and has_claims(each.old)):
-            used = {use.target for use in uses_of(workload.ref, workload.old) if use.field != "imagePullSecrets"}
+            with_data = [each.container for each in mounts_of(workload.old) if each.claim]  # and no sidecar
+            pod = {**(pod_spec_of(workload.old) or {}), "imagePullSecrets": None}
+            used = {use.target for use in uses_of(workload.ref, pod | {"containers": with_data} if with_data else pod)}
             secrets = [candidates[ref].live for ref in used & candidates.keys() if ref.is_secret]
             is_moved = claims_of(workload.old, (each.source for each in deploy.moves))
             if workload.ref not in self.going or is_moved:  # then only a password that is not carried on is at stake
@@ -264,8 +286,8 @@ class Removal:
             names = ["its claims"]
             with suppress(Unreadable):
                 claims = claims_of(workload.old, self._world.claims(workload.ref.namespace)) if secrets else ()
-                with_data = (each for each in claims if is_bound(each) or MOVED not in each.annotations)
-                names = sorted(str(each.ref) for each in with_data if each.ref not in self.going)
+                filled = (each for each in claims if is_bound(each) or MOVED not in each.annotations)
+                names = sorted(str(each.ref) for each in filled if each.ref not in self.going)
             why = (
                 f"{workload.ref} takes its passwords from this Secret, and the data in {listed(names, 3)} may not "
                 "open without them"

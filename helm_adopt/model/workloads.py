@@ -5,6 +5,7 @@ A body may be a chart's that no server has seen, so any part may have the wrong 
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
@@ -16,6 +17,19 @@ REPLICAS = ("spec", "replicas")
 RETENTION = ("spec", "persistentVolumeClaimRetentionPolicy")
 CLAIM_SIZE = ("spec", "resources", "requests", "storage")
 _TEMPLATE_PATHS = (("spec", "template"), ("spec", "jobTemplate", "spec", "template"))
+# The sources of a volume that need no claim, each with the fields that say where it is.
+_DISKS = {
+    "hostPath": ("path",),
+    "nfs": ("server", "path"),
+    "awsElasticBlockStore": ("volumeID",),
+    "azureDisk": ("diskURI",),
+    "azureFile": ("shareName",),
+    "gcePersistentDisk": ("pdName",),
+    "iscsi": ("iqn", "lun"),
+}
+_OF_THE_NODE = re.compile(
+    r"^/(boot|dev|etc|lib|proc|run|sys|tmp|usr|var/(cache|log|run|tmp|lib/(containerd|docker|kubelet)))(/|$)|\.sock$"
+)
 
 
 class Mount(NamedTuple):
@@ -27,10 +41,17 @@ class Mount(NamedTuple):
     sub_path: str
     claim: str  # the claim's name or, from a StatefulSet's template, what precedes the ordinal. Empty for other volumes
     template: Json | None
+    disk: str = ""  # where a volume without a claim keeps data that outlasts the pod, as in "hostPath /srv/pg"
+    is_read_only: bool = False
 
     @property
     def image(self) -> str:
         return str(self.container.get("image") or "")
+
+    @property
+    def store(self) -> str:
+        """Its claim or its disk. Empty for a volume that goes with the pod."""
+        return self.claim or self.disk
 
     def claim_of(self, workload: Json, index: int = 0) -> str:
         """Returns the name of the claim that the workload's first pod mounts, or the pod at another index."""
@@ -105,16 +126,37 @@ def has_claims(body: Json) -> bool:
     return bool(claim_templates_of(body) or named_claims_of(body))
 
 
+def keeps_data(body: Json) -> bool:
+    return has_claims(body) or any(each.disk for each in mounts_of(body))
+
+
 def mounts_of(body: Json) -> Iterator[Mount]:
     templates, named = claim_templates_of(body), named_claims_of(body)
+    volumes = {str(each.get("name")): each for each in maps_at(pod_spec_of(body), "volumes")}
     for container in containers_of(body):
         for each in (*maps_at(container, "volumeMounts"), *maps_at(container, "volumeDevices")):
             volume = str(each.get("name"))
             start = f"{volume}-{value_at(body, ('metadata', 'name'))}"
             path = "/" + str(each.get("mountPath") or each.get("devicePath") or "").strip("/")
-            sub_path = str(each.get("subPath") or each.get("subPathExpr") or "").strip("/")
+            sub_path = str(each.get("subPath") or _expanded(each.get("subPathExpr") or "", container)).strip("/")
             claim = start if start in templates else named.get(volume, "")
-            yield Mount(container, volume, path, sub_path, claim, templates.get(start))
+            is_read_only = bool(each.get("readOnly"))
+            disk = "" if claim or is_read_only else _disk_of(volumes.get(volume, {}), body)
+            yield Mount(container, volume, path, sub_path, claim, templates.get(start), disk, is_read_only)
+
+
+def _expanded(text: str, container: Json) -> str:
+    values = {each.get("name"): each.get("value") for each in maps_at(container, "env")}
+    return re.sub(r"\$\((\w+)\)", lambda found: str(values.get(found[1]) or found[0]), str(text))
+
+
+def _disk_of(volume: Json, workload: Json) -> str:
+    for source, fields in _DISKS.items():
+        place = ":".join(str(each) for key in fields if (each := value_at(volume, (source, key)))).rstrip("/")
+        is_the_nodes = source == "hostPath" and (workload.get("kind") == "DaemonSet" or _OF_THE_NODE.search(place))
+        if place and not (is_the_nodes or value_at(volume, (source, "readOnly"))):
+            return f"{source} {place}"
+    return ""
 
 
 def ordinal_in(name: str, start: str) -> int | None:

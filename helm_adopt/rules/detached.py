@@ -7,23 +7,32 @@ from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
 
-from helm_adopt.forecast.deploy import RENDERED, Deploy, Role, Transition
-from helm_adopt.forecast.storage.claims import Detachment, claims_at, detachments, heirs_of, mounts_with, runs_same
-from helm_adopt.forecast.storage.folders import Place, place_of, places_of
-from helm_adopt.forecast.storage.formats import REFUSED, default_folder, program_of, programs_of, step_between
+from helm_adopt.forecast.deploy import EXISTING, RENDERED, Deploy, Role, Transition
+from helm_adopt.forecast.storage.claims import (
+    Detachment,
+    claims_at,
+    data_at,
+    detachments,
+    heirs_of,
+    mounts_with,
+    runs,
+    runs_same,
+)
+from helm_adopt.forecast.storage.formats import program_of, programs_of
+from helm_adopt.forecast.storage.moves import SOURCES
+from helm_adopt.forecast.successors import family_of
 from helm_adopt.forecast.world import Unreadable, World
+from helm_adopt.model.changes import dotted
 from helm_adopt.model.commands import listed
-from helm_adopt.model.findings import Code, Finding, loss
-from helm_adopt.model.kinds import CLAIM
-from helm_adopt.model.objects import FieldPath, leaves_of, strings_in, value_at
+from helm_adopt.model.findings import Code, Finding, Harm, loss, warning
+from helm_adopt.model.kinds import CLAIM, STATEFUL_SET, VOLUME
+from helm_adopt.model.objects import FieldPath, LiveObject, keys_in, leaves_of, value_at
 from helm_adopt.model.refs import Json, Ref
-from helm_adopt.model.uses import uses_of
 from helm_adopt.model.value_paths import assigned, spelled
 from helm_adopt.model.workloads import (
     Mount,
-    containers_of,
     is_bound,
-    maps_at,
+    mounts_any,
     mounts_of,
     pod_labels_of,
     pod_spec_of,
@@ -35,6 +44,8 @@ from helm_adopt.rules.registry import rule
 _ROLES = (*RENDERED, Role.DROPPED, Role.FORMER)
 _COPIES = re.compile(r"(?:^|[-. ])(?:replicas?|slaves?|read|secondary)(?:$|[-. ])")
 _MOST_RENDERINGS = 6
+_STORAGE = re.compile(r"(?i)^(storage|persistence|volumeClaimTemplates?)$")
+_RESTORES = re.compile(r"(?i)recovery|restore|clone|import|basebackup|dataSource|existingClaim|volumeName")
 _IF_MEANT = "to start without that data"
 
 
@@ -48,6 +59,8 @@ def claims_left_behind(old: Transition, deploy: Deploy, world: World) -> Iterato
         finding = loss(Code.DATA_DETACHED, f"{who} would start without the data in {names}", accept=_IF_MEANT)
         if _is_only_a_copy(old, deploy):
             yield finding.unless("as a replica, it gets that data again").harmless()
+        elif keeper := _keeper(each, deploy):
+            yield finding.unless(f"{keeper} goes on using that data").harmless()
         else:
             doubt = _doubt(each, deploy, world)
             ways = () if doubt else (_keeping_values(each, deploy, world), *remedies.move_volumes(each, deploy, world))
@@ -79,6 +92,14 @@ def _is_only_a_copy(old: Transition, deploy: Deploy) -> bool:
         {mount.claim for mount in mounts_of(each.old)} & {mount.claim for mount in mounts_of(each.after)} - {""}
         for each in others
     )
+
+
+def _keeper(detached: Detachment, deploy: Deploy) -> Ref | None:
+    """Returns the workload that keeps these claims, where this one has only read them or is a Job."""
+    if not (detached.mount.is_read_only or detached.old.ref.group == "batch"):
+        return None
+    others = (each for ref, each in deploy.objects.items() if family_of(ref) == "workload")
+    return next((each.ref for each in others if mounts_with(detached.claims[0].ref, each, deploy)), None)
 
 
 def _doubt(detached: Detachment, deploy: Deploy, world: World) -> str:
@@ -149,109 +170,76 @@ def _candidates(detached: Detachment, deploy: Deploy) -> Iterator[tuple[FieldPat
             yield path, detached.claims[0].ref.name
 
 
-@rule(*_ROLES, every=True, asks="whether its pods find their data")
-def folder_moves(old: Transition, deploy: Deploy, world: World) -> Iterator[Finding]:
-    """Reports a claim that stays, while the same program looks for its files in another place."""
-    before = [each for each in mounts_of(old.old) if each.claim]
-    heirs = heirs_of(old, deploy) if before else []
-    for mount in before if len(heirs) == 1 else ():
-        name = mount.claim_of(old.old)
-        after = [
-            each
-            for each in mounts_with(Ref(*CLAIM, old.ref.namespace, name), heirs[0], deploy)
-            if runs_same(each, mount)
-        ]
-        after = [each for each in after if each.container.get("name") == mount.container.get("name")] or after
-        if not (after and (move := _move(mount, after, old, heirs[0], deploy))):
+@rule(*EXISTING, Role.DROPPED, Role.FORMER, every=True)
+def disk_left_behind(old: Transition, deploy: Deploy, world: World) -> Iterator[Finding]:
+    """Reports a hostPath, an NFS export or the like that a workload has written to, and no longer mounts."""
+    mounts = {each.disk: each for each in mounts_of(old.old) if each.disk and family_of(old.ref) == "workload"}
+    heirs = [each for each in heirs_of(old, deploy) if runs(each)] if mounts else []
+    later = [each for heir in heirs for each in mounts_of(heir.after)]
+    for disk, mount in mounts.items():
+        same = [each for each in later if runs_same(each, mount)]
+        is_still_run = any(program_of(mount.image) in programs_of(heir.after) for heir in heirs)
+        if not is_still_run or any(_place_in(each) == _place_in(mount) or each.disk == disk for each in later):
             continue
-        if claims := [str(each.ref) for each in claims_at(mount, world.claims(old.ref.namespace)) if is_bound(each)]:
-            was, now, doubt = move
-            volume = f", in {now.mount.claim or f'the volume {now.mount.volume}'}" if now.mount else ", in no volume"
-            if now.mount in after:
-                volume = f", which is then the claim's folder {now.in_volume}" if _where(was) == _where(now) else ""
-            yield loss(
-                Code.DATA_DETACHED,
-                f"its pods read their data from {listed(claims)} {_where(was)}. After the deploy they would look "
-                f"for it {_where(now)}{volume}, and start without it",
-                "keep the mountPath, the subPath and the setting for the data folder in the chart's values",
-                remedies.find_values(world),
-                accept="if the files are in the new place, or are not needed",
-            ).unless(doubt or _mover(old, heirs[0]))
+        instead, doubt = next((each for each in same if each.path == mount.path), None), ""
+        if instead is None and any(each.store for each in same):
+            doubt = "it has other volumes, and may not need this one"
+        elif instead and instead.store and _may_hold_data(instead, heirs[0], deploy, world):
+            doubt = f"it gets {instead.store} instead, which may hold the right data"
+        message = f"after the deploy, its pods would start without the data in {disk}"
+        way = "keep that volume in the chart's values, or first copy the data to the new one"
+        yield loss(Code.DATA_DETACHED, message, way, remedies.find_values(world), accept=_IF_MEANT).unless(doubt)
 
 
-def _move(
-    mount: Mount, after: list[Mount], old: Transition, heir: Transition, deploy: Deploy
-) -> tuple[Place, Place, str] | None:
-    """Returns where the data of a mount is, where the program will look instead, and why that may do no harm."""
-    container, is_same_image = after[0].container, after[0].image == mount.image
-    earlier, later = _config_maps(old, deploy, is_after=False), _config_maps(heir, deploy, is_after=True)
-    was = {key: each for key, each in places_of(mount.container, old.old, earlier).items() if each.mount == mount}
-    now = places_of(container, heir.after, later)
-    mounts = [each for each in mounts_of(heir.after) if each.container is container]
-    # Where nothing names a folder, the mount stands for it.
-    source = next(iter(was.values()), Place(mount.path, mount))
-    inside = [each for each in now.values() if each.mount in after]
-    roots = [Place(each.path, each) for each in after]
-    if {each.in_volume for each in inside} & {each.in_volume for each in (source, *was.values())}:
-        return None
+def _place_in(mount: Mount) -> str:
+    return f"{mount.disk}/{mount.sub_path}".rstrip("/")
 
-    own = {(each.path, each.sub_path) for each in mounts_of(old.old) if each.claim == mount.claim}
-    new = [each for each in roots if each.mount and (each.folder, each.mount.sub_path) not in own]
-    used = [later.get(use.target.name) for use in uses_of(heir.ref, heir.after)] if new else []
-    texts = list(strings_in([*(container.get(key) for key in ("env", "args", "command", "workingDir")), *used]))
-    is_told = any(  # a setting that we do not know names the new mount
-        re.search(rf"{re.escape(each.folder)}(?![\w-])", text)
-        for each in new
-        if each.folder != mount.path and each.in_volume == Place(mount.path, mount).in_volume
-        for text in texts
+
+def _may_hold_data(mount: Mount, workload: Transition, deploy: Deploy, world: World) -> bool:
+    """Says whether a mount's volume is there before the deploy. A new claim may name one."""
+    new = deploy.objects.get(Ref(*CLAIM, workload.ref.namespace, mount.claim))
+    spec = value_at(mount.template or (new and new.rendered), ("spec",)) or {}
+    is_static = any(spec.get(key) for key in (*SOURCES, "volumeName")) or any(
+        ref.group_kind == VOLUME for ref in deploy.objects
     )
-    if was and now and (was.keys() & now.keys() or inside or default_folder(after[0].image)):
-        step = step_between(mount.image, after[0].image)
-        if "" in now and (is_told or ("" in was and step and step.effect is REFUSED)):  # `data-format` reports that
-            return None
-        names = (value_at(each, ("configMapRef", "name")) for each in maps_at(container, "envFrom"))
-        is_unseen = "" in now and new and any(str(each) not in later for each in names)
-        target = next((now[key] for key in was if key in now), (*inside, *now.values())[0])
-        return source, target, "a variable from envFrom may name the folder" if is_unseen else ""
+    return is_static or bool(data_at(mount, workload.ref.namespace, world))
 
-    there = place_of(source.folder, mounts)
-    if there.mount in after and there.in_volume == source.in_volume:
-        is_named = (was.keys() | now.keys()) != {""} and is_same_image
-        target = (*inside, *roots)[0]
-        is_other = is_named and (was or inside) and source.in_volume not in {each.in_volume for each in inside or roots}
-        return (source, target, "the image's default may be that same folder") if is_other else None
-    if there.mount and there.mount.claim and there.mount not in after and not is_told:
-        return source, there, ""
+
+@rule(*EXISTING, Role.DROPPED, every=True, asks="whether its operator keeps its claims", unread=Harm.RISKS)
+def operators_claims(old: Transition, deploy: Deploy, world: World) -> Iterator[Finding]:
+    """Reports a custom resource with claims that is renamed or loses its storage. Operators name claims after it."""
     if (
-        not new
-        or is_told
-        or (source.in_volume != "." and any(each.in_volume == source.in_volume for each in new if was))
+        not (old.ref.is_custom and old.before)
+        or pod_spec_of(old.old)
+        or (old.ref in deploy.objects and not old.document)
     ):
-        return None
-    target = next((each for each in new if each.folder == mount.path), new[0])
-    if is_same_image:
-        return source, target, ""
-    # A new image often brings a new mountPath.
-    return (source, target, "the new image may expect that, or move the files") if target.folder == mount.path else None
+        return
+    heirs = [each for ref, each in deploy.having(Role.NEW).items() if ref.group_kind == old.ref.group_kind]
+    dropped = sorted(_storage_of(old.old) - _storage_of(old.after))
+    if not (dropped if old.document else heirs):
+        return
+    if not (claims := [str(each.ref) for each in _owned_claims(old.before, world) if is_bound(each)]):
+        return
+    if old.document:
+        message = f"it loses {listed(dropped)}, so its operator may start its pods without the data in {listed(claims)}"
+        yield warning(Code.DATA_DETACHED, message, "keep that setting in the chart's values")
+        return
+    names = " or ".join(str(each.ref) for each in heirs)
+    message = f"{names} takes its place, and its operator would start that without the data in {listed(claims)}"
+    paths = (dotted(keys_in(path)) for each in heirs for path, _ in leaves_of(each.rendered.get("spec")))
+    doubt = "the new one names a source, which may hold that data" if any(map(_RESTORES.search, paths)) else ""
+    ways = remedies.find_values(world, "to find values that keep the old name"), "or have its operator copy the data"
+    yield loss(Code.DATA_DETACHED, message, *ways, accept=_IF_MEANT).unless(doubt)
 
 
-def _config_maps(user: Transition, deploy: Deploy, *, is_after: bool) -> dict[str, Json]:
-    """Returns the data of the deploy's ConfigMaps beside a workload, by name."""
-    near = (each for each in deploy.transitions if each.ref.kind == "ConfigMap")
-    bodies = ((each.ref, (each.after if is_after else {}) or each.old) for each in near)
-    return {
-        ref.name: body["data"]
-        for ref, body in bodies
-        if ref.namespace == user.ref.namespace and isinstance(body.get("data"), dict)
-    }
+def _storage_of(body: Json) -> set[str]:
+    return {f"spec.{key}" for key, value in (body.get("spec") or {}).items() if value and _STORAGE.match(key)}
 
 
-def _mover(old: Transition, heir: Transition) -> str:
-    known = [each.get("name") for each in containers_of(old.old, with_init=True)]
-    new = (each for each in maps_at(pod_spec_of(heir.after), "initContainers") if each.get("name") not in known)
-    movers = (each for each in new if re.search(r"\b(mv|rsync)\b|migrat|upgrade", " ".join(strings_in(each))))
-    return next((f"the new init container {each.get('name')} may move the files" for each in movers), "")
+def _owned_claims(owner: LiveObject, world: World) -> list[LiveObject]:
+    def is_owned(live: LiveObject) -> bool:
+        return any(each.get("uid") == owner.uid for each in live.owner_references)
 
-
-def _where(place: Place) -> str:
-    return f"at {place.folder}" + (f" (subPath {place.mount.sub_path})" if place.mount and place.mount.sub_path else "")
+    claims = world.claims(owner.ref.namespace)
+    sets = list(filter(is_owned, world.objects(STATEFUL_SET, owner.ref.namespace))) if claims else []
+    return [each for each in claims if is_owned(each) or any(mounts_any(one, [each]) for one in sets)]

@@ -8,17 +8,17 @@ from contextlib import suppress
 from dataclasses import replace
 
 from helm_adopt.forecast.deploy import EXISTING, Deploy, Role, Transition
-from helm_adopt.forecast.storage.claims import claims_at, heirs_of, mounts_with, runs_same
+from helm_adopt.forecast.storage.claims import data_at, heirs_of, mounts_after, runs_same
 from helm_adopt.forecast.storage.formats import REFUSED, RISKY, SAFE, Step, step_between, upgrades_files
 from helm_adopt.forecast.successors import family_of
 from helm_adopt.forecast.world import Unreadable, World
 from helm_adopt.helm.deploy_command import ATOMIC_FLAGS
 from helm_adopt.helm.manifests import Document
 from helm_adopt.model.findings import Code, Finding, blocker, note, warning
-from helm_adopt.model.kinds import CLAIM, POD
+from helm_adopt.model.kinds import POD
 from helm_adopt.model.objects import value_at
 from helm_adopt.model.refs import Json, Ref
-from helm_adopt.model.workloads import Mount, containers_of, is_bound, maps_at, mounts_of, ordinals_of, pod_spec_of
+from helm_adopt.model.workloads import Mount, containers_of, maps_at, mounts_of, ordinals_of, pod_spec_of
 from helm_adopt.rules.registry import rule
 
 _NO_DATA_FILES = re.compile(r"backup|dump|/logs?$")
@@ -32,10 +32,9 @@ def data_format(old: Transition, deploy: Deploy, world: World) -> Iterator[Findi
     findings, is_past = [], not old.old
     if is_past:
         old = replace(old, stored=_last_user(old, deploy))
-    for mount in (each for each in mounts_of(old.old) if each.claim and not _NO_DATA_FILES.search(each.path)):
-        name = mount.claim_of(old.old)
+    for mount in (each for each in mounts_of(old.old) if each.store and not _NO_DATA_FILES.search(each.path)):
         for heir in heirs_of(old, deploy):
-            for new in mounts_with(Ref(*CLAIM, old.ref.namespace, name), heir, deploy):
+            for new in mounts_after(mount, old, heir, deploy):
                 finding = _judged(old, mount, heir, new, deploy, world)
                 if finding and _has_data(old, mount, world, is_past):
                     findings.append(replace(finding, ref=heir.ref))
@@ -69,7 +68,7 @@ def _step(image: str, new: Mount, workload: Json) -> Step | None:
 
 def _has_data(old: Transition, mount: Mount, world: World, is_past: bool) -> bool:
     with suppress(Unreadable):
-        return any(map(is_bound, claims_at(mount, world.claims(old.ref.namespace))))
+        return bool(data_at(mount, old.ref.namespace, world))
     return not is_past  # as the claim of a deployed database nearly always has
 
 
@@ -115,7 +114,7 @@ def _last_writer(mount: Mount, names: tuple[Ref, Ref], deploy: Deploy) -> str:
     writer = ""
     for record in reversed(list(deploy.history.newest_first())):
         for body in (each.body for each in map(record.document_of, names) if each):
-            for each in (each for each in mounts_of(body) if each.claim and runs_same(each, mount)):
+            for each in (each for each in mounts_of(body) if each.store and runs_same(each, mount)):
                 step = _step(writer, each, body)
                 writer = writer if step and step.effect is REFUSED else each.image
     return writer
@@ -125,7 +124,7 @@ def _doubt(old: Transition, mount: Mount, heir: Transition, deploy: Deploy, worl
     """Says why the files may not be those of the old image by the time that the new one starts."""
 
     def mounts_it(body: Json) -> bool:
-        return any(mount.claim in {each.claim, each.claim.rpartition("-")[0]} for each in mounts_of(body))
+        return any(mount.store in {each.store, each.claim.rpartition("-")[0]} for each in mounts_of(body))
 
     first = [str(each.get("name")) for each in maps_at(pod_spec_of(heir.after), "initContainers")]
     converters = [f"the init container {name}" for name in first if "upgrade" in name]

@@ -1,21 +1,21 @@
-"""Changes to an object that lose data, access or an address, or that make a loss possible."""
+"""Changes to an object that lose data or access, or that make a loss possible."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import suppress
 
-from helm_adopt.forecast.deploy import EXISTING, Deploy, Fate, Role, Transition
+from helm_adopt.forecast.deploy import EXISTING, Deploy, Role, Transition
 from helm_adopt.forecast.world import World
 from helm_adopt.go_yaml.load import load_documents
 from helm_adopt.model.commands import listed
 from helm_adopt.model.errors import AdoptError
 from helm_adopt.model.findings import Code, Finding, loss, warning
 from helm_adopt.model.keys import AWS_AUTH, RESOURCE_POLICY, holds_data
-from helm_adopt.model.kinds import CLAIM, SERVICE, STATEFUL_SET
-from helm_adopt.model.objects import FieldPath, annotation_path, strings_in, value_at
+from helm_adopt.model.kinds import CLAIM, STATEFUL_SET
+from helm_adopt.model.objects import FieldPath, annotation_path, value_at
 from helm_adopt.model.refs import Json
-from helm_adopt.model.workloads import RETENTION, maps_at, ordinals_of, replicas_of, template_claims
+from helm_adopt.model.workloads import RETENTION, ordinals_of, replicas_of, template_claims
 from helm_adopt.rules.registry import rule
 
 
@@ -50,42 +50,6 @@ def _grants(aws_auth: Json) -> set[str]:
                 groups = value_at(entry, ("groups",))
                 grants |= {str(who), *(f"{who} as {group}" for group in (groups if isinstance(groups, list) else ()))}
     return grants
-
-
-@rule(*EXISTING, Role.DROPPED, Role.HOOK, kind=SERVICE)
-def address_lost(change: Transition, deploy: Deploy, _: World) -> Iterator[Finding]:
-    """Blocks the deletion of a load balancer that has an address, unless a Service asks for that very address."""
-    ingress = maps_at(change.old, "status", "loadBalancer", "ingress")
-    addresses = [str(address) for each in ingress if (address := each.get("hostname") or each.get("ip"))]
-    is_made_anew = change.fate is Fate.RECREATED or change.role is Role.HOOK
-    stays = value_at(change.after, ("spec", "type")) == "LoadBalancer" and not is_made_anew
-    if (
-        stays
-        or not addresses
-        or deploy.verb == "delete"
-        or change.ref in deploy.objects.keys() & deploy.having(Role.DROPPED)
-    ):
-        return
-    services = (
-        each.rendered for each in deploy.objects.values() if value_at(each.after, ("spec", "type")) == "LoadBalancer"
-    )
-    asked = (
-        each for body in services for each in strings_in([value_at(body, ("spec", "loadBalancerIP")), _pins(body)])
-    )
-    if set(addresses).isdisjoint(word.strip() for text in asked for word in text.split(",")):
-        successor = deploy.successors.get(change.ref)
-        how = f"the deploy replaces it with {successor}, which deletes" if successor else "the deploy deletes"
-        yield loss(
-            Code.ADDRESS_LOST,
-            f"{how} its load balancer. The address {listed(addresses)} may not come back",
-            "to keep the address, keep the Service's name and its type LoadBalancer in the chart's values",
-            accept="if nothing needs that address",
-        )
-
-
-def _pins(service: Json) -> list[object]:
-    annotations = value_at(service, ("metadata", "annotations")) or {}
-    return [value for key, value in annotations.items() if "ip" in key.rpartition("/")[2].lower()]
 
 
 @rule(*EXISTING)

@@ -1,23 +1,34 @@
-"""Whether a workload with claims gets another password in a variable, wherever that comes from."""
+"""Whether a workload gets another password than its data has, through a variable or any other field."""
 
 from __future__ import annotations
 
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 
 from helm_adopt.forecast.deploy import EXISTING, Deploy, Role, Transition
 from helm_adopt.forecast.password_variables import Variable, password_variables
-from helm_adopt.forecast.world import World
+from helm_adopt.forecast.storage.claims import claims_at
+from helm_adopt.forecast.storage.formats import default_folder
+from helm_adopt.forecast.world import Unreadable, World
 from helm_adopt.model.commands import listed
 from helm_adopt.model.findings import Code, Finding, Harm, loss
+from helm_adopt.model.keys import has_keys
 from helm_adopt.model.refs import Json, Ref
-from helm_adopt.model.secrets import MASK, masked, plain_text
+from helm_adopt.model.secrets import MASK, credentials_in, masked, plain_text
 from helm_adopt.model.uses import uses_of
-from helm_adopt.model.workloads import containers_of, has_claims
+from helm_adopt.model.value_paths import assigned, spelled
+from helm_adopt.model.workloads import containers_of, is_bound, keeps_data, mounts_of
 from helm_adopt.rules import remedies
-from helm_adopt.rules.passwords import Verdict, is_judged_with_its_secret, lookup_finding, verdict_by_values
-from helm_adopt.rules.registry import rule
+from helm_adopt.rules.passwords import (
+    Verdict,
+    forgotten_passwords,
+    is_judged_with_its_secret,
+    lookup_finding,
+    verdict_by_values,
+)
+from helm_adopt.rules.registry import deploy_rule, rule
 
 # Credentials that another system checks. To rotate one, people point the chart at another Secret.
 _OF_ANOTHER_SYSTEM = re.compile(r"(?i)TOKEN|API_?KEY|ACCESS_?KEY|CLIENT_?SECRET|SMTP|MAIL|LDAP|OAUTH")
@@ -26,7 +37,7 @@ _OF_ANOTHER_SYSTEM = re.compile(r"(?i)TOKEN|API_?KEY|ACCESS_?KEY|CLIENT_?SECRET|
 @rule(*EXISTING, Role.DROPPED, Role.FORMER, every=True, asks="whether its passwords change")
 def password_variable(change: Transition, deploy: Deploy, world: World) -> Iterator[Finding]:
     new = deploy.successor_of(change.ref) or change
-    if not (new.document and has_claims(change.old) and has_claims(new.after)):
+    if not (new.document and keeps_data(change.old) and keeps_data(new.after)):
         return
     own = {each.ref: each for each in deploy.transitions if each.is_sent}
     sources = [
@@ -96,3 +107,62 @@ def _verdict(
         )
         return Harm.LOSES, f"since {place}. {needed}"
     return Harm.RISKS, f"as the chart asks. {needed}"
+
+
+@deploy_rule(asks="whether it matters that a password of the last deploy is left out")
+def forgotten_password(deploy: Deploy, world: World) -> Iterator[Finding]:
+    """Blocks an object that is no Secret and loses a password, since the value that it came from is not given."""
+    for path, password in forgotten_passwords(deploy).items():
+        for change in deploy.having(*EXISTING).values():
+            if change.ref.is_secret or not _has(change.old, password) or _has(change.after, password):
+                continue
+            variables = password_variables(change.ref, change.old, lambda _: {}) if keeps_data(change.old) else ()
+            is_told = any(plain_text(each.value or "") == password for each in variables)
+            if not is_told and _has(world.rendered_with(assigned({}, {path: password})).get(change.ref), password):
+                yield loss(
+                    Code.SECRET_CHANGE,
+                    f"its password came from the value {spelled(path)}; this deploy is not given that value",
+                    f"to keep it, give that value again, or add: {deploy.reuse_flag}",
+                    accept="if the chart's own password is meant",
+                    ref=change.ref,
+                )
+
+
+def _has(body: Json | None, password: str) -> bool:
+    return any(password in each for each in credentials_in(body))
+
+
+@rule(Role.NEW)
+def new_password_on_old_claims(change: Transition, deploy: Deploy, world: World) -> Iterator[Finding]:
+    """Blocks a database that returns to its claims after an uninstall, with a password that the chart draws anew."""
+    mounts = [each for each in mounts_of(change.after) if each.claim and default_folder(each.image)]
+    new = {
+        ref: each for ref, each in (deploy.hooks | deploy.objects).items() if not (each.before or deploy.is_blind(each))
+    }
+    if not mounts or deploy.history.exists or deploy.former_release:
+        return
+
+    def passwords(bodies: dict[Ref, Json]) -> list[Variable]:
+        return list(password_variables(change.ref, bodies.get(change.ref, {}), lambda ref: bodies.get(ref, {})))
+
+    with suppress(Unreadable):  # a login that covers only the chart's kinds is no reason for a finding
+        now = [each for each in passwords({ref: each.rendered for ref, each in new.items()}) if each.value]
+        claims = world.claims(change.ref.namespace) if now else []
+        # A named claim without the release's metadata may as well have been made for this install.
+        left = (
+            each
+            for mount in mounts
+            for each in claims_at(mount, claims)
+            if mount.template or has_keys(each, deploy.release)
+        )
+        if names := sorted({str(each.ref) for each in left if is_bound(each)}):
+            again = passwords(world.rendered_with({}))
+            if drawn := [each.name for each in now if each not in again]:
+                yield loss(
+                    Code.SECRET_CHANGE,
+                    f"the chart generates {listed(drawn)} at random, but the data in "
+                    f"{listed(names)} is from an earlier "
+                    "install, and needs the password that it had then",
+                    "give the chart that password, or an existing Secret that holds it",
+                    accept="if those claims are empty",
+                )

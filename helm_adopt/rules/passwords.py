@@ -18,15 +18,17 @@ from helm_adopt.model.field_sets import owns
 from helm_adopt.model.findings import Code, Finding, Harm, loss
 from helm_adopt.model.kinds import SECRET
 from helm_adopt.model.managers import is_helm
-from helm_adopt.model.objects import leaves_of
+from helm_adopt.model.objects import FieldPath, leaves_of, value_at
 from helm_adopt.model.refs import Json, Ref
-from helm_adopt.model.secrets import is_password, plain_text, replaced_keys, stored_data
+from helm_adopt.model.secrets import MASK, is_password, masked, plain_text, replaced_keys, stored_data
 from helm_adopt.model.uses import uses_of
-from helm_adopt.model.workloads import has_claims
+from helm_adopt.model.value_paths import spelled
+from helm_adopt.model.workloads import keeps_data
 from helm_adopt.rules import remedies
 from helm_adopt.rules.hooks import is_left_from_a_run, users_after
 from helm_adopt.rules.registry import rule
 
+_SALTED_HASH = re.compile(r"\$2[aby]\$\d\d\$")
 _SHORTEST_PART = 6  # a shorter value is part of any text
 Verdict = tuple[Harm, str]  # the reason completes "the deploy changes data.KEY, ..."
 
@@ -87,6 +89,18 @@ def verdict_by_values(name: str, now: str, then: str, deploy: Deploy) -> Verdict
     return back
 
 
+def forgotten_passwords(deploy: Deploy) -> dict[FieldPath, str]:
+    """Returns the passwords among the last deploy's values that this one is not given, under any name."""
+    given = {str(value) for _, value in leaves_of(deploy.values_after)}
+    return {
+        path: str(value)
+        for path, value in leaves_of(deploy.values_before if deploy.facts else {}, in_lists=False)
+        if isinstance(value, str | int) and masked(value, path[-1]) == MASK
+        if str(value) not in given and not value_at(deploy.values_after, path)
+        if value != value_at(deploy.facts and deploy.facts.defaults, path)
+    }
+
+
 def is_judged_with_its_secret(old: Variable, new: Variable, deploy: Deploy, world: World) -> bool:
     """Says whether the rules on Secrets speak of this change of a variable."""
     secret = next((each for each in reversed(deploy.transitions) if each.ref == old.source), None)
@@ -106,7 +120,7 @@ class _Replacement:
     @cached_property
     def keys(self) -> list[str]:
         """The keys whose values are at stake."""
-        keys = replaced_keys(self.old.old, self.new.after)
+        keys = replaced_keys(self.old.old, {"data": self._later})
         if self.old is self.new:
             return keys
         return [key for key in keys if is_password(key) and self._now[key] not in self._carried_on]
@@ -141,8 +155,15 @@ class _Replacement:
         return self._chosen_by_the_chart(key, heir)
 
     def _drawn_anew(self, key: str, heir: str) -> Verdict:
+        if _SALTED_HASH.search(plain_text(self._later[heir])):
+            if gone := forgotten_passwords(self.deploy):
+                return (
+                    Harm.LOSES,
+                    f"a salted hash; this deploy is not given the value {listed(list(map(spelled, gone)))}",
+                )
+            return Harm.NONE, "a hash that the chart salts anew on each deploy"
         if _is_renewable(self._later, heir):
-            return Harm.RISKS, "a certificate or a salted hash that the chart generates on each deploy"
+            return Harm.RISKS, "a certificate that the chart generates on each deploy"
         if self._with_claims:
             return (
                 Harm.LOSES,
@@ -152,7 +173,7 @@ class _Replacement:
         if self._has_always_changed(key):
             return Harm.RISKS, "to a new random value, as every deploy of this release has"
         if self._readers or self.new.role is Role.HOOK:
-            return Harm.RISKS, "to a new random value. No workload with claims reads it"
+            return Harm.RISKS, "to a new random value. No workload with claims is known to read it"
         return Harm.LOSES, "which the chart generates at random on each deploy"  # for something outside the release
 
     def _chosen_by_the_chart(self, key: str, heir: str) -> Verdict:
@@ -170,12 +191,19 @@ class _Replacement:
 
     @cached_property
     def _later(self) -> Mapping[str, str]:
-        return self.new.after.get("data") or {}
+        """The data afterwards, less a key that is renamed. One from `stringData` stays in the Secret, unread."""
+        data, rendered = self.new.after.get("data") or {}, self.new.rendered["data"]
+        stored = stored_data(self.old.stored.body) if self.old is self.new and self.old.stored else {}
+        if not any(is_password(key) and key not in self._now for key in rendered):
+            return data
+        left = {key for key in stored if key not in rendered and is_password(key) and not self._still_naming(key)}
+        return {key: value for key, value in data.items() if key not in left}
 
     @cached_property
     def _carried_on(self) -> set[str]:
         secrets = (each for each in self.deploy.transitions if each.ref.is_secret and each.document)
-        return {value for each in secrets for value in stored_data(each.after).values()}
+        others = (stored_data(each.after) for each in secrets if each.ref != self.new.ref)
+        return {value for data in (self._later, *others) for value in data.values()}
 
     @cached_property
     def _readers(self) -> dict[Ref, Json]:
@@ -187,7 +215,7 @@ class _Replacement:
     @cached_property
     def _with_claims(self) -> list[str]:
         """The workloads with claims that read the Secret: the deploy's or, if it has none, anyone's."""
-        own = [str(ref) for ref, body in self._readers.items() if has_claims(body)]
+        own = [str(ref) for ref, body in self._readers.items() if keeps_data(body)]
         others = (
             ()
             if own or self.old is not self.new
@@ -196,7 +224,7 @@ class _Replacement:
         return own or [
             str(ref)
             for ref, body in others
-            if has_claims(body) and any(use.target == self.old.ref for use in uses_of(ref, body))
+            if keeps_data(body) and any(use.target == self.old.ref for use in uses_of(ref, body))
         ]
 
     def key_in_place_of(self, key: str) -> str | None:
@@ -283,10 +311,9 @@ def _spelled(path: tuple[object, ...]) -> str:
 
 
 def _is_renewable(data: Mapping[str, str], key: str) -> bool:
-    """Says whether a value is a certificate, the key beside one, or the hash of a password that is kept elsewhere."""
-    text = plain_text(data[key])
+    """Says whether a value is a certificate, or the key beside one."""
     has_certificate = any("CERTIFICATE-----" in plain_text(value) for value in data.values())
-    return (has_certificate and "-----BEGIN " in text) or bool(re.search(r"\$2[aby]\$\d\d\$", text))
+    return has_certificate and "-----BEGIN " in plain_text(data[key])
 
 
 def _names(keys: Sequence[str]) -> str:

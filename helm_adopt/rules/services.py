@@ -1,22 +1,24 @@
-"""Services that stop selecting any pod."""
+"""Services that stop reaching any pod, and load balancers that lose their address."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
-from helm_adopt.forecast.deploy import Deploy, Role, Transition
+from helm_adopt.forecast.deploy import EXISTING, Deploy, Fate, Role, Transition
 from helm_adopt.forecast.removal import users_in
 from helm_adopt.forecast.storage.claims import heirs_of
 from helm_adopt.forecast.world import Unreadable, World
-from helm_adopt.model.findings import Code, Finding, warning
+from helm_adopt.model.commands import listed
+from helm_adopt.model.findings import Code, Finding, loss, warning
 from helm_adopt.model.kinds import POD, SERVICE
-from helm_adopt.model.objects import value_at
+from helm_adopt.model.objects import strings_in, value_at
 from helm_adopt.model.refs import Json, Ref
-from helm_adopt.model.workloads import pod_labels_of
-from helm_adopt.rules.registry import deploy_rule
+from helm_adopt.model.workloads import containers_of, maps_at, pod_labels_of
+from helm_adopt.rules.registry import deploy_rule, rule
 
 Labels = dict[str, str]
+_OWN_BALANCER = ("alb", "gce", "gce-internal")  # classes of Ingress
 _ADDED_TO_PODS = {"statefulset.kubernetes.io/pod-name", "apps.kubernetes.io/pod-index"}
 
 
@@ -70,3 +72,79 @@ def _other_pods(namespace: str, own: list[Transition], deploy: Deploy, world: Wo
                 yield from ((pod.labels, added | pod_labels_of(heir.after)) for heir in heirs_of(owner, deploy))
             else:
                 yield pod.labels, pod.labels
+
+
+@rule(*EXISTING, kind=SERVICE, every=True)
+def unnamed_port(change: Transition, deploy: Deploy, _: World) -> Iterator[Finding]:
+    """Warns of a targetPort whose name the selected pods have now, and not after the deploy."""
+
+    def open_targets(service: Json, workloads: Iterable[Json]) -> set[str]:
+        selected = (each for each in workloads if _selects(_selector(service), [pod_labels_of(each)]))
+        ports = (
+            port for each in selected for one in containers_of(each, with_init=True) for port in maps_at(one, "ports")
+        )
+        return _targets(service).intersection(str(each.get("name")) for each in ports)
+
+    near = [
+        each for each in deploy.transitions if each.ref.namespace == change.ref.namespace and each.ref.group == "apps"
+    ]
+    is_served = _selects(_selector(change.after), (pod_labels_of(each.after) for each in near))
+    if is_served and open_targets(change.old, (each.old for each in near)):
+        lacking = _targets(change.after) - open_targets(change.after, (each.after for each in near))
+        if names := sorted(lacking - (_targets(change.old) - open_targets(change.old, (each.old for each in near)))):
+            message = (
+                f"it sends requests to the port named {listed(names)}, which its pods do not have after the deploy"
+            )
+            yield warning(Code.NO_ENDPOINTS, message, "make its targetPort and the name of the container's port agree")
+
+
+def _targets(service: Json) -> set[str]:
+    return {name for each in maps_at(service, "spec", "ports") if isinstance(name := each.get("targetPort"), str)}
+
+
+@rule(*EXISTING, Role.DROPPED, Role.HOOK)
+def address_lost(change: Transition, deploy: Deploy, _: World) -> Iterator[Finding]:
+    """Blocks the deletion of a load balancer that has an address, unless a Service asks for that very address."""
+    ingress = maps_at(change.old, "status", "loadBalancer", "ingress")
+    addresses = [str(address) for each in ingress if (address := each.get("hostname") or each.get("ip"))]
+    is_served = change.ref.group_kind == SERVICE or _has_load_balancer(change.old)
+    is_rendered = change.role is Role.DROPPED and change.ref in deploy.objects
+    if not (addresses and is_served) or deploy.verb == "delete" or is_rendered:
+        return
+    services = (each.rendered for each in deploy.objects.values() if _has_load_balancer(each.after))
+    if any(_asked_for(body).intersection(addresses) for body in services):
+        return
+    if change.fate is Fate.RECREATED or change.role is Role.HOOK or not _has_load_balancer(change.after):
+        successor, kept = (
+            deploy.successors.get(change.ref),
+            "type LoadBalancer" if change.ref.kind == "Service" else "class",
+        )
+        how = f"the deploy replaces it with {successor}, which deletes" if successor else "the deploy deletes"
+        yield loss(
+            Code.ADDRESS_LOST,
+            f"{how} its load balancer. The address {listed(addresses)} may not come back",
+            f"to keep the address, keep the {change.ref.kind}'s name and its {kept} in the chart's values",
+            accept="if nothing needs that address",
+        )
+    elif lost := sorted(_asked_for(change.old).intersection(addresses) - _asked_for(change.after)):
+        message = f"it no longer asks for the address {listed(lost)}, so its load balancer may get another"
+        yield warning(Code.ADDRESS_LOST, message, "to keep the address, go on naming it in the chart's values")
+
+
+def _has_load_balancer(body: Json) -> bool:
+    """Says whether an object has one to itself. Most Ingresses share that of their controller."""
+    if body.get("kind") != "Ingress":
+        return bool(body.get("kind") == "Service" and value_at(body, ("spec", "type")) == "LoadBalancer")
+    annotations = value_at(body, ("metadata", "annotations")) or {}
+    its_class = value_at(body, ("spec", "ingressClassName")) or annotations.get("kubernetes.io/ingress.class")
+    return its_class in _OWN_BALANCER and not any(key.endswith(("group.name", "static-ip-name")) for key in annotations)
+
+
+def _asked_for(service: Json) -> set[str]:
+    annotations = value_at(service, ("metadata", "annotations")) or {}
+    pins = [value for key, value in annotations.items() if "ip" in key.rpartition("/")[2].lower()]
+    return {
+        word.strip()
+        for text in strings_in([value_at(service, ("spec", "loadBalancerIP")), pins])
+        for word in text.split(",")
+    }

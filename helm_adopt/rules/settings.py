@@ -7,7 +7,14 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from helm_adopt.forecast.deploy import Deploy, Fate, Role, Transition, as_stored
-from helm_adopt.forecast.hot_fixes import Setting, is_same, overwritten_settings, writers_of, written_in_place
+from helm_adopt.forecast.hot_fixes import (
+    Setting,
+    is_same,
+    overwritten_settings,
+    under_old_names,
+    writers_of,
+    written_in_place,
+)
 from helm_adopt.forecast.world import World
 from helm_adopt.helm.patches import Method
 from helm_adopt.model.commands import listed
@@ -15,6 +22,7 @@ from helm_adopt.model.diff import value_along
 from helm_adopt.model.findings import Code, Finding, loss, warning
 from helm_adopt.model.workloads import REPLICAS, pod_spec_of
 from helm_adopt.rules import remedies
+from helm_adopt.rules.hooks import is_left_from_a_run
 from helm_adopt.rules.registry import rule
 
 
@@ -27,10 +35,11 @@ def adopted_settings(change: Transition, deploy: Deploy, world: World) -> Iterat
         )
 
 
-@rule(Role.DEPLOYED, Role.DROPPED)
+@rule(Role.DEPLOYED, Role.DROPPED, Role.HOOK)
 def hot_fixes(change: Transition, deploy: Deploy, world: World) -> Iterator[Finding]:
     by_doubt, heir = defaultdict(list), written_in_place(change, deploy)
-    for setting in overwritten_settings(change, deploy):
+    is_own = change.role is not Role.HOOK or (change.before and is_left_from_a_run(change, deploy))
+    for setting in overwritten_settings(change, deploy) if is_own else ():
         if setting.path == REPLICAS and heir.ref in deploy.counts:
             continue
         if setting.path == REPLICAS and _is_autoscaled([setting]) and value_along(heir.rendered, REPLICAS) is None:
@@ -64,8 +73,9 @@ def _is_autoscaled(settings: list[Setting]) -> bool:
 
 def _doubt(setting: Setting, change: Transition, deploy: Deploy) -> str:
     """Says why overwriting it may be meant, or may do no harm."""
-    stored = value_along(as_stored(change.stored.body) if change.stored else {}, setting.path)
-    wanted = value_along(written_in_place(change, deploy).rendered, setting.path)
+    document = change.stored or (deploy.base and deploy.base.document_of(change.ref, or_hook=True))
+    stored = value_along(as_stored(document.body) if document else {}, setting.path)
+    wanted = value_along(under_old_names(written_in_place(change, deploy).rendered, change.old), setting.path)
     if not (is_same(stored, wanted) and is_same(wanted, stored)):
         return f"{'the rollback' if deploy.rolls_back_to else 'the new chart'} would change that field in any case"
     if deploy.flags.is_on("--force-conflicts"):

@@ -10,6 +10,7 @@ from helm_adopt.model.policy import Policy
 from tests.rules.table import FORBIDDEN, OUTAGE, Row, build, findings_of, owned_by, table
 from tests.support.objects import (
     bound,
+    changed,
     config_map,
     crd,
     database,
@@ -18,6 +19,7 @@ from tests.support.objects import (
     hook,
     manifest,
     mounting,
+    pod,
     secret,
     service,
     with_container,
@@ -47,6 +49,10 @@ def spared(*names):
 
 def dropping(expect, says, *dropped, stays=(), **more):
     return Row(expect, says, [CONF, *stays, *dropped], [CONF, *stays], **more)
+
+
+def add_exporter(body):
+    pod(body)["containers"].append({"name": "metrics", "image": "exporter:1", "env": [from_secret("login")]})
 
 
 ROWS = {
@@ -229,6 +235,25 @@ ROWS = {
         [CONF],
         [CONF],
         [config_map("conf", deletionTimestamp="2026-01-01T00:00:00Z")],
+    ),
+    "a Secret that another's custom resource names": dropping(
+        spared("secret/login"), THE_WIDGET, LOGIN, live=[with_spec(WIDGET, superuserSecret={"name": "login"})]
+    ),
+    "a Secret that a volume's driver needs": dropping(
+        spared("secret/login"),
+        "persistentvolume/v",
+        LOGIN,
+        live=[
+            manifest(
+                "v1",
+                "PersistentVolume",
+                "v",
+                spec={"csi": {"nodeStageSecretRef": {"name": "login", "namespace": "prod"}}},
+            )
+        ],
+    ),
+    "the Secret of a database's sidecar": Row(
+        "", "", [LOGIN, changed(database(), add_exporter)], [database()], [bound("data-db-0")]
     ),
 }
 test_rows = table(ROWS)

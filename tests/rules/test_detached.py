@@ -11,6 +11,7 @@ from tests.support.objects import (
     database,
     deployment,
     from_secret,
+    job,
     mounting,
     secret,
     service,
@@ -56,6 +57,19 @@ def prometheus(setting, path="/data"):
     return with_container(database(image="prom/prometheus:v2.53.0", path=path), args=[f"--storage.tsdb.path={setting}"])
 
 
+def from_a_secret(path, mount=PG):
+    source = [{"secretRef": {"name": "env"}}]
+    return [secret("env", {"PGDATA": path}), with_container(postgres(path=mount), envFrom=source)]
+
+
+def by_instance(name):
+    return database(subPathExpr="$(INSTANCE)", env=[{"name": "INSTANCE", "value": name}])
+
+
+def minio(path):
+    return with_container(database(image="minio/minio:latest", path="/export"), args=["server", path])
+
+
 def on_two(files, logs):
     return mounting(mounting(WEB, claim=files), "/logs", "logs", claim=logs)
 
@@ -71,6 +85,23 @@ def configured(workload, text, path="/etc/db"):
 MONGO = database(image="bitnami/mongodb:7.0.2", path="/bitnami/mongodb")
 MOVER = [{"name": "first", "image": "busybox", "command": ["sh", "-c", "mv base pgdata"]}]
 FOLDERS = {
+    "a Secret names another folder": moving(
+        f"{DETACHED}; note secret-change secret/env", from_a_secret(PG), from_a_secret(f"{PG}/pgdata")
+    ),
+    "a Secret's folder moves with the mount": moving(
+        "note secret-change secret/env", from_a_secret(PG), from_a_secret("/pgdata", "/pgdata")
+    ),
+    "the variable of a subPathExpr changes": moving(DETACHED, by_instance("one"), by_instance("two")),
+    "MinIO serves another folder": moving(DETACHED, minio("/export"), minio("/data")),
+    "SQLite's file is in another folder": moving(
+        DETACHED, *(database(env=[{"name": "URL", "value": f"sqlite:///{each}/app.db"}]) for each in ("/data", "/app"))
+    ),
+    "a Job no longer mounts the claim of a workload": Row(
+        "note data-detached job/a",
+        "",
+        [FILES, ON_FILES, mounting(job("a"), claim="files")],
+        [FILES, ON_FILES, job("b")],
+    ),
     "PGDATA is added": moving(DETACHED, postgres(), postgres(env=BELOW), f"look for it at {PG}/pgdata"),
     "PGDATA is removed": moving(DETACHED, postgres(env=BELOW), postgres()),
     "PGDATA spells out the default": moving("", postgres(), postgres(env=folder(f"{PG}/"))),

@@ -20,6 +20,15 @@ def aws_auth(roles):
     return config_map("aws-auth", {"mapRoles": roles}, namespace="kube-system")
 
 
+def ingress(name, its_class, **metadata):
+    status = WITH_ADDRESS["status"]
+    return manifest(
+        "networking.k8s.io/v1", "Ingress", name, metadata, spec={"ingressClassName": its_class}, status=status
+    )
+
+
+PINNED = with_spec(WITH_ADDRESS, loadBalancerIP="203.0.113.7")
+GROUPED = {"annotations": {"alb.ingress.kubernetes.io/group.name": "all"}}
 LOSS, ADDRESS = "blocker data-loss statefulset/db", "blocker address-lost service/web"
 ROWS = {
     "a deleted claim comes back": Row(
@@ -82,6 +91,12 @@ ROWS = {
     "its successor asks for the address": Row(
         "", "", [BALANCER], [with_spec(FRONT, loadBalancerIP="203.0.113.7")], [WITH_ADDRESS]
     ),
+    "it stops asking for its address": Row("warning address-lost service/web", "no longer asks", [PINNED], [BALANCER]),
+    "an Ingress with a load balancer": Row(
+        "blocker address-lost ingress/a", "", [ingress("a", "alb")], [ingress("b", "alb")]
+    ),
+    "one that shares it": Row("", "", [ingress("a", "alb", **GROUPED)], [ingress("b", "alb", **GROUPED)]),
+    "one of a controller's": Row("", "", [ingress("a", "nginx")], [ingress("b", "nginx")]),
     "load balancer without an address": Row("", "", [BALANCER], [FRONT]),
     "load balancer uninstalled": Row("", "", [BALANCER], [], [WITH_ADDRESS], verb="delete"),
     "claims will go with it": Row(

@@ -1,6 +1,18 @@
+from helm_adopt.forecast.answers import Attempt
 from helm_adopt.helm.patches import Method
 from tests.rules.table import OUTAGE, Row, drawing, set_by, table
-from tests.support.objects import config_map, database, deployment, from_secret, hook, secret, with_container
+from tests.support.objects import (
+    bound,
+    config_map,
+    database,
+    deployment,
+    from_secret,
+    hook,
+    manifest,
+    mounting,
+    secret,
+    with_container,
+)
 
 DB, WEB = database(env=[from_secret("login")]), with_container(deployment("web"), env=[from_secret("login")])
 BLOCKS, WARNS, NOTES = (f"{severity} secret-change secret/login" for severity in ("blocker", "warning", "note"))
@@ -43,6 +55,28 @@ def reading(*keys):
 DB_BLOCKS, DB_WARNS, DB_NOTES = (each.replace("secret/login", "statefulset/db") for each in (BLOCKS, WARNS, NOTES))
 OVERWRITES = "warning setting-lost statefulset/db"  # as for any field in an adoption
 OTHER = database(env=[from_secret("other")])
+
+
+def salted(_):
+    return [login(f"admin:$2a$10${draw()}", key="htpasswd"), DB]
+
+
+def with_argument(values):
+    return [with_container(deployment("web"), args=["--requirepass", values.get("auth", {}).get("password", "x")])]
+
+
+def from_file(password, key):
+    body = manifest("v1", "Secret", "login", stringData={key: password})
+    return [body, mounting(database(), "/run/login", "login", secret={"secretName": "login"})]
+
+
+def postgres(_):
+    return [login(draw()), database(image="postgres:16", env=[from_secret("login")])]
+
+
+FORGOTTEN, DROPPED = (auth("correct-horse"), {"x": 1}), "warning values-dropped"
+ON_NFS = mounting(WEB, nfs={"server": "nas", "path": "/export"})
+BOTH_KEYS = Attempt(secret("login", {"old-password": "old", "password": "new"}))
 ROWS = {
     "a variable is drawn anew": Row(
         DB_BLOCKS, "PASSWORD, which the chart generates", [plain("old")], lambda _: [plain(draw())]
@@ -192,7 +226,7 @@ ROWS = {
     ),
     "a certificate drawn anew": Row(
         WARNS,
-        "a certificate or a salted hash",
+        "a certificate that the chart generates",
         [login(CERTIFICATE, key="tls.crt"), DB],
         lambda _: [login(CERTIFICATE + draw(), key="tls.crt"), DB],
     ),
@@ -238,5 +272,35 @@ ROWS = {
         lambda _: [login(draw())],
         more={"blind_templates": frozenset({"_helpers.tpl"})},
     ),
+    "drawn anew for a workload on NFS": Row(BLOCKS, "", [login("old"), ON_NFS], lambda _: [login(draw()), ON_NFS]),
+    "a hash is salted anew": Row(NOTES, "salts anew", salted({}), salted, values=(FORGOTTEN[0], FORGOTTEN[0])),
+    "a hash of a forgotten password": Row(
+        BLOCKS, "not given the value auth.password", salted({}), salted, values=FORGOTTEN
+    ),
+    "an argument falls back to the default": Row(
+        f"blocker secret-change deployment/web; {DROPPED}",
+        "came from the value auth.password",
+        with_argument(FORGOTTEN[0]),
+        with_argument,
+        values=FORGOTTEN,
+    ),
+    "an argument is given anew": Row(
+        "", "", with_argument(FORGOTTEN[0]), with_argument, values=(FORGOTTEN[0], auth("battery-staple"))
+    ),
+    "an argument that the chart no longer has": Row(
+        "", "", with_argument(FORGOTTEN[0]), [deployment("web")], values=FORGOTTEN
+    ),
+    "a key of stringData is renamed, and the old one stays unread": Row(
+        BLOCKS,
+        "data.old-password",
+        from_file("old", "old-password"),
+        from_file("new", "password"),
+        answers={"secret/login": BOTH_KEYS},
+    ),
+    "a new password on the claims of an earlier install": Row(
+        DB_BLOCKS, "data-db-0 is from an earlier install", chart=postgres, live=[bound("data-db-0")], verb="install"
+    ),
+    "a given password on those claims": Row("", chart=postgres({}), live=[bound("data-db-0")], verb="install"),
+    "a new password on new claims": Row("", chart=postgres, verb="install"),
 }
 test_rows = table(ROWS)

@@ -2,7 +2,7 @@
 
 from tests.forecast.pairs import with_value
 from tests.rules.table import FORBIDDEN, Row, table
-from tests.support.objects import deployment, manifest, service, with_spec
+from tests.support.objects import deployment, manifest, service, with_container, with_spec
 
 WEB, SERVICE, WARNED = deployment("web"), service("web"), "warning no-endpoints service/web"
 OLD, ELSEWHERE = [WEB, SERVICE], service("web", selector={"app": "other"})
@@ -17,7 +17,19 @@ def running(**labels):
     return manifest("v1", "Pod", "p", {"labels": labels})
 
 
+def port(name):
+    return with_container(WEB, ports=[{"name": name, "containerPort": 80}])
+
+
+def target(name):
+    return with_spec(SERVICE, ports=[{"port": 80, "targetPort": name}])
+
+
 ROWS = {
+    "a port is renamed alone": Row(
+        WARNED, "the port named http", [port("http"), target("http")], [port("web"), target("http")]
+    ),
+    "with its targetPort": Row("", "", [port("http"), target("http")], [port("web"), target("web")]),
     "the selector changes": Row(WARNED, "no pod has the labels app=other", OLD, [WEB, ELSEWHERE]),
     "in a rollback": Row(WARNED, "", OLD, [WEB, ELSEWHERE], verb="rollback"),
     "and pods cannot be listed": Row(WARNED, "", OLD, [WEB, ELSEWHERE], unreadable={"Pod": FORBIDDEN}),

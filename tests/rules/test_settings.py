@@ -33,7 +33,21 @@ def over(live, expect, says="", chart=None, **more):
     return Row(expect, says, [web()], chart or [web()], [live], **more)
 
 
+def hooked(value):
+    return hook(config_map("conf", {"a": value}), "pre-upgrade")
+
+
 ROWS = {
+    "lost with a renamed container": over(FIXED, BLOCKS, "memory (now 2Gi", [web(container="main")]),
+    "carried into that container": over(FIXED, "", chart=[web("2Gi", container="main")]),
+    "in a hook": Row(
+        "blocker setting-lost configmap/conf",
+        "data.a",
+        [hooked("1")],
+        [hooked("1")],
+        [set_by(hooked("2"), "kubectl-edit", "data/a")],
+        answers={"configmap/conf": Attempt(hooked("1"))},
+    ),
     "reverted": over(
         FIXED,
         BLOCKS,

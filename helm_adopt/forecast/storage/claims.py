@@ -10,6 +10,7 @@ from helm_adopt.forecast.storage.formats import program_of, programs_of
 from helm_adopt.forecast.successors import family_of
 from helm_adopt.forecast.world import World
 from helm_adopt.model.keys import STOPPED
+from helm_adopt.model.kinds import CLAIM
 from helm_adopt.model.objects import LiveObject
 from helm_adopt.model.refs import Ref
 from helm_adopt.model.workloads import (
@@ -53,7 +54,7 @@ def heirs_of(old: Transition, deploy: Deploy) -> list[Transition]:
     """Returns what takes a workload's place: itself, its successor, or each new one that runs the same program."""
     if heir := deploy.objects.get(deploy.successors.get(old.ref, old.ref)):
         return [heir]
-    programs = {program_of(each.image) for each in mounts_of(old.old) if each.claim}
+    programs = {program_of(each.image) for each in mounts_of(old.old) if each.store}
     new = (
         each for ref, each in deploy.objects.items() if each.stored is None and ref not in deploy.successors.values()
     )
@@ -80,6 +81,19 @@ def mounts_with(claim: Ref, workload: Transition, deploy: Deploy) -> list[Mount]
             else each.claim == claim.name
         )
     ]
+
+
+def mounts_after(mount: Mount, old: Transition, heir: Transition, deploy: Deploy) -> list[Mount]:
+    """Returns the mounts in which an heir has the data that a workload's first pod has in this mount."""
+    if mount.disk:
+        return [each for each in mounts_of(heir.after) if each.disk == mount.disk]
+    return mounts_with(Ref(*CLAIM, old.ref.namespace, mount.claim_of(old.old)), heir, deploy)
+
+
+def data_at(mount: Mount, namespace: str, world: World) -> list[str]:
+    """Names what holds a mount's data: its disk, or its claims that are bound."""
+    claims = claims_at(mount, world.claims(namespace)) if mount.claim else ()
+    return [mount.disk] if mount.disk else [str(each.ref) for each in claims if is_bound(each)]
 
 
 def detachments(old: Transition, deploy: Deploy, world: World) -> Iterator[Detachment]:
