@@ -24,7 +24,7 @@ _DOWNTIME = {
     "NetworkPolicy": "its rules lapse until Helm has created it",
     "Pod": "it stops until Helm has created it",
     "ServiceAccount": "the tokens of its running pods stop working; restart them after the deploy",
-    "StatefulSet": "its claims and any running pods stay, with nothing to replace a lost pod until Helm has created it",
+    "StatefulSet": "its claims and running pods stay. Until Helm has created it, a pod that dies is not replaced",
 }
 
 

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from decimal import Decimal
 
 from helm_adopt.forecast.deploy import Transition
+from helm_adopt.forecast.storage.fit import exceeded_quotas
 from helm_adopt.forecast.world import Unreadable, World
-from helm_adopt.kube.quantity import is_less
+from helm_adopt.kube.quantity import amount_of, is_less
 from helm_adopt.model.changes import dotted
 from helm_adopt.model.commands import listed
 from helm_adopt.model.diff import differences
@@ -21,6 +23,7 @@ from helm_adopt.model.workloads import CLAIM_SIZE, claim_templates_of, is_bound,
 def plan_growth(change: Transition, world: World) -> Plan:
     """Grows the bound claims with their template, which by itself sizes only new ones."""
     before, plan = claim_templates_of(change.old), Plan("")
+    added: list[tuple[LiveObject, Decimal | None]] = []
     for start, template in claim_templates_of(change.after).items():
         paths = [each[0] for each in differences(contents_of(before.get(start, template)), contents_of(template))]
         size = value_at(template, CLAIM_SIZE)
@@ -34,12 +37,22 @@ def plan_growth(change: Transition, world: World) -> Plan:
             return Plan.of_findings([finding if grows else finding.harmless()])
         claims = [each for each in listing if ordinal_in(each.ref.name, start) is not None]
         for claim in (each for each in claims if grows and is_less(each.at(*CLAIM_SIZE), size)):
-            plan = _growing(claim, size, world).after(plan)
+            plan = (growing := _growing(claim, size, world)).after(plan)
+            more = (amount_of(size) or Decimal()) - (amount_of(claim.at(*CLAIM_SIZE)) or 0)
+            added += [(claim, more)] if growing.writes else []
         fields = [
             dotted(path) for path in paths if path[0] in {"spec", "metadata"} and not (grows and path == CLAIM_SIZE)
         ]
         plan = Plan.of_findings(_staying(change, claims, fields)).after(plan)
-    return plan
+    message, way = (
+        "its claims cannot all grow, since together they would exceed",
+        "have the quota raised, or ask for less",
+    )
+    full = (
+        blocker(Code.IMMUTABLE_FIELD, f"{message} {each}", way, ref=change.ref)
+        for each in exceeded_quotas(added, world)
+    )
+    return Plan.of_findings(full).after(plan)
 
 
 def _growing(claim: LiveObject, size: Json, world: World) -> Plan:

@@ -54,7 +54,7 @@ class DeployReview:
         self._show_summary(result)
         if plan.saved:
             undo = self._invocation.session.undo_command(result.run, *(str(each.live.ref) for each in plan.saved))
-            self.say(f"The journal has the live values that no revision has. To put them back: {undo}")
+            self.say(f"The journal has saved the live values that this deploy overwrites. To put them back: {undo}")
 
     def _show_plan(self, plan: Plan) -> None:
         self._review.plan = plan

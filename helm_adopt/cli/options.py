@@ -99,7 +99,10 @@ class AdoptionFlags:
         bool | None,
         typer.Option(
             "--keep/--no-keep",
-            help="Set helm.sh/resource-policy: keep on all, or on none. Default: on kinds that hold data.",
+            help=(
+                "Set helm.sh/resource-policy: keep on every adopted object, or on none. "
+                "Default: on kinds that hold data."
+            ),
         ),
     ] = None
     recreate: Annotated[

@@ -24,7 +24,7 @@ from helm_adopt.deploy.replicas import plan_counts
 from helm_adopt.deploy.state import DeployState
 from helm_adopt.engine.apply import Result, apply
 from helm_adopt.engine.reach import within_reach
-from helm_adopt.engine.runs import CLEAN_UP, Run, RunWriter, Status
+from helm_adopt.engine.runs import CLEAN_UP, START, Run, RunWriter, Status
 from helm_adopt.helm.deploy_command import DeployCommand
 from helm_adopt.helm.records.record import History, Record
 from helm_adopt.helm.records.store import UnsupportedDriverError
@@ -131,7 +131,7 @@ class _Finisher:
         self.run.end(Status.DONE)
         self._warn("these adopted objects are gone, were replaced, or have lost the ownership metadata", lost)
         self._warn("these adopted objects could not be read after the deploy, so they were not checked", unread)
-        if not (lost or unread) and (adopted := sum(map(bool, self.state.exposed.values()))):
+        if not (lost or unread) and (adopted := len(self.state.adopted)):
             self.user.say(
                 f"Revision {record.revision} is deployed with {counted(adopted, 'adopted object')}; no UID changed."
             )
@@ -148,7 +148,7 @@ class _Finisher:
         self.run.end(Status.DEPLOY_FAILED)
         if self._moves:
             self._say_that_volumes_stay()
-        if (adopted := [str(ref) for ref, uid in self.state.exposed.items() if uid]) and not self.state.is_rollback:
+        if (adopted := [str(ref) for ref in self.state.adopted]) and not self.state.is_rollback:
             self.user.say(
                 f"The failed revision {record.revision} lists {listed(adopted)}, which the deploy has adopted. "
                 "`helm uninstall` or `helm rollback` would delete what it lists, "
@@ -217,7 +217,7 @@ class _Finisher:
 
     def _start(self, empty: Sequence[LiveObject], record: Record | None) -> None:
         if self.state.workloads:
-            self._write(replace(plan_starting(self._workloads(), empty, record), action="start"))
+            self._write(replace(plan_starting(self._workloads(), empty, record), action=START))
 
     def _scale(self) -> None:
         if self.state.counts:

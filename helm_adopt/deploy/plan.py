@@ -28,10 +28,12 @@ from helm_adopt.helm.records.record import chart_label
 from helm_adopt.helm.render import Charts, check_flags, render
 from helm_adopt.model.errors import AdoptError
 from helm_adopt.model.findings import Code, Finding, note
+from helm_adopt.model.managers import OUR_MANAGER
 from helm_adopt.model.plan import Outcome, Plan
 from helm_adopt.model.refs import Ref, Release
 from helm_adopt.model.secrets import Redactor
 from helm_adopt.move.unfinished import unfinished_moves
+from helm_adopt.owners.rule import writers_of
 from helm_adopt.release_state.api_checks import Apis, check_base_apis
 from helm_adopt.release_state.deploy_blockers import deploy_blockers
 from helm_adopt.release_state.find_release import no_such_release
@@ -231,5 +233,6 @@ def _state(cured: Cured, command: DeployCommand, protected: Sequence[Ref]) -> De
         tuple(ref for ref in deploy.having(Role.NEW) if ref not in {*protected, *with_data}) if cleans_up else None,
         deploy.rolls_back_to is not None,
         workloads,
+        made=tuple(live.ref for live in exposed if target.has_written(live) and OUR_MANAGER not in writers_of(live)),
         counts=dict(deploy.counts),
     )

@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from helm_adopt.adopt.sequence import Context, Cured
+from helm_adopt.engine.runs import START
 from helm_adopt.forecast.deploy import EXISTING, Deploy, Fate, Role, Transition
 from helm_adopt.forecast.hot_fixes import written_in_place
 from helm_adopt.forecast.world import Unreadable
@@ -78,7 +79,7 @@ def plan_counts(cluster: Cluster, counts: Mapping[Ref, int]) -> Plan:
         for live in found
         if 0 < replicas_of(live.body) < counts[live.ref]
     )
-    return Plan.of_steps(patches, Outcome.RESTORE, action="scale")
+    return Plan.of_steps(patches, Outcome.RESTORE, action=START)
 
 
 def _is_autoscaled(change: Transition, deploy: Deploy, context: Context) -> bool:

@@ -5,22 +5,26 @@ from __future__ import annotations
 import secrets
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 from helm_adopt.adopt.sequence import Context, Cured
-from helm_adopt.forecast.deploy import EXISTING, Deploy, Fate
+from helm_adopt.forecast.deploy import EXISTING, Deploy, Fate, Transition
 from helm_adopt.forecast.gather import deploy_of_rollback
 from helm_adopt.forecast.predictor import Predictor
 from helm_adopt.helm.flags import Flags
 from helm_adopt.helm.records.amendments import amended, originals, with_added, with_originals
 from helm_adopt.helm.records.record import History, Record
 from helm_adopt.helm.records.steps import replacing
+from helm_adopt.model.changes import dotted
 from helm_adopt.model.commands import listed
+from helm_adopt.model.diff import differences, with_value_along
 from helm_adopt.model.errors import AdoptError
 from helm_adopt.model.findings import Code, Finding, blocker, note, warning
 from helm_adopt.model.keys import has_keys, holds_data
 from helm_adopt.model.kinds import CLAIM
-from helm_adopt.model.objects import value_at
+from helm_adopt.model.objects import merged, value_at
 from helm_adopt.model.plan import Plan
+from helm_adopt.model.workloads import CLAIM_SIZE, claim_templates_of
 from helm_adopt.release_state.target import TargetRelease
 from helm_adopt.session import Session
 
@@ -104,37 +108,37 @@ def _as_before_rollbacks(history: History, latest: Record, mark: str) -> str:
 
 
 def leave_claims(deploy: Deploy, context: Context) -> Cured:
-    """Has a rollback leave the spec of each claim as it is. A claim cannot shrink, nor let go of its volume."""
+    """Has a rollback leave the claims and the size of claim templates as they are. A claim cannot shrink."""
     revision, findings = deploy.rolls_back_to, []
     for change in deploy.having(*EXISTING).values():
-        if revision and change.document and change.ref.group_kind == CLAIM and change.answer.rejections:
-            named = {
-                *(change.rendered.get("spec") or ()),
-                *(value_at(change.stored and change.stored.body, ("spec",)) or ()),
-            }
-            spec = {
-                key: value
-                for key, value in change.old["spec"].items()
-                if key in named or deploy.flags.is_on("--force", "--force-replace")
-            }
-            as_it_is = replace(change, document=replace(change.document, body={**change.document.body, "spec": spec}))
-            answer = Predictor(context.session.cluster, deploy).answer(as_it_is)
-            if not answer.rejections and as_it_is.document:
-                manifest = amended(
-                    deploy.manifest_of(revision), deploy.mark, replacing(revision, {change.ref: as_it_is.document.body})
-                )
-                deploy = deploy.with_manifest(revision, manifest).amended([replace(as_it_is, answer=answer)])
-                fields = listed(
-                    [
-                        f"spec.{key}"
-                        for key in sorted(named)
-                        if spec.get(key) != value_at(change.rendered, ("spec", key))
-                    ]
-                )
-                findings.append(
-                    note(Code.IMMUTABLE_FIELD, f"it keeps its {fields}, which cannot be changed back", ref=change.ref)
-                )
+        if not (revision and change.document and change.answer.rejections):
+            continue
+        spec = _with_live_claims(change, deploy)
+        if not (fields := [dotted(path) for path, _, _ in differences(change.rendered.get("spec"), spec, ("spec",))]):
+            continue
+        body = {**change.document.body, "spec": spec}
+        as_it_is = replace(change, document=replace(change.document, body=body))
+        if not (answer := Predictor(context.session.cluster, deploy).answer(as_it_is)).rejections:
+            manifest = amended(deploy.manifest_of(revision), deploy.mark, replacing(revision, {change.ref: body}))
+            deploy = deploy.with_manifest(revision, manifest).amended([replace(as_it_is, answer=answer)])
+            message = f"it keeps its {listed(fields)}, which cannot be changed back"
+            findings.append(note(Code.IMMUTABLE_FIELD, message, ref=change.ref))
     return Cured(deploy, Plan.of_findings(findings))
+
+
+def _with_live_claims(change: Transition, deploy: Deploy) -> Any:
+    """Returns the spec of the rollback's object, with what a claim or a claim template has now."""
+    spec = change.rendered.get("spec")
+    if change.ref.group_kind == CLAIM:
+        named = {*(spec or ()), *(value_at(change.stored and change.stored.body, ("spec",)) or ())}
+        is_replaced = deploy.flags.is_on("--force", "--force-replace")
+        return {key: value for key, value in change.old["spec"].items() if key in named or is_replaced}
+    now = claim_templates_of(change.old)
+    templates = [
+        with_value_along(each, CLAIM_SIZE, value_at(now.get(start, each), CLAIM_SIZE))
+        for start, each in claim_templates_of(change.rendered).items()
+    ]
+    return merged(spec, {"volumeClaimTemplates": templates}) if templates else spec
 
 
 def list_existing(deploy: Deploy, _: Context) -> Cured:

@@ -28,7 +28,12 @@ class DeployState:
     is_rollback: bool = False
     workloads: tuple[Ref, ...] = ()  # those on claims whose volumes move, or have moved
     is_cleaning_up: bool = False  # the deploy has failed, and `revision` is that of the rollback
+    made: tuple[Ref, ...] = ()  # those of the exposed objects that a failed revision has created
     counts: dict[Ref, int] = field(default_factory=dict)  # the replicas of autoscaled workloads before the deploy
+
+    @property
+    def adopted(self) -> list[Ref]:
+        return [ref for ref, uid in self.exposed.items() if uid and ref not in self.made]
 
     def to_json(self) -> Json:
         return {
@@ -47,6 +52,7 @@ class DeployState:
             "rollback": self.is_rollback,
             "workloads": [ref.to_json() for ref in self.workloads],
             "cleaningUp": self.is_cleaning_up,
+            "made": [ref.to_json() for ref in self.made],
             "counts": [{**ref.to_json(), "replicas": count} for ref, count in self.counts.items()],
         }
 
@@ -68,5 +74,6 @@ class DeployState:
             bool(value.get("rollback")),
             tuple(map(Ref.from_json, value.get("workloads", ()))),
             bool(value.get("cleaningUp")),
+            tuple(map(Ref.from_json, value.get("made", ()))),
             {Ref.from_json(each): int(each["replicas"]) for each in value.get("counts", ())},
         )

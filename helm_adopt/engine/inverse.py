@@ -76,7 +76,7 @@ class _Inverter:
         if step.inverse().is_done(live) or step.ref in self.outcomes:  # a continued run has the step twice
             return ()
         self.outcomes[step.ref] = Outcome.MOVE
-        self._say(step.ref, note(Code.DATA_SPARED, f"{step.target.ref.located}, if it exists, stays without a volume"))
+        self._say(step.ref, note(Code.DATA_SPARED, f"{step.target.ref.located} will have no volume"))
         return (step.inverse(),)
 
     def _unamend(self, step: Patch, live: LiveObject | None) -> Iterable[Step]:

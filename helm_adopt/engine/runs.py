@@ -26,6 +26,7 @@ S = TypeVar("S", bound=Step)
 
 FORMAT = 2  # the newest that we read
 CLEAN_UP = "clean-up"  # the action of each write that follows a failed deploy
+START = "start"  # that of starting or scaling workloads after Helm, which is part of its deploy
 
 
 class Status(str, Enum):

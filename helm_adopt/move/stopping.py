@@ -9,6 +9,7 @@ from typing import Any
 
 from helm_adopt.helm.records.record import Record
 from helm_adopt.model.changes import Change, dotted
+from helm_adopt.model.commands import Commands
 from helm_adopt.model.keys import STOPPED
 from helm_adopt.model.objects import FieldPath, LiveObject, annotation_path, value_at
 from helm_adopt.model.plan import Outcome, Plan
@@ -77,3 +78,9 @@ def _plan(wanted: Iterable[tuple[LiveObject, dict[FieldPath, Any]]], outcome: Ou
         if (edits := edits_to(live, values))
     )
     return Plan.of_steps(patches, outcome, Change("change", "pods", reason=reason))
+
+
+def way_back_with_volumes(old: Release, new: Release, commands: Commands) -> str:
+    """Returns the remedy that takes back a move to another release."""
+    words = ("upgrade", old.name, "CHART", "--from-release", str(new), "--move-volumes")
+    return f"to go back to release {old.name}, with the volumes: {commands.confirmed(*words, namespace=old.namespace)}"

@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 
 from helm_adopt.forecast.deploy import Deploy, Fate, Role, Transition
+from helm_adopt.forecast.pods import starts_of
 from helm_adopt.forecast.removal import removal_of
-from helm_adopt.forecast.world import World
+from helm_adopt.forecast.world import Unreadable, World
 from helm_adopt.model.commands import listed
 from helm_adopt.model.findings import Code, Finding, loss, warning
+from helm_adopt.model.keys import holds_data
 from helm_adopt.model.refs import Ref
-from helm_adopt.model.workloads import pod_spec_of
+from helm_adopt.model.workloads import claims_of, has_claims, is_bound, pod_spec_of, pod_template_of, volume_of
 from helm_adopt.rules.registry import deploy_rule, rule
 
 _KUBERNETES_FINALIZERS = ("foregroundDeletion", "orphan")
@@ -76,4 +79,23 @@ def finalizer_waits(deploy: Deploy, world: World) -> Iterator[Finding]:
 def being_deleted(change: Transition, _: Deploy, __: World) -> Iterator[Finding]:
     if change.before and change.before.is_terminating and change.fate is not Fate.RECREATED:
         message = "it is being deleted, and will be missing after the deploy"
-        yield warning(Code.TERMINATING, message, "wait until it is gone; Helm then creates it")
+        first = "save its data, if you need that; then " if holds_data(change.ref) else ""
+        yield warning(Code.TERMINATING, message, f"{first}wait until it is gone; Helm then creates it")
+
+
+@deploy_rule()
+def claim_held_by_its_pods(deploy: Deploy, world: World) -> Iterator[Finding]:
+    """Blocks new pods for a workload whose claim is being deleted. Only the running pods keep that claim."""
+    for change, old in starts_of(deploy):
+        with suppress(Unreadable):  # a login that covers only the chart's kinds is no reason for a finding
+            is_replaced = has_claims(old) and pod_template_of(old) != pod_template_of(change.after)
+            claims = claims_of(old, world.claims(change.ref.namespace)) if is_replaced else []
+            for claim in (each for each in claims if each.is_terminating and is_bound(each)):
+                retain = ("patch", str(volume_of(claim)), "-p", '{"spec":{"persistentVolumeReclaimPolicy":"Retain"}}')
+                yield loss(
+                    Code.DATA_LOSS,
+                    f"it is being deleted, and goes with its data once the deploy replaces the pods of {change.ref}",
+                    f"first keep its volume, to bind a new claim to it later: {world.commands.kubectl(*retain)}",
+                    accept="once the data is safe, or if it may go",
+                    ref=claim.ref,
+                )

@@ -134,12 +134,17 @@ def _has(body: Json | None, password: str) -> bool:
 
 @rule(Role.NEW)
 def new_password_on_old_claims(change: Transition, deploy: Deploy, world: World) -> Iterator[Finding]:
-    """Blocks a database that returns to its claims after an uninstall, with a password that the chart draws anew."""
+    """Blocks a database that returns to its data after an uninstall, with a password that the chart draws anew."""
     mounts = [each for each in mounts_of(change.after) if each.claim and default_folder(each.image)]
     new = {
         ref: each for ref, each in (deploy.hooks | deploy.objects).items() if not (each.before or deploy.is_blind(each))
     }
-    if not mounts or deploy.history.exists or deploy.former_release:
+    if (
+        not mounts
+        or deploy.former_release
+        or change.ref in deploy.successors.values()
+        or (deploy.history.exists and not deploy.moves)
+    ):
         return
 
     def passwords(bodies: dict[Ref, Json]) -> list[Variable]:
@@ -155,7 +160,8 @@ def new_password_on_old_claims(change: Transition, deploy: Deploy, world: World)
             for each in claims_at(mount, claims)
             if mount.template or has_keys(each, deploy.release)
         )
-        if names := sorted({str(each.ref) for each in left if is_bound(each)}):
+        moved = (each.source for each in deploy.moves if each.user == change.ref)
+        if names := sorted({str(each.ref) for each in (*left, *moved) if is_bound(each)}):
             again = passwords(world.rendered_with({}))
             if drawn := [each.name for each in now if each not in again]:
                 yield loss(

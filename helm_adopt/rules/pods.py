@@ -34,6 +34,7 @@ from helm_adopt.model.workloads import (
     pods_of,
     replicas_of,
 )
+from helm_adopt.rules import remedies
 from helm_adopt.rules.registry import deploy_rule, rule
 
 
@@ -184,6 +185,14 @@ def removed_keys(change: Transition, deploy: Deploy, world: World) -> Iterator[F
                     f"keep the key in the chart's values, or first change {ref}",
                     accept="if that is meant",
                 )
+
+
+@rule(*EXISTING, kind=("apps", "Deployment"))
+def paused_rollout(change: Transition, _: Deploy, world: World) -> Iterator[Finding]:
+    is_paused = value_at(change.after, ("spec", "paused")) and not value_at(change.rendered, ("spec", "paused"))
+    if is_paused and pod_template_of(change.after) != pod_template_of(change.old):
+        message = "someone has paused it, so its pods will not get the new template"
+        yield warning(Code.POD_NOT_REPLACED, message, remedies.resume_rollout(change.ref, world.commands))
 
 
 @rule(*EXISTING, kind=STATEFUL_SET)

@@ -12,9 +12,11 @@ from helm_adopt.forecast.storage.moves import moves_for, new_mounts
 from helm_adopt.forecast.world import Unreadable, World
 from helm_adopt.helm.versions import SERVER_DRY_RUN, SERVER_SIDE_APPLY
 from helm_adopt.model.commands import Commands, listed
+from helm_adopt.model.findings import Code
 from helm_adopt.model.keys import holds_data
 from helm_adopt.model.kinds import CLAIM, STATEFUL_SET
 from helm_adopt.model.objects import LiveObject, value_at
+from helm_adopt.model.policy import allow_flag
 from helm_adopt.model.refs import Json, Ref, Release
 
 
@@ -59,8 +61,16 @@ def leave_flux(records: Release, target: Release) -> str:
     return f"to move the release to Helm, deploy with: -n {target.namespace} --from-release {records} --pause-gitops"
 
 
+def resume_rollout(ref: Ref, commands: Commands) -> str:
+    return f"to resume it: {commands.kubectl('rollout', 'resume', str(ref), namespace=ref.namespace)}"
+
+
 def upgrade_crds() -> str:
     return "to have the deploy apply crds/ before Helm runs: --upgrade-crds"
+
+
+def replace_crd(ref: Ref) -> str:
+    return f"--upgrade-crds {allow_flag(Code.CRD_OUTDATED, ref)}"
 
 
 def dropped_stored_version(crd: LiveObject, chart: Json, commands: Commands) -> tuple[str, ...]:
@@ -106,6 +116,6 @@ def offer_moves(moves: list[VolumeMove], deploy: Deploy, world: World) -> list[s
     if why or not moves:
         return [why and f"--move-volumes cannot give the new claims these volumes: {why}"]
     return [
-        f"to stop its pods and give the volumes to {listed([str(each.target.ref) for each in moves], 3)}: "
+        f"to move the data to {listed([str(each.target.ref) for each in moves], 3)}, which stops the pods: "
         "--move-volumes"
     ]

@@ -5,16 +5,17 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
-from helm_adopt.forecast.deploy import EXISTING, Deploy, Fate, Role, Transition
-from helm_adopt.forecast.removal import users_in
+from helm_adopt.forecast.deploy import EXISTING, RENDERED, Deploy, Fate, Role, Transition
+from helm_adopt.forecast.removal import removal_of, users_in
 from helm_adopt.forecast.storage.claims import heirs_of
 from helm_adopt.forecast.world import Unreadable, World
 from helm_adopt.model.commands import listed
 from helm_adopt.model.findings import Code, Finding, loss, warning
 from helm_adopt.model.kinds import POD, SERVICE
 from helm_adopt.model.objects import strings_in, value_at
+from helm_adopt.model.references import backends_of, unknown_ports
 from helm_adopt.model.refs import Json, Ref
-from helm_adopt.model.workloads import containers_of, maps_at, pod_labels_of
+from helm_adopt.model.workloads import maps_at, pod_labels_of
 from helm_adopt.rules.registry import deploy_rule, rule
 
 Labels = dict[str, str]
@@ -76,30 +77,23 @@ def _other_pods(namespace: str, own: list[Transition], deploy: Deploy, world: Wo
 
 @rule(*EXISTING, kind=SERVICE, every=True)
 def unnamed_port(change: Transition, deploy: Deploy, _: World) -> Iterator[Finding]:
-    """Warns of a targetPort whose name the selected pods have now, and not after the deploy."""
-
-    def open_targets(service: Json, workloads: Iterable[Json]) -> set[str]:
-        selected = (each for each in workloads if _selects(_selector(service), [pod_labels_of(each)]))
-        ports = (
-            port for each in selected for one in containers_of(each, with_init=True) for port in maps_at(one, "ports")
-        )
-        return _targets(service).intersection(str(each.get("name")) for each in ports)
-
-    near = [
-        each for each in deploy.transitions if each.ref.namespace == change.ref.namespace and each.ref.group == "apps"
-    ]
-    is_served = _selects(_selector(change.after), (pod_labels_of(each.after) for each in near))
-    if is_served and open_targets(change.old, (each.old for each in near)):
-        lacking = _targets(change.after) - open_targets(change.after, (each.after for each in near))
-        if names := sorted(lacking - (_targets(change.old) - open_targets(change.old, (each.old for each in near)))):
-            message = (
-                f"it sends requests to the port named {listed(names)}, which its pods do not have after the deploy"
-            )
-            yield warning(Code.NO_ENDPOINTS, message, "make its targetPort and the name of the container's port agree")
+    """Warns of a targetPort whose name the selected pods lack after the deploy, unless that is so already."""
+    if not any(isinstance(each.get("targetPort"), str) for each in maps_at(change.after, "spec", "ports")):
+        return
+    near = (each for each in deploy.transitions if each.ref.namespace == change.ref.namespace)
+    workloads = [each for each in near if each.ref.group == "apps"]
+    before = unknown_ports(change.old, (each.old for each in workloads))
+    if names := sorted(unknown_ports(change.after, (each.after for each in workloads)) - before):
+        message = f"it sends requests to the port named {listed(names)}, which its pods do not have after the deploy"
+        yield warning(Code.NO_ENDPOINTS, message, "make its targetPort and the name of the container's port agree")
 
 
-def _targets(service: Json) -> set[str]:
-    return {name for each in maps_at(service, "spec", "ports") if isinstance(name := each.get("targetPort"), str)}
+@rule(*RENDERED, every=True)
+def deleted_backend(change: Transition, deploy: Deploy, world: World) -> Iterator[Finding]:
+    backends = backends_of(change.ref, change.after) - deploy.objects.keys()
+    if gone := [str(ref) for ref in sorted(backends) if ref in removal_of(deploy, world).going]:
+        message = f"it sends requests to {listed(gone)}, which the deploy deletes"
+        yield warning(Code.NO_ENDPOINTS, message, "point it at a Service that stays")
 
 
 @rule(*EXISTING, Role.DROPPED, Role.HOOK)

@@ -9,20 +9,19 @@ from functools import reduce
 from helm_adopt.engine.inverse import plan_inverse
 from helm_adopt.engine.journal import undone_runs
 from helm_adopt.engine.reach import within_reach
-from helm_adopt.engine.runs import Run
+from helm_adopt.engine.runs import START, Run
 from helm_adopt.gitops.resume_checks import with_resume_warnings
 from helm_adopt.helm.records.diff import payload_changes
 from helm_adopt.helm.records.mask import RecordMask
 from helm_adopt.helm.records.record import History, Record, record_name
 from helm_adopt.helm.records.store import UnsupportedDriverError
 from helm_adopt.kube.errors import ApiError
-from helm_adopt.model.commands import object_words
 from helm_adopt.model.errors import AdoptError
 from helm_adopt.model.findings import Code, Finding, blocker, warning
 from helm_adopt.model.managers import HELM_MANAGER
 from helm_adopt.model.objects import LiveObject
 from helm_adopt.model.plan import Entry, Outcome, Plan
-from helm_adopt.model.refs import Ref, Release
+from helm_adopt.model.refs import Ref
 from helm_adopt.model.secrets import RECORD_PREFIX
 from helm_adopt.model.steps import Create, Delete, Patch, Stage, edited
 from helm_adopt.model.times import format_time
@@ -31,6 +30,7 @@ from helm_adopt.session import Session
 from helm_adopt.undo.contents import named_in, plan_putting_back
 from helm_adopt.undo.history import find_run, is_asked_for, see_history
 from helm_adopt.undo.shown_contents import with_contents_shown
+from helm_adopt.undo.since import SinceTheRun
 
 _PROBED_REVISIONS = 30
 
@@ -97,13 +97,9 @@ def _reversal(session: Session, run: Run, frame: Plan, stages: Sequence[Stage], 
     findings += (finding for history in histories for finding in _guard_warnings(session, history, touched))
     unread = len(histories) < len(run.known_records)
     written_by_helm = set(_written_by_helm(stages, objects)) if unread else set()
-    deleted = (step.ref for stage in stages for step in stage if isinstance(step, Delete))
-    put_back = {ref: session.undo_command(run.id, str(ref)) for ref in deleted}
-    earlier = {history.release: _revision_before(run, history) for history in histories}
+    since = SinceTheRun(session, run, stages, objects, histories, newer, written_by_helm)
     entries = tuple(
-        _checked(session, entry, newer, earlier, entry.ref in written_by_helm, put_back.get(entry.ref, ""))
-        if entry.ref in touched or (entry.ref in put_back and entry.is_blocked)
-        else entry
+        since.checked(entry) if entry.ref in touched or (entry.ref in since.deleted and entry.is_blocked) else entry
         for entry in inverse.entries
     )
     entries = tuple(_with_record_diff(entry, inverse, objects) for entry in entries)
@@ -142,7 +138,8 @@ def _chosen_run(session: Session, run_id: str | None) -> Run | None:
     undone, runs = undone_runs(runs), [run for run in runs if is_asked_for(session, run)]
     if not runs:
         raise AdoptError(f"no run was made in namespace {session.namespace} from this machine", see_history(session))
-    return next((run for run in runs if not run.undoes and run.objects and run.id not in undone), None)
+    own = (run for run in runs if not run.undoes and run.action != START)
+    return next((run for run in own if run.objects and run.id not in undone), None)
 
 
 def _read_histories(session: Session, run: Run) -> tuple[list[History], list[Finding]]:
@@ -182,64 +179,3 @@ def _written_by_helm(stages: Sequence[Stage], objects: dict[Ref, LiveObject]) ->
             entries = objects[step.ref].managed_fields
             if any(entry.get("manager") == HELM_MANAGER and entry not in step.managers_before for entry in entries):
                 yield step.ref
-
-
-def _revision_before(run: Run, history: History) -> Record | None:
-    """Returns the last good revision among those that the run has seen."""
-    seen = {each.partition("@")[0] for each in run.known_records[history.release]}
-    return next((each for each in history.newest_first() if each.live.ref.name in seen and each.has_succeeded), None)
-
-
-def _checked(
-    session: Session,
-    entry: Entry,
-    newer: Sequence[Record],
-    earlier: dict[Release, Record | None],
-    written_by_helm: bool,
-    put_back: str,
-) -> Entry:
-    """Blocks what Helm has worked on since. `put_back` is the command for an object that the run has deleted."""
-
-    def way_back(release: Release, aim: str, flag: str) -> str:
-        if (record := earlier.get(release)) is None:
-            return ""
-        words = ("rollback", release.name, str(record.revision), flag)
-        return f"{aim}: {session.commands.confirmed(*words, namespace=release.namespace)}"
-
-    for record in newer:
-        release, since = record.release, f"revision {record.revision}, {record.status}"
-        if entry.ref.name.startswith(f"{RECORD_PREFIX}{release.name}.v") and entry.ref.namespace == release.namespace:
-            message = (
-                f"Helm has worked on {release.located} since the run ({since}), and relies on this record as it is"
-            )
-            rollback = session.commands.adopt("rollback", release.name, namespace=release.namespace)
-            remedies = [f"to go back to an earlier deploy: {rollback}"]
-        elif entry.outcome is Outcome.MOVE:
-            message = f"Helm has deployed {release.located} since the run ({since}), and its pods use this volume"
-            remedies = [way_back(release, "to go back with the volumes", "--move-volumes")]
-        elif record.lists(entry.ref) and put_back:
-            message = f"Helm has deployed {release.located} since the run ({since}), and that revision lists it"
-            remedies = [
-                f"to put back what the run saved of it: {put_back}",
-                way_back(release, "to go back to the deploy before the run", "--recreate"),
-            ]
-            entry = replace(entry, findings=())  # deleting what Helm has made would not get the undo through
-        elif record.lists(entry.ref):
-            message = (
-                f"Helm has deployed it since the run ({release.located}, {since}); "
-                "without its ownership metadata the release would still overwrite and delete it"
-            )
-            words = ("disown", release.name, *object_words(entry.ref, release))
-            disown = session.commands.confirmed(*words, namespace=release.namespace)
-            remedies = [f"to take it out of the release and leave it running: {disown}"]
-        else:
-            continue
-        return replace(entry, findings=(*entry.findings, blocker(Code.PLAN_OUTDATED, message, *remedies)))
-    if written_by_helm:
-        finding = blocker(
-            Code.PLAN_OUTDATED,
-            "Helm has written to it since the run",
-            f"to take it out of its release: {session.commands.confirmed('disown', 'RELEASE', str(entry.ref))}",
-        )
-        return replace(entry, findings=(*entry.findings, finding))
-    return entry

@@ -13,6 +13,7 @@ from helm_adopt.helm.records.steps import record_body
 from helm_adopt.model.objects import LiveObject
 from helm_adopt.model.refs import Ref, Release
 from helm_adopt.model.times import format_time
+from tests.support.objects import deployment
 
 RELEASE = Release("app", "prod")
 NOW = datetime(2026, 1, 1, tzinfo=timezone.utc)
@@ -60,3 +61,9 @@ def test_endings(later, helm_code, ending):
 def test_a_revision_that_another_helm_began_is_not_picked_up(state, began):
     history = History.of(RELEASE, [BEFORE, record(2, "pending-upgrade", began)])
     assert ending_of(history, state, None) is Ending.OVERTAKEN
+
+
+def test_the_retry_of_a_failed_install_claims_no_adoption(site):
+    site.helm("install", "app", site.chart(deployment("web")), "--wait", "--timeout=1s", expect=1)
+
+    assert "adopted" not in site.adopt("upgrade", "--install", "app", site.chart(deployment("web"))).stderr

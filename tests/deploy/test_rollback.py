@@ -8,7 +8,9 @@ from tests.support.live import bind, is_there, set_object_status
 from tests.support.objects import (
     claim,
     config_map,
+    container,
     crd,
+    database,
     deployment,
     failing_hook,
     manifest,
@@ -77,6 +79,18 @@ def test_it_gets_past_claims_that_have_grown_or_been_bound(site, blog):
     for before in claims:
         after = site.get(f"pvc/{before['metadata']['name']}")
         assert (after["metadata"]["uid"], after["spec"]) == (before["metadata"]["uid"], before["spec"])
+
+
+@each_helm
+def test_it_gets_past_a_claim_template_that_has_grown(site):
+    site.helm("install", "app", site.chart(database()))
+    site.kubectl("delete", "sts/db")
+    site.helm("upgrade", "app", site.chart(database(image="db:2", storage="2Gi")))
+    uid = site.uid("sts/db")
+
+    assert "it keeps its spec.volumeClaimTemplates[0]" in site.adopt("rollback", "app", "1").stderr
+
+    assert (site.uid("sts/db"), container(site.get("sts/db"))["image"]) == (uid, "db:1")
 
 
 @each_helm

@@ -45,6 +45,44 @@ def test_a_deployed_release_that_is_down(site):
     assert "rollback" not in finding(site.adopt_json("doctor", "app"), "not-ready")["remedy"]
 
 
+def test_what_is_wrong_around_pods_that_are_ready(site):
+    def chart(port, *more):
+        web = objects.with_container(deployment("web"), ports=[{"name": "http", "containerPort": 80}])
+        front = objects.with_spec(objects.service("web"), ports=[{"port": 80, "targetPort": port}])
+        return site.chart(web, front, objects.database(), *more)
+
+    backend = {"defaultBackend": {"service": {"name": "gone", "port": {"number": 80}}}}
+    site.helm("install", "app", chart("http"))
+    site.helm("upgrade", "app", chart("htp", manifest("networking.k8s.io/v1", "Ingress", "web", spec=backend)))
+    site.create(objects.claim("data-db-0", finalizers=["example.com/in-use"]))
+    site.api("DELETE", site.path("pvc/data-db-0"))
+    patch(site, "deployment/web", {"spec": {"paused": True}})
+    ready = {"observedGeneration": 9, "replicas": 1, "readyReplicas": 1}
+    set_object_status(site, "deployment/web", **ready)
+    set_object_status(site, "statefulset/db", **ready, updatedReplicas=1)
+
+    said = site.adopt("doctor", "app").stdout
+
+    for words in ("port named htp", "service/gone, which does not", "data-db-0 is being deleted", "web is paused"):
+        assert words in said
+    paste(site, said, "rollback app 1")
+    assert "no-endpoints" not in site.adopt("doctor", "app").stdout
+
+
+def test_the_way_back_from_a_config_map_and_from_a_rename(site):
+    def doctors_remedy(name, value):
+        web = objects.mounting(deployment(name, selector={"app": "web"}), configMap={"name": "conf"})
+        site.helm("upgrade", "--install", "app", site.chart(web, config_map("conf", {"a": value})))
+        return finding(site.adopt_json("doctor", "app"), "not-ready")["remedy"]
+
+    add_pod(site, "web-1")
+    set_waiting(site, "web-1", "CrashLoopBackOff")
+
+    assert "rollback" not in doctors_remedy("web", "1")
+    assert "rollback app 1" in doctors_remedy("web", "2")
+    assert "rollback app 2" in doctors_remedy("front", "2")
+
+
 def test_a_finalizer_is_named_with_its_controller(site):
     site.helm("install", "held", site.chart(config_map("conf")))
     patch(site, "configmap/conf", {"metadata": {"finalizers": ["example.com/hold"]}}, manager="backup-operator")

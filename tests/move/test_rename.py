@@ -49,7 +49,9 @@ def test_helm_goes_on_under_the_new_name(site):
     assert (now["spec"], now["metadata"]["managedFields"]) == (web["spec"], web["metadata"]["managedFields"])
     site.helm("rollback", "store", "1")
     assert (site.get("cm/conf")["data"], release_of(site, "cm/conf")) == ({"key": "one"}, "store")
-    assert "plan-outdated" in findings(site.adopt_json("undo", "--yes", expect=3))
+    assert (
+        "release rename store shop" in findings(site.adopt_json("undo", "--yes", expect=3))["plan-outdated"]["remedy"]
+    )
     site.helm("upgrade", "store", first)
     site.helm("uninstall", "store")
     assert not site.get("cm/conf") and not site.get("deploy/web")

@@ -113,6 +113,7 @@ def test_a_renamed_claim_moves_under_a_workload_that_stays(site):
     assert replicas(site, "deploy/web") == 3
 
     site.adopt("upgrade", "app", chart("uploads"), *MOVE)
+    assert "--move-volumes" in site.adopt("undo", "--yes", expect=3).stdout
     assert_holds(site, "uploads", disk)
     assert replicas(site, "deploy/web") == 3
 
@@ -197,6 +198,9 @@ def test_an_application_moves_to_another_name_and_namespace(site):
         site.get("secret/store-login", there)["data"]["password"] == site.get("secret/shop-login")["data"]["password"]
     )
     assert "data-detached" in site.adopt("upgrade", "shop", keeping, expect=3).stderr
+    back = f"upgrade shop CHART --from-release {there}/store --move-volumes"
+    assert back in site.adopt("undo", expect=3).stdout
+    eventually(lambda: back in site.adopt("doctor", "shop").stdout)  # no pod of the new release gets ready
 
     paste(site, said, "uninstall", loses=["statefulset/shop-db", "secret/shop-login"])
     site.kubectl("delete", "pvc", "data-shop-db-0")

@@ -226,9 +226,9 @@ test_rows = table(ROWS)
 
 
 @pytest.mark.parametrize("chart", [[], [USED]])
-def test_a_newer_crd_is_not_to_be_upgraded(chart):
+def test_a_crd_that_may_be_newer_is_upgraded_only_if_that_is_accepted(chart):
     (finding,) = findings_of(Row(chart=chart, crds=[LARGE], live=[OTHER]))
-    assert finding.blocks == bool(chart) and "--upgrade-crds" not in str(finding)
+    assert finding.blocks == bool(chart) and "the newer one: --upgrade-crds --allow crd-outdated:" in str(finding)
 
 
 def test_no_value_is_shown():

@@ -40,6 +40,7 @@ MAKER = manifest(
 SPACE, INSIDE = manifest("v1", "Namespace", "work"), bound("files", namespace="work")
 WAITING = manifest("example.com/v1", "Widget", "w", {"finalizers": ["example.com/clean-up"]})
 LINKED = [owned_by(WIDGET, service("web")), owned_by(FILES, WIDGET)]
+GOING = bound("data-db-0", deletionTimestamp="2026-01-01T00:00:00Z")
 THE_WIDGET, THE_CRD = "widget.example.com/w", "customresourcedefinition/widgets.example.com"
 
 
@@ -255,6 +256,10 @@ ROWS = {
     "the Secret of a database's sidecar": Row(
         "", "", [LOGIN, changed(database(), add_exporter)], [database()], [bound("data-db-0")]
     ),
+    "new pods, while their claim is being deleted": Row(
+        "blocker data-loss persistentvolumeclaim/data-db-0", "Retain", [database()], [database(image="db:2")], [GOING]
+    ),
+    "more pods, while one's claim is being deleted": Row("", "", [database()], [database(replicas=2)], [GOING]),
 }
 test_rows = table(ROWS)
 

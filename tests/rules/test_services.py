@@ -25,7 +25,13 @@ def target(name):
     return with_spec(SERVICE, ports=[{"port": 80, "targetPort": name}])
 
 
+BACKEND = {"defaultBackend": {"service": {"name": "web", "port": {"number": 80}}}}
+INGRESS = manifest("networking.k8s.io/v1", "Ingress", "web", spec=BACKEND)
 ROWS = {
+    "an Ingress loses its Service": Row(
+        "warning no-endpoints ingress/web", "service/web", [*OLD, INGRESS], [WEB, INGRESS]
+    ),
+    "and goes with it": Row("", "", [*OLD, INGRESS], [WEB]),
     "a port is renamed alone": Row(
         WARNED, "the port named http", [port("http"), target("http")], [port("web"), target("http")]
     ),

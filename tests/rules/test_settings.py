@@ -70,7 +70,9 @@ ROWS = {
     "a hook may set it again": over(FIXED, WARNS, "the hook job/patch", [web(), PATCHER]),
     "a hook that has nothing to do with it": over(FIXED, BLOCKS, chart=[web(), hook(job("migrate"), "post-upgrade")]),
     "an autoscaler's count": over(SCALED, BLOCKS, "take spec.replicas out of the chart"),
-    "a field that the deploy leaves": over(PAUSED, "", chart=[web(image="app:2")]),
+    "a field that the deploy leaves": over(
+        PAUSED, "warning pod-not-replaced deployment/web", "rollout resume", [web(image="app:2")]
+    ),
     "a field that someone has removed": Row(
         BLOCKS, "what someone has changed", [PROBED], [PROBED], [deployment("web")]
     ),

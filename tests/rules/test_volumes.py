@@ -66,7 +66,10 @@ ROWS = {
     "it fits": moving("", "", MAIN),
     "the new claim is a hook": moving(CANNOT, "Helm would delete it", MAIN, hook(claim("data-main-0"), "pre-upgrade")),
     "the move is offered": moving(
-        "blocker data-detached statefulset/db", "data-main-0: --move-volumes", MAIN, moves_volumes=False
+        "blocker data-detached statefulset/db",
+        "data-main-0, which stops the pods: --move-volumes",
+        MAIN,
+        moves_volumes=False,
     ),
     "it is not offered where it would not work": moving(
         "blocker data-detached statefulset/db",
@@ -197,3 +200,13 @@ def test_what_a_new_claim_template_does_to_the_claims(new, live, refusal, grows,
     plan = plan_growth(deploy.transitions[0], world)
     assert plan.writes == grows
     assert " ".join(brief(each).rpartition(" ")[0] for each in plan.all_findings()) == expected
+
+
+def test_claims_that_fit_a_quota_only_one_at_a_time_do_not_grow():
+    old, new = (database(replicas=2, storage=size) for size in ("1Gi", "2Gi"))
+    live = [bound("data-db-0"), bound("data-db-1"), QUOTA]
+    deploy, world = build(Row(deployed=[old], chart=[new], live=live, recreated=("statefulset/db",)))
+
+    (finding,) = plan_growth(deploy.transitions[0], world).all_findings()
+
+    assert finding.blocks and "exceed requests.storage of resourcequota/q" in finding.message

@@ -19,8 +19,8 @@ if TYPE_CHECKING:
 _HELMS = """It takes every flag of `helm {verb}`. Helm's output goes to stdout, and the plan to stderr.
 A blocker stops before Helm runs, with exit code 3. --dry-run shows the diff, and stops there;
 with -o json, yaml or markdown it prints the plan on stdout."""
-_SPARES = """What Helm would delete although it holds data or is still in use leaves the release and goes on running;
---allow data-loss:KIND/NAME lets Helm delete it."""
+_SPARES = """If Helm would delete an object that holds data or is still in use, the object is kept and leaves the
+release. --allow data-loss:KIND/NAME lets Helm delete it."""
 _DEPLOY_HELP = f"""Check the deploy, adopt what it needs, then run `helm {{verb}}`.
 
 {_HELMS}

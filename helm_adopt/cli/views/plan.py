@@ -114,7 +114,8 @@ class PlanView:
         for code in dict.fromkeys(each.code for each in findings if each.blocks):
             refs = [each.ref for each in findings if each.blocks and each.code is code and each.ref]
             blockers.append(code.value + (f" on {_first(refs)}" if refs else ""))
-        ours = {verb: [each.ref for each in plan.entries if each.outcome is outcome] for outcome, verb in _ACTS.items()}
+        objects = () if plan.action == "release rename" else plan.entries  # its records move, and none is lost
+        ours = {verb: [each.ref for each in objects if each.outcome is outcome] for outcome, verb in _ACTS.items()}
         helms = {"restart": self.restarting, "delete": [*deploy.delete, *deploy.dependents]}
         helms["scale"] = [each.ref for each in plan.entries if _is_scaled_to_zero(each)]
         helms["replace"] = self.replaced_hooks

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from decimal import Decimal
 from typing import NamedTuple
 
 from helm_adopt.forecast.deploy import Deploy, Role, VolumeMove
@@ -68,23 +69,29 @@ def obstacles(move: VolumeMove, deploy: Deploy, world: World) -> Iterator[Obstac
 
 
 def _over_quota(move: VolumeMove, deploy: Deploy, world: World) -> Iterator[Obstacle]:
-    """A quota counts the old claims and the new ones together, and the dry run of each claim sees no other."""
-    namespace = move.target.ref.namespace
-    new = [
-        each.target
-        for each in deploy.moves or (move,)
-        if not each.target.uid and each.target.ref.namespace == namespace
-    ]
+    new = (each.target for each in deploy.moves or (move,) if not each.target.uid)
+    sizes = [(each, amount_of(each.at(*CLAIM_SIZE))) for each in new if each.ref.namespace == move.target.ref.namespace]
+    for exceeded in exceeded_quotas(sizes, world):
+        why = f"the new claims exceed {exceeded}, which still counts the old ones"
+        yield Obstacle(why, "have the quota raised until the old claims are deleted")
+
+
+def exceeded_quotas(added: Sequence[tuple[LiveObject, Decimal | None]], world: World) -> Iterator[str]:
+    """Names the quotas that claims of one namespace exceed together, which the dry run of each cannot see.
+
+    Each comes with the storage that it adds. One without a UID is new.
+    """
     with suppress(Unreadable):
-        for quota in world.objects(("", "ResourceQuota"), namespace) if new else ():
+        for quota in world.objects(("", "ResourceQuota"), added[0][0].ref.namespace) if added else ():
             for name, hard in (quota.at("status", "hard") or {}).items():
                 its_class, _, what = name.removeprefix("count/").rpartition(".storageclass.storage.k8s.io/")
-                counted = [each for each in new if its_class in {"", each.at("spec", "storageClassName")}]
-                sizes = sum(amount_of(each.at(*CLAIM_SIZE)) or 0 for each in counted)
-                more = {"persistentvolumeclaims": len(counted), "requests.storage": sizes}.get(what)
+                counted = [
+                    (each, size) for each, size in added if its_class in {"", each.at("spec", "storageClassName")}
+                ]
+                new, sizes = sum(not each.uid for each, _ in counted), sum(size or 0 for _, size in counted)
+                more = {"persistentvolumeclaims": new, "requests.storage": sizes}.get(what)
                 if more and more + (amount_of(quota.at("status", "used", name)) or 0) > (amount_of(hard) or 0):
-                    why = f"the new claims exceed {name} of {quota.ref}, which still counts the old ones"
-                    yield Obstacle(why, "have the quota raised until the old claims are deleted")
+                    yield f"{name} of {quota.ref}"
 
 
 def _misfits(claim: LiveObject, volume: LiveObject) -> Iterator[Obstacle]:
