@@ -61,11 +61,11 @@ def restore_replicas(deploy: Deploy, context: Context) -> Cured:
     for old in deploy.having(*EXISTING, Role.DROPPED).values():
         new, count = written_in_place(old, deploy), replicas_of(old.old) if old.before else 1
         is_anew = new.role is Role.NEW or new.fate is Fate.RECREATED or deploy.method is Method.REPLACE
-        is_reset = count > 1 and new.document and is_anew and value_at(new.rendered, REPLICAS) is None
+        is_reset = count != 1 and new.document and is_anew and value_at(new.rendered, REPLICAS) is None
         if is_reset and _is_autoscaled(new, deploy, context):
             counts[new.ref] = counts[old.ref] = count  # a failed atomic deploy creates the old one again
             message = f"it has 1 replica until Helm ends, and then gets back the {count} that its autoscaler has set"
-            findings.append((warning if new is old else note)(Code.SETTING_LOST, message, ref=new.ref))
+            findings += [(warning if new is old else note)(Code.SETTING_LOST, message, ref=new.ref)] if count else []
     return Cured(replace(deploy, counts=counts) if counts else deploy, Plan.of_findings(findings))
 
 

@@ -56,8 +56,7 @@ class _Wiring:
     def findings(self) -> Iterator[Finding]:
         for live in (self.live[ref] for ref in self.diagnosis.members if ref in self.needs):
             yield from self._of_needs(live)
-            if live.ref.group_kind == SERVICE and (why := self._why_unserved(live)):
-                yield self._no_endpoints(live.ref, why, "make its selector and its ports agree with those of the pods")
+            yield from self._of_service(live) if live.ref.group_kind == SERVICE else ()
             if live.at("spec", "paused") and (live.at("status", "updatedReplicas") or 0) < replicas_of(live.body):
                 message = f"{live.ref} is paused, so its pods still run an earlier template"
                 yield warning(
@@ -76,25 +75,37 @@ class _Wiring:
                 )
                 yield warning(Code.TERMINATING, message, *ways, ref=need)
             elif self.outside.is_gone(need) and need.group_kind == SERVICE:
-                yield self._no_endpoints(ref, f"sends requests to {need}, which does not exist", f"create {need} again")
+                yield self._no_endpoints(
+                    ref, f"sends requests to {need}, which does not exist", "create it, or correct its name"
+                )
             elif self.outside.is_gone(need) and need in named:
                 message = f"{ref} needs {need}, which does not exist, so its next pod will not start"
                 yield warning(Code.POD_CANNOT_START, message, f"create {need} again", ref=ref)
 
-    def _why_unserved(self, service: LiveObject) -> str:
-        selector = service.at("spec", "selector") or {}
-        workloads = [self.live[ref].body for ref in self.diagnosis.members if ref in self.live]
-        if any(selects({"matchLabels": selector}, pod_labels_of(each)) for each in workloads) or not selector:
-            names = sorted(unknown_ports(service.body, workloads))
-            return f"sends requests to the port named {listed(names)}, which its pods do not have" if names else ""
+    def _of_service(self, service: LiveObject) -> Iterator[Finding]:
+        """Warns of a Service that reaches no pod. The pods decide, since a webhook may add labels and ports to them."""
+        selector, ports = service.at("spec", "selector") or {}, service.at("spec", "ports") or ()
+        members = (self.live[ref] for ref in self.diagnosis.members if ref in self.live)
+        own = [each for each in members if selects({"matchLabels": selector}, pod_labels_of(each.body))]
+
+        def unknown(workloads: Sequence[LiveObject]) -> list[str]:
+            names = unknown_ports(service.body, (each.body for each in workloads))
+            return sorted(names) if all(each.get("targetPort") in names for each in ports) else []
+
+        if not selector or (own and not unknown(own)):
+            return
         labels = ",".join(f"{key}={value}" for key, value in selector.items())
         with suppress(ApiError):
-            if not any(self.session.cluster.list_objects(PODS, service.ref.namespace, labels, metadata_only=True)):
-                return f"selects no pod, since none has the labels {labels}"
-        return ""
+            pods = list(self.session.cluster.list_objects(PODS, service.ref.namespace, labels))
+            why = "" if pods else f"selects no pod, since none has the labels {labels}"
+            if names := unknown(pods or own):
+                why = f"sends requests to the port named {listed(names)}, which its pods do not have"
+            if why:
+                remedy = "make its selector and its ports agree with those of the pods"
+                yield self._no_endpoints(service.ref, why, remedy, *(each.ref for each in own))
 
-    def _no_endpoints(self, ref: Ref, why: str, remedy: str) -> Finding:
-        earlier = way_back(self.session.store.history(self.diagnosis.release), ref)
-        return warning(
-            Code.NO_ENDPOINTS, f"{ref} {why}", remedy, rollback_remedy(earlier, self.session.commands), ref=ref
-        )
+    def _no_endpoints(self, ref: Ref, why: str, remedy: str, *workloads: Ref) -> Finding:
+        history = self.session.store.history(self.diagnosis.release)
+        ways = filter(None, (way_back(history, each) for each in (ref, *workloads)))
+        back = rollback_remedy(max(ways, key=lambda each: each.revision, default=None), self.session.commands)
+        return warning(Code.NO_ENDPOINTS, f"{ref} {why}", remedy, back, ref=ref)

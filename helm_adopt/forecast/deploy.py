@@ -25,7 +25,7 @@ from helm_adopt.model.errors import AdoptError
 from helm_adopt.model.findings import Finding
 from helm_adopt.model.objects import LiveObject, contents_of, merged
 from helm_adopt.model.refs import Json, Ref, Release
-from helm_adopt.model.secrets import Redactor, stored_data, values_in
+from helm_adopt.model.secrets import Redactor, credentials_in, stored_data, values_in
 from helm_adopt.release_state.target import TargetRelease
 
 HookVerb = Literal["install", "upgrade", "rollback", "delete"]  # as hooks name them
@@ -228,10 +228,11 @@ class Deploy:
 
     @cached_property
     def secrets(self) -> Redactor:
-        """Knows the values of the deploy's Secrets, old and new."""
+        """Knows the values of the deploy's Secrets and the passwords among its given values, old and new."""
         own = (each for each in self.transitions if each.ref.is_secret)
         bodies = (body for each in own for body in (each.old, each.document.body if each.document else {}))
-        return Redactor(list(values_in(body)) for body in bodies)
+        given = credentials_in([self.values_before, self.values_after])
+        return Redactor([*given, *(list(values_in(body)) for body in bodies)])
 
     def program_run_before(self, ref: Ref | None = None) -> Ref | None:
         """Returns a hook that runs before Helm writes this object or hook, and could do anything to the cluster."""

@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Iterator, Sequence
-from copy import deepcopy
 from typing import Any, NamedTuple
 
 from helm_adopt.forecast.deploy import Deploy, Fate, Role, Transition, as_stored
@@ -18,7 +17,7 @@ from helm_adopt.model.managers import KUBERNETES_MANAGERS, OUR_MANAGER, is_helm,
 from helm_adopt.model.objects import FieldPath, LiveObject, contents_of, is_contained
 from helm_adopt.model.refs import Json, Ref
 from helm_adopt.model.secrets import COPY_ANNOTATIONS, Redactor
-from helm_adopt.model.workloads import REPLICAS, containers_of
+from helm_adopt.model.workloads import REPLICAS, with_names_of
 
 _UNRECORDED = "before-first-apply"  # whom the server credits with the fields of an object that listed no managers
 _NO_SETTINGS = COPY_ANNOTATIONS | {MANAGED_BY, RELEASE_NAME, RELEASE_NAMESPACE, RESOURCE_POLICY, STOPPED}
@@ -76,11 +75,11 @@ def overwritten_settings(change: Transition, deploy: Deploy) -> list[Setting]:
         return []
     settings = (
         each
-        for each in differing(live, under_old_names(heir.after, live.body))
+        for each in differing(live, with_names_of(heir.after, live.body))
         if not (live.ref.is_secret and each.path[0] == "data")
     )
     if change.role is Role.HOOK:  # Helm creates it anew, and so only what a person has set counts
-        settings = (each for each in settings if each.is_by_hand)
+        settings = (each for each in settings if each.is_by_hand and each.path[0] != "metadata")
     elif heir is not change:  # a controller sets its fields on the successor too
         settings = (
             each for each in settings if each.is_by_hand or each.now is None or _SOMEONE_SCALING in each.writers
@@ -102,17 +101,6 @@ def overwritten_settings(change: Transition, deploy: Deploy) -> list[Setting]:
         if _is_someones(each, live, revisions)
         and not (is_stopped and each.path in {("spec", "replicas"), ("spec", "suspend")})
     ]
-
-
-def under_old_names(workload: Json, live: Json) -> Json:
-    """Returns a workload with its one renamed container called as the live one, so that their fields compare."""
-    old, new = ([each.get("name") for each in containers_of(body)] for body in (live, workload))
-    gone, come = set(old) - set(new), set(new) - set(old)
-    if not len(gone) == len(come) == 1:
-        return workload
-    copy = deepcopy(workload)
-    containers_of(copy)[new.index(come.pop())]["name"] = gone.pop()
-    return copy
 
 
 def has_other_settings(live: LiveObject) -> bool:

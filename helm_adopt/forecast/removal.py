@@ -20,14 +20,12 @@ from helm_adopt.model.kinds import CLAIM, CONFIG_MAP, NAMESPACE, SECRET, STATEFU
 from helm_adopt.model.objects import LiveObject
 from helm_adopt.model.refs import Json, Ref
 from helm_adopt.model.secrets import is_credential_name, stored_data
-from helm_adopt.model.uses import names_by_kind, uses_of
+from helm_adopt.model.uses import names_by_kind, secrets_of_data, uses_of
 from helm_adopt.model.workloads import (
     RETENTION,
     claims_of,
     has_claims,
     is_bound,
-    mounts_of,
-    pod_spec_of,
     template_claims,
 )
 
@@ -276,10 +274,7 @@ class Removal:
         """Yields the Secrets of a workload whose claims stay. The data may open only with the passwords in them."""
         deploy = self._deploy
         for workload in (each for each in deploy.transitions if each.stored and has_claims(each.old)):
-            with_data = [each.container for each in mounts_of(workload.old) if each.claim]  # and no sidecar
-            pod = {**(pod_spec_of(workload.old) or {}), "imagePullSecrets": None}
-            used = {use.target for use in uses_of(workload.ref, pod | {"containers": with_data} if with_data else pod)}
-            secrets = [candidates[ref].live for ref in used & candidates.keys() if ref.is_secret]
+            secrets = [candidates[ref].live for ref in secrets_of_data(workload.ref, workload.old) & candidates.keys()]
             is_moved = claims_of(workload.old, (each.source for each in deploy.moves))
             if workload.ref not in self.going or is_moved:  # then only a password that is not carried on is at stake
                 secrets = [each for each in secrets if _has_password_beyond(each, deploy.carried_values)]

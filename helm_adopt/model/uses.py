@@ -12,7 +12,7 @@ from typing import Any
 from helm_adopt.model.kinds import CLAIM, STORAGE_CLASS
 from helm_adopt.model.objects import keys_in, leaves_of, value_at
 from helm_adopt.model.refs import Json, Ref
-from helm_adopt.model.workloads import containers_of, maps_at, pod_spec_of
+from helm_adopt.model.workloads import containers_of, maps_at, mounts_of, pod_spec_of
 
 _NAMING_FIELDS = {
     "claimName": CLAIM,
@@ -39,6 +39,13 @@ def uses_of(ref: Ref, body: Json) -> Iterator[Use]:
     if ref.kind not in _WITHOUT_REFERENCES:
         parts = {key: value for key, value in body.items() if key not in {"metadata", "status", "kind"}}
         yield from _uses([parts, value_at(body, ("metadata", "annotations"))], "", ref.namespace)
+
+
+def secrets_of_data(ref: Ref, workload: Json) -> set[Ref]:
+    """Returns the Secrets that a workload's data may depend on: all that its pods name, less those of sidecars."""
+    with_data = [each.container for each in mounts_of(workload) if each.claim]
+    pod = {**(pod_spec_of(workload) or {}), "imagePullSecrets": None} | ({"containers": with_data} if with_data else {})
+    return {use.target for use in uses_of(ref, pod) if use.target.is_secret}
 
 
 def needs_of(ref: Ref, body: Json) -> dict[Ref, set[str]]:

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator
+from copy import deepcopy
 from typing import Any, NamedTuple
 
 from helm_adopt.model.kinds import CLAIM, POD, VOLUME
@@ -27,6 +28,7 @@ _DISKS = {
     "gcePersistentDisk": ("pdName",),
     "iscsi": ("iqn", "lun"),
 }
+_NO_DATA = re.compile(r"^/etc/|/\.?(logs?|cache|te?mp|certs?|ssl|tls)(/|$)")  # of a mountPath
 _OF_THE_NODE = re.compile(
     r"^/(boot|dev|etc|lib|proc|run|sys|tmp|usr|var/(cache|log|run|tmp|lib/(containerd|docker|kubelet)))(/|$)|\.sock$"
 )
@@ -85,6 +87,17 @@ def containers_of(body: Json, *, with_init: bool = False) -> list[Json]:
     return maps_at(spec, "containers") + (maps_at(spec, "initContainers") if with_init else [])
 
 
+def with_names_of(workload: Json, other: Json) -> Json:
+    """Returns a workload with its one renamed container called as in another, so that their fields compare."""
+    old, new = ([each.get("name") for each in containers_of(body)] for body in (other, workload))
+    gone, come = set(old) - set(new), set(new) - set(old)
+    if not len(gone) == len(come) == 1:
+        return workload
+    copy = deepcopy(workload)
+    containers_of(copy)[new.index(come.pop())]["name"] = gone.pop()
+    return copy
+
+
 def replicas_of(body: Json) -> int:
     replicas = value_at(body, REPLICAS)
     return replicas if isinstance(replicas, int) else 1
@@ -141,12 +154,13 @@ def mounts_of(body: Json) -> Iterator[Mount]:
             sub_path = str(each.get("subPath") or _expanded(each.get("subPathExpr") or "", container)).strip("/")
             claim = start if start in templates else named.get(volume, "")
             is_read_only = bool(each.get("readOnly"))
-            disk = "" if claim or is_read_only else _disk_of(volumes.get(volume, {}), body)
+            disk = "" if claim or is_read_only or _NO_DATA.search(path) else _disk_of(volumes.get(volume, {}), body)
             yield Mount(container, volume, path, sub_path, claim, templates.get(start), disk, is_read_only)
 
 
 def _expanded(text: str, container: Json) -> str:
-    values = {each.get("name"): each.get("value") for each in maps_at(container, "env")}
+    field = ("valueFrom", "fieldRef", "fieldPath")
+    values = {each.get("name"): each.get("value") or value_at(each, field) for each in maps_at(container, "env")}
     return re.sub(r"\$\((\w+)\)", lambda found: str(values.get(found[1]) or found[0]), str(text))
 
 
@@ -154,7 +168,8 @@ def _disk_of(volume: Json, workload: Json) -> str:
     for source, fields in _DISKS.items():
         place = ":".join(str(each) for key in fields if (each := value_at(volume, (source, key)))).rstrip("/")
         is_the_nodes = source == "hostPath" and (workload.get("kind") == "DaemonSet" or _OF_THE_NODE.search(place))
-        if place and not (is_the_nodes or value_at(volume, (source, "readOnly"))):
+        is_folder = str(value_at(volume, (source, "type")) or "Directory").startswith("Directory")
+        if place and is_folder and not (is_the_nodes or value_at(volume, (source, "readOnly"))):
             return f"{source} {place}"
     return ""
 

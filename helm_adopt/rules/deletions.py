@@ -14,7 +14,16 @@ from helm_adopt.model.commands import listed
 from helm_adopt.model.findings import Code, Finding, loss, warning
 from helm_adopt.model.keys import holds_data
 from helm_adopt.model.refs import Ref
-from helm_adopt.model.workloads import claims_of, has_claims, is_bound, pod_spec_of, pod_template_of, volume_of
+from helm_adopt.model.workloads import (
+    claims_of,
+    has_claims,
+    is_bound,
+    ordinals_of,
+    pod_spec_of,
+    pod_template_of,
+    template_claims,
+    volume_of,
+)
 from helm_adopt.rules.registry import deploy_rule, rule
 
 _KUBERNETES_FINALIZERS = ("foregroundDeletion", "orphan")
@@ -91,6 +100,8 @@ def claim_held_by_its_pods(deploy: Deploy, world: World) -> Iterator[Finding]:
             is_replaced = has_claims(old) and pod_template_of(old) != pod_template_of(change.after)
             claims = claims_of(old, world.claims(change.ref.namespace)) if is_replaced else []
             for claim in (each for each in claims if each.is_terminating and is_bound(each)):
+                if template_claims(old, [claim]).get(claim.ref, ordinals_of(old).start) not in ordinals_of(old):
+                    continue
                 retain = ("patch", str(volume_of(claim)), "-p", '{"spec":{"persistentVolumeReclaimPolicy":"Retain"}}')
                 yield loss(
                     Code.DATA_LOSS,

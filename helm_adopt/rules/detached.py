@@ -18,7 +18,7 @@ from helm_adopt.forecast.storage.claims import (
     runs,
     runs_same,
 )
-from helm_adopt.forecast.storage.formats import program_of, programs_of
+from helm_adopt.forecast.storage.formats import default_folder, program_of, programs_of
 from helm_adopt.forecast.storage.moves import SOURCES
 from helm_adopt.forecast.successors import family_of
 from helm_adopt.forecast.world import Unreadable, World
@@ -185,7 +185,7 @@ def disk_left_behind(old: Transition, deploy: Deploy, world: World) -> Iterator[
         if instead is None and any(each.store for each in same):
             doubt = "it has other volumes, and may not need this one"
         elif instead and instead.store and _may_hold_data(instead, heirs[0], deploy, world):
-            doubt = f"it gets {instead.store} instead, which may hold the right data"
+            doubt = f"it gets {instead.disk or f'the claim {instead.claim}'} instead, which may hold the right data"
         message = f"after the deploy, its pods would start without the data in {disk}"
         way = "keep that volume in the chart's values, or first copy the data to the new one"
         yield loss(Code.DATA_DETACHED, message, way, remedies.find_values(world), accept=_IF_MEANT).unless(doubt)
@@ -197,6 +197,8 @@ def _place_in(mount: Mount) -> str:
 
 def _may_hold_data(mount: Mount, workload: Transition, deploy: Deploy, world: World) -> bool:
     """Says whether a mount's volume is there before the deploy. A new claim may name one."""
+    if mount.disk:  # a database would set itself up in an empty folder, which nobody notices
+        return not default_folder(mount.image)
     new = deploy.objects.get(Ref(*CLAIM, workload.ref.namespace, mount.claim))
     spec = value_at(mount.template or (new and new.rendered), ("spec",)) or {}
     is_static = any(spec.get(key) for key in (*SOURCES, "volumeName")) or any(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 
 from helm_adopt.forecast.deploy import RENDERED, Deploy, Role, Transition
 from helm_adopt.forecast.storage.claims import (
@@ -14,12 +15,13 @@ from helm_adopt.forecast.storage.claims import (
 )
 from helm_adopt.forecast.storage.folders import Place, Settings, place_of, places_of
 from helm_adopt.forecast.storage.formats import REFUSED, default_folder, step_between
-from helm_adopt.forecast.world import World
+from helm_adopt.forecast.world import Unreadable, World
 from helm_adopt.model.commands import listed
 from helm_adopt.model.findings import Code, Finding, loss
 from helm_adopt.model.kinds import CONFIG_MAP, SECRET
 from helm_adopt.model.objects import strings_in, value_at
-from helm_adopt.model.secrets import plain_text
+from helm_adopt.model.refs import Ref
+from helm_adopt.model.secrets import MASK, Redactor, plain_text
 from helm_adopt.model.uses import uses_of
 from helm_adopt.model.workloads import (
     Mount,
@@ -40,10 +42,20 @@ def folder_moves(old: Transition, deploy: Deploy, world: World) -> Iterator[Find
     for mount in before if len(heirs) == 1 else ():
         after = [each for each in mounts_after(mount, old, heirs[0], deploy) if runs_same(each, mount)]
         after = [each for each in after if each.container.get("name") == mount.container.get("name")] or after
-        if not (after and (move := _move(mount, after, old, heirs[0], deploy))):
+        if not after:
+            continue
+        sources = [set(uses_of(old.ref, {"envFrom": each.container.get("envFrom")})) for each in (mount, after[0])]
+        outside = [use.target for use in sources[0] ^ sources[1]]
+        earlier, later = (
+            _settings(each, deploy, outside, world, is_after=is_after)
+            for each, is_after in ((old, False), (heirs[0], True))
+        )
+        if not (move := _move(mount, after, old, heirs[0], earlier, later)):
             continue
         if claims := data_at(mount, old.ref.namespace, world):
             was, now, doubt = move
+            held = (data for each in (earlier, later) for (kind, _), data in each.items() if kind == "Secret")
+            secrets = Redactor(text for text in strings_in(list(held)) if text.startswith("/"))
             volume = f", in {now.mount.store or f'the volume {now.mount.volume}'}" if now.mount else ", in no volume"
             if now.mount in after:
                 volume = f", which is then the claim's folder {now.in_volume}" if _where(was) == _where(now) else ""
@@ -53,7 +65,7 @@ def folder_moves(old: Transition, deploy: Deploy, world: World) -> Iterator[Find
             )
             yield loss(
                 Code.DATA_DETACHED,
-                deploy.secrets.redact(message),
+                secrets.redact(message).replace(f"at {MASK}", "in a folder that a Secret names"),
                 "keep the mountPath, the subPath and the setting for the data folder in the chart's values",
                 remedies.find_values(world),
                 accept="if the files are in the new place, or are not needed",
@@ -61,11 +73,10 @@ def folder_moves(old: Transition, deploy: Deploy, world: World) -> Iterator[Find
 
 
 def _move(
-    mount: Mount, after: list[Mount], old: Transition, heir: Transition, deploy: Deploy
+    mount: Mount, after: list[Mount], old: Transition, heir: Transition, earlier: Settings, later: Settings
 ) -> tuple[Place, Place, str] | None:
     """Returns where the data of a mount is, where the program will look instead, and why that may do no harm."""
     container, is_same_image = after[0].container, after[0].image == mount.image
-    earlier, later = _settings(old, deploy, is_after=False), _settings(heir, deploy, is_after=True)
     was = {key: each for key, each in places_of(mount.container, old.old, earlier).items() if each.mount == mount}
     now = places_of(container, heir.after, later)
     mounts = [each for each in mounts_of(heir.after) if each.container is container]
@@ -116,13 +127,16 @@ def _move(
     return (source, target, "the new image may expect that, or move the files") if target.folder == mount.path else None
 
 
-def _settings(user: Transition, deploy: Deploy, *, is_after: bool) -> Settings:
-    """Returns the data of the deploy's ConfigMaps and Secrets beside a workload."""
+def _settings(user: Transition, deploy: Deploy, outside: list[Ref], world: World, *, is_after: bool) -> Settings:
+    """Returns the data of the deploy's ConfigMaps and Secrets beside a workload, and of these others."""
     near = (each for each in deploy.transitions if each.ref.namespace == user.ref.namespace)
-    bodies = ((each.ref, (each.after if is_after else {}) or each.old) for each in near)
+    bodies = {each.ref: (each.after if is_after else {}) or each.old for each in near}
+    for ref in (each for each in outside if each not in bodies):
+        with suppress(Unreadable):
+            bodies[ref] = live.body if (live := world.get(ref)) else {}
     return {
         (ref.kind, ref.name): {key: plain_text(text) if ref.is_secret else text for key, text in body["data"].items()}
-        for ref, body in bodies
+        for ref, body in bodies.items()
         if ref.group_kind in {CONFIG_MAP, SECRET} and isinstance(body.get("data"), dict)
     }
 

@@ -10,14 +10,15 @@ from contextlib import suppress
 from helm_adopt.forecast.deploy import EXISTING, Deploy, Role, Transition
 from helm_adopt.forecast.password_variables import Variable, password_variables
 from helm_adopt.forecast.storage.claims import claims_at
-from helm_adopt.forecast.storage.formats import default_folder
+from helm_adopt.forecast.storage.formats import program_of
 from helm_adopt.forecast.world import Unreadable, World
 from helm_adopt.model.commands import listed
 from helm_adopt.model.findings import Code, Finding, Harm, loss
 from helm_adopt.model.keys import has_keys
+from helm_adopt.model.objects import strings_in
 from helm_adopt.model.refs import Json, Ref
-from helm_adopt.model.secrets import MASK, credentials_in, masked, plain_text
-from helm_adopt.model.uses import uses_of
+from helm_adopt.model.secrets import MASK, is_credential_name, masked, plain_text, stored_data
+from helm_adopt.model.uses import secrets_of_data, uses_of
 from helm_adopt.model.value_paths import assigned, spelled
 from helm_adopt.model.workloads import containers_of, is_bound, keeps_data, mounts_of
 from helm_adopt.rules import remedies
@@ -32,6 +33,7 @@ from helm_adopt.rules.registry import deploy_rule, rule
 
 # Credentials that another system checks. To rotate one, people point the chart at another Secret.
 _OF_ANOTHER_SYSTEM = re.compile(r"(?i)TOKEN|API_?KEY|ACCESS_?KEY|CLIENT_?SECRET|SMTP|MAIL|LDAP|OAUTH")
+_WITH_ACCOUNTS = {"postgres", "mysql", "mariadb", "mongo", "rabbitmq", "influxdb"}  # which they keep among their data
 
 
 @rule(*EXISTING, Role.DROPPED, Role.FORMER, every=True, asks="whether its passwords change")
@@ -114,11 +116,13 @@ def forgotten_password(deploy: Deploy, world: World) -> Iterator[Finding]:
     """Blocks an object that is no Secret and loses a password, since the value that it came from is not given."""
     for path, password in forgotten_passwords(deploy).items():
         for change in deploy.having(*EXISTING).values():
-            if change.ref.is_secret or not _has(change.old, password) or _has(change.after, password):
+            places = _places(change.after, password)
+            if change.ref.is_secret or _places(change.old, password) <= places:
                 continue
             variables = password_variables(change.ref, change.old, lambda _: {}) if keeps_data(change.old) else ()
             is_told = any(plain_text(each.value or "") == password for each in variables)
-            if not is_told and _has(world.rendered_with(assigned({}, {path: password})).get(change.ref), password):
+            given = {} if is_told else world.rendered_with(assigned({}, {path: password}))
+            if _places(given.get(change.ref), password) > places:
                 yield loss(
                     Code.SECRET_CHANGE,
                     f"its password came from the value {spelled(path)}; this deploy is not given that value",
@@ -128,47 +132,43 @@ def forgotten_password(deploy: Deploy, world: World) -> Iterator[Finding]:
                 )
 
 
-def _has(body: Json | None, password: str) -> bool:
-    return any(password in each for each in credentials_in(body))
+def _places(body: Json | None, password: str) -> int:
+    return sum(password in each for each in strings_in(body))
 
 
 @rule(Role.NEW)
-def new_password_on_old_claims(change: Transition, deploy: Deploy, world: World) -> Iterator[Finding]:
+def new_password_on_old_data(change: Transition, deploy: Deploy, world: World) -> Iterator[Finding]:
     """Blocks a database that returns to its data after an uninstall, with a password that the chart draws anew."""
-    mounts = [each for each in mounts_of(change.after) if each.claim and default_folder(each.image)]
-    new = {
-        ref: each for ref, each in (deploy.hooks | deploy.objects).items() if not (each.before or deploy.is_blind(each))
-    }
-    if (
-        not mounts
-        or deploy.former_release
-        or change.ref in deploy.successors.values()
-        or (deploy.history.exists and not deploy.moves)
-    ):
+    mounts = [each for each in mounts_of(change.after) if each.claim and program_of(each.image) in _WITH_ACCOUNTS]
+    has_predecessor = deploy.former_release or change.ref in deploy.successors.values()
+    if not mounts or has_predecessor or (deploy.history.exists and not deploy.moves):
         return
+    new = {ref: each for ref, each in (deploy.hooks | deploy.objects).items() if not each.before}
 
-    def passwords(bodies: dict[Ref, Json]) -> list[Variable]:
-        return list(password_variables(change.ref, bodies.get(change.ref, {}), lambda ref: bodies.get(ref, {})))
+    def passwords(bodies: dict[Ref, Json]) -> dict[str, str | None]:
+        own = password_variables(change.ref, bodies.get(change.ref, {}), lambda _: {})
+        secrets = (
+            ref
+            for ref in sorted(secrets_of_data(change.ref, change.after))
+            if ref in new and not deploy.is_blind(new[ref])
+        )
+        stored = ((ref, key, value) for ref in secrets for key, value in stored_data(bodies.get(ref, {})).items())
+        keys = {f"data.{key} of {ref}": value for ref, key, value in stored if is_credential_name(key)}
+        return {each.name: each.value for each in own} | keys
 
     with suppress(Unreadable):  # a login that covers only the chart's kinds is no reason for a finding
-        now = [each for each in passwords({ref: each.rendered for ref, each in new.items()}) if each.value]
+        now = passwords({ref: each.rendered for ref, each in new.items()})
         claims = world.claims(change.ref.namespace) if now else []
-        # A named claim without the release's metadata may as well have been made for this install.
-        left = (
-            each
-            for mount in mounts
-            for each in claims_at(mount, claims)
-            if mount.template or has_keys(each, deploy.release)
-        )
-        moved = (each.source for each in deploy.moves if each.user == change.ref)
-        if names := sorted({str(each.ref) for each in (*left, *moved) if is_bound(each)}):
-            again = passwords(world.rendered_with({}))
-            if drawn := [each.name for each in now if each not in again]:
-                yield loss(
-                    Code.SECRET_CHANGE,
-                    f"the chart generates {listed(drawn)} at random, but the data in "
-                    f"{listed(names)} is from an earlier "
-                    "install, and needs the password that it had then",
-                    "give the chart that password, or an existing Secret that holds it",
-                    accept="if those claims are empty",
-                )
+        left = [each.source for each in deploy.moves if each.user == change.ref]
+        for mount in mounts:  # a named claim without the release's metadata may have been made for this install
+            left += (each for each in claims_at(mount, claims) if mount.template or has_keys(each, deploy.release))
+        names = sorted({str(each.ref) for each in left if is_bound(each)})
+        again = passwords(world.rendered_with({})) if names else now
+        if drawn := [name for name, value in now.items() if again.get(name) != value]:
+            yield loss(
+                Code.SECRET_CHANGE,
+                f"the chart generates {listed(drawn)} at random, but the data in {listed(names)} is from an earlier "
+                "install, and needs the password that it had then",
+                "give the chart that password, or an existing Secret that holds it",
+                accept="if those claims are empty",
+            )

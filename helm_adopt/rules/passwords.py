@@ -20,7 +20,7 @@ from helm_adopt.model.kinds import SECRET
 from helm_adopt.model.managers import is_helm
 from helm_adopt.model.objects import FieldPath, leaves_of, value_at
 from helm_adopt.model.refs import Json, Ref
-from helm_adopt.model.secrets import MASK, is_password, masked, plain_text, replaced_keys, stored_data
+from helm_adopt.model.secrets import MASK, credentials_in, is_password, masked, plain_text, replaced_keys, stored_data
 from helm_adopt.model.uses import uses_of
 from helm_adopt.model.value_paths import spelled
 from helm_adopt.model.workloads import keeps_data
@@ -29,6 +29,7 @@ from helm_adopt.rules.hooks import is_left_from_a_run, users_after
 from helm_adopt.rules.registry import rule
 
 _SALTED_HASH = re.compile(r"\$2[aby]\$\d\d\$")
+_LEAST_LIKENESS = 0.35  # of a key and its new name: `password` and `pw` have more
 _SHORTEST_PART = 6  # a shorter value is part of any text
 Verdict = tuple[Harm, str]  # the reason completes "the deploy changes data.KEY, ..."
 
@@ -161,7 +162,8 @@ class _Replacement:
                     Harm.LOSES,
                     f"a salted hash; this deploy is not given the value {listed(list(map(spelled, gone)))}",
                 )
-            return Harm.NONE, "a hash that the chart salts anew on each deploy"
+            is_given = any(credentials_in(self.deploy.values_after))  # else its password may be drawn anew too
+            return Harm.NONE if is_given else Harm.RISKS, "a hash that the chart salts anew on each deploy"
         if _is_renewable(self._later, heir):
             return Harm.RISKS, "a certificate that the chart generates on each deploy"
         if self._with_claims:
@@ -243,7 +245,8 @@ class _Replacement:
                 return same[0]
             unread = self._later.keys() - {its_key for _, its_key in after}
             gained = [each for each in gained if each not in unread or self._is_mounted]
-        return next(iter(get_close_matches(key, gained, 1, 0)), None)
+        by_name = {each.lower(): each for each in gained}
+        return next((by_name[each] for each in get_close_matches(key.lower(), by_name, 1, _LEAST_LIKENESS)), None)
 
     def _variables(self, secret: Ref, when: Literal["old", "after"]) -> list[tuple[str, str]]:
         """Returns the name and the key of each variable that reads a password from the Secret."""

@@ -98,16 +98,16 @@ def deleted_backend(change: Transition, deploy: Deploy, world: World) -> Iterato
 
 @rule(*EXISTING, Role.DROPPED, Role.HOOK)
 def address_lost(change: Transition, deploy: Deploy, _: World) -> Iterator[Finding]:
-    """Blocks the deletion of a load balancer that has an address, unless a Service asks for that very address."""
-    ingress = maps_at(change.old, "status", "loadBalancer", "ingress")
-    addresses = [str(address) for each in ingress if (address := each.get("hostname") or each.get("ip"))]
+    """Blocks the deletion of a load balancer that has an address, unless another object has it or asks for it."""
+    addresses = _addresses(change.old)
     is_served = change.ref.group_kind == SERVICE or _has_load_balancer(change.old)
     is_rendered = change.role is Role.DROPPED and change.ref in deploy.objects
     if not (addresses and is_served) or deploy.verb == "delete" or is_rendered:
         return
-    services = (each.rendered for each in deploy.objects.values() if _has_load_balancer(each.after))
-    if any(_asked_for(body).intersection(addresses) for body in services):
-        return
+    for other in (each for each in deploy.objects.values() if _has_load_balancer(each.after)):
+        shared = _addresses(other.old) if other.ref != change.ref and other.fate is Fate.NONE else []
+        if {*_asked_for(other.rendered), *shared}.intersection(addresses):
+            return
     if change.fate is Fate.RECREATED or change.role is Role.HOOK or not _has_load_balancer(change.after):
         successor, kept = (
             deploy.successors.get(change.ref),
@@ -123,6 +123,11 @@ def address_lost(change: Transition, deploy: Deploy, _: World) -> Iterator[Findi
     elif lost := sorted(_asked_for(change.old).intersection(addresses) - _asked_for(change.after)):
         message = f"it no longer asks for the address {listed(lost)}, so its load balancer may get another"
         yield warning(Code.ADDRESS_LOST, message, "to keep the address, go on naming it in the chart's values")
+
+
+def _addresses(body: Json) -> list[str]:
+    ingress = maps_at(body, "status", "loadBalancer", "ingress")
+    return [str(address) for each in ingress if (address := each.get("hostname") or each.get("ip"))]
 
 
 def _has_load_balancer(body: Json) -> bool:

@@ -11,7 +11,6 @@ from helm_adopt.forecast.hot_fixes import (
     Setting,
     is_same,
     overwritten_settings,
-    under_old_names,
     writers_of,
     written_in_place,
 )
@@ -20,7 +19,7 @@ from helm_adopt.helm.patches import Method
 from helm_adopt.model.commands import listed
 from helm_adopt.model.diff import value_along
 from helm_adopt.model.findings import Code, Finding, loss, warning
-from helm_adopt.model.workloads import REPLICAS, pod_spec_of
+from helm_adopt.model.workloads import REPLICAS, pod_spec_of, with_names_of
 from helm_adopt.rules import remedies
 from helm_adopt.rules.hooks import is_left_from_a_run
 from helm_adopt.rules.registry import rule
@@ -75,7 +74,7 @@ def _doubt(setting: Setting, change: Transition, deploy: Deploy) -> str:
     """Says why overwriting it may be meant, or may do no harm."""
     document = change.stored or (deploy.base and deploy.base.document_of(change.ref, or_hook=True))
     stored = value_along(as_stored(document.body) if document else {}, setting.path)
-    wanted = value_along(under_old_names(written_in_place(change, deploy).rendered, change.old), setting.path)
+    wanted = value_along(with_names_of(written_in_place(change, deploy).rendered, change.old), setting.path)
     if not (is_same(stored, wanted) and is_same(wanted, stored)):
         return f"{'the rollback' if deploy.rolls_back_to else 'the new chart'} would change that field in any case"
     if deploy.flags.is_on("--force-conflicts"):

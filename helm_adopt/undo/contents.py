@@ -16,6 +16,7 @@ from helm_adopt.model.objects import LiveObject, contents_of
 from helm_adopt.model.plan import Entry, Outcome, Plan, Saved
 from helm_adopt.model.refs import Json, Ref
 from helm_adopt.model.steps import Delete, Edit, Patch, edits_between
+from helm_adopt.model.workloads import with_names_of
 
 
 def plan_putting_back(cluster: Cluster, saved: Sequence[Saved]) -> Plan:
@@ -44,10 +45,10 @@ def named_in(run: Run, refs: Collection[Ref], words: Sequence[str], discovery: D
 def _edits(now: LiveObject, then: Saved) -> Iterator[Edit]:
     if not then.fields:
         return edits_between(_contents(now), _contents(then.live))
-    body = contents_of(now.body)
+    body = with_names_of(contents_of(now.body), then.live.body)
     for path in then.fields:
         body = with_value_along(body, path, value_along(then.live.body, path))
-    return edits_between(contents_of(now.body), body)
+    return edits_between(contents_of(now.body), with_names_of(body, now.body))
 
 
 def _contents(live: LiveObject) -> Json:

@@ -71,11 +71,8 @@ class SinceTheRun:
             return f"{deployed}, and its pods use the moved volumes", self._way_back_with_volumes(release)
         if ref in self.deleted:
             put_back = self.session.undo_command(self.run.id, str(ref))
-            return (
-                f"{deployed}, and that revision lists it",
-                self._rollback(release, "to go back to the deploy before the run", "--recreate"),
-                f"to put back what the run saved of it, as far as Kubernetes allows that in place: {put_back}",
-            )
+            way = self._rollback(release, "to go back to the deploy before the run", "--recreate")
+            return f"{deployed}, and that revision lists it", way or f"to put back what the run saved of it: {put_back}"
         disown = commands.confirmed("disown", release.name, *object_words(ref, release), namespace=release.namespace)
         return (
             f"Helm has deployed it since the run ({release.located}, {revision}); "

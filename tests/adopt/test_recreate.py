@@ -120,7 +120,7 @@ def test_a_stateful_set_is_deleted_without_its_pods_and_claims(site):
         }
         result = site.adopt("install", "app", site.chart(database("2Gi")), "--recreate", "--yes")
 
-        assert "its claims and any running pods stay" in result.stderr
+        assert "its claims and running pods stay" in result.stderr
         new = site.uid("statefulset/db")
         eventually(
             lambda: [each["uid"] for each in site.get("pod/db-0")["metadata"].get("ownerReferences", [])] == [new]

@@ -6,11 +6,13 @@ from tests.support.objects import (
     claim,
     config_map,
     database,
+    deployment,
     failing_hook,
     from_secret,
     hook,
     manifest,
     secret,
+    with_container,
 )
 from tests.support.pasting import paste
 from tests.support.records import delete_records
@@ -160,3 +162,12 @@ def test_credentials_in_a_config_map_reach_neither_the_diff_nor_the_report(site)
     for text in (said, (site.folder / "report.md").read_text()):
         assert "data.level: old -> new" in text
         assert "Tr0ub4dor" not in text
+
+
+def test_a_given_password_is_hidden_wherever_the_chart_puts_it(site):
+    chart = site.chart(with_container(deployment("web"), args=["-a", "{{ .Values.password }}"]))
+    site.helm("install", "app", chart, "--set", "password=first-horse")
+
+    said = site.adopt("upgrade", "app", chart, "--set", "password=second-horse", "--dry-run")
+
+    assert "args" in said.stderr and "horse" not in said.stderr + said.stdout

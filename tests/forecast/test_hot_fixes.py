@@ -2,7 +2,7 @@
 
 from tests.forecast.pairs import SCALER, with_value
 from tests.support import each_helm
-from tests.support.objects import container, deployment, manifest, with_container
+from tests.support.objects import container, deployment, manifest, pod, with_container
 from tests.support.pasting import paste
 
 AUTOSCALER = manifest("autoscaling/v2", "HorizontalPodAutoscaler", "web", spec=SCALER | {"maxReplicas": 40})
@@ -82,3 +82,15 @@ def test_an_autoscaled_workload_that_is_made_anew_gets_its_count_back(site):
 
     site.adopt("upgrade", "app", chart("front", "b"), "--deny", "warnings")
     assert site.get("deployment/front")["spec"]["replicas"] == 20
+
+
+def test_a_hot_fix_is_put_back_into_a_container_that_was_renamed(site):
+    site.helm("install", "app", site.chart(deployment("web")))
+    site.kubectl("set", "env", "deployment/web", "FIX=1")
+    chart = site.chart(deployment("web", container="main"))
+    assert "[setting-lost]" in site.adopt("upgrade", "app", chart, expect=3).stderr
+
+    paste(site, site.adopt("upgrade", "app", chart, "--allow", "setting-lost").stderr, "undo")
+
+    (only,) = pod(site.get("deployment/web"))["containers"]
+    assert (only["name"], only["env"]) == ("main", [{"name": "FIX", "value": "1"}])

@@ -40,7 +40,8 @@ MAKER = manifest(
 SPACE, INSIDE = manifest("v1", "Namespace", "work"), bound("files", namespace="work")
 WAITING = manifest("example.com/v1", "Widget", "w", {"finalizers": ["example.com/clean-up"]})
 LINKED = [owned_by(WIDGET, service("web")), owned_by(FILES, WIDGET)]
-GOING = bound("data-db-0", deletionTimestamp="2026-01-01T00:00:00Z")
+DELETED = {"deletionTimestamp": "2026-01-01T00:00:00Z"}
+GOING = bound("data-db-0", **DELETED)
 THE_WIDGET, THE_CRD = "widget.example.com/w", "customresourcedefinition/widgets.example.com"
 
 
@@ -258,6 +259,9 @@ ROWS = {
     ),
     "new pods, while their claim is being deleted": Row(
         "blocker data-loss persistentvolumeclaim/data-db-0", "Retain", [database()], [database(image="db:2")], [GOING]
+    ),
+    "new pods, while a claim that they do not mount is being deleted": Row(
+        "", "", [database()], [database(image="db:2")], [bound("data-db-3", **DELETED)]
     ),
     "more pods, while one's claim is being deleted": Row("", "", [database()], [database(replicas=2)], [GOING]),
 }

@@ -85,6 +85,12 @@ def configured(workload, text, path="/etc/db"):
 MONGO = database(image="bitnami/mongodb:7.0.2", path="/bitnami/mongodb")
 MOVER = [{"name": "first", "image": "busybox", "command": ["sh", "-c", "mv base pgdata"]}]
 FOLDERS = {
+    "a Secret outside the release names the same folder": moving(
+        "",
+        from_a_secret(f"{PG}/a"),
+        with_container(postgres(), envFrom=[{"secretRef": {"name": "mine"}}]),
+        live=[*DATA, secret("mine", {"PGDATA": f"{PG}/a"})],
+    ),
     "a Secret names another folder": moving(
         f"{DETACHED}; note secret-change secret/env", from_a_secret(PG), from_a_secret(f"{PG}/pgdata")
     ),

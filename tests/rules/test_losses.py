@@ -96,6 +96,7 @@ ROWS = {
         "blocker address-lost ingress/a", "", [ingress("a", "alb")], [ingress("b", "alb")]
     ),
     "one that shares it": Row("", "", [ingress("a", "alb", **GROUPED)], [ingress("b", "alb", **GROUPED)]),
+    "one whose address another has": Row("", "", [ingress("a", "alb"), ingress("b", "alb")], [ingress("b", "alb")]),
     "one of a controller's": Row("", "", [ingress("a", "nginx")], [ingress("b", "nginx")]),
     "load balancer without an address": Row("", "", [BALANCER], [FRONT]),
     "load balancer uninstalled": Row("", "", [BALANCER], [], [WITH_ADDRESS], verb="delete"),

@@ -29,7 +29,12 @@ ROWS = {
     "a hostPath gives way to an emptyDir": Row(BLOCKS, "the data in hostPath /srv/pg", [ON_HOST], [on(emptyDir={})]),
     "to a new claim": Row(BLOCKS, "", [ON_HOST], [claim("data"), on(claim="data")]),
     "to a claim with a volume": Row(WARNS, "may hold the right data", [ON_HOST], [on(claim="data")], [bound("data")]),
-    "to another path": Row(WARNS, "it gets hostPath /mnt/pg instead", [ON_HOST], [host("/mnt/pg")]),
+    "a database gets another path": Row(BLOCKS, "", [ON_HOST], [host("/mnt/pg")]),
+    "another program does": Row(
+        WARNS, "it gets hostPath /b instead", [host("/a", image="a:1")], [host("/b", image="a:1")]
+    ),
+    "a file of the node": Row("", "", [on(hostPath={"path": "/srv/conf", "type": "File"})], [on(emptyDir={})]),
+    "a cache": Row("", "", [on(path="/cache", hostPath={"path": "/srv/a"})], [on(path="/cache", emptyDir={})]),
     "NFS gives way to nothing": Row(
         BLOCKS, "nfs nas:/pg", [on(nfs={"server": "nas", "path": "/pg"})], [deployment("db", image="postgres:15")]
     ),

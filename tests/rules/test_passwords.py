@@ -62,7 +62,7 @@ def salted(_):
 
 
 def with_argument(values):
-    return [with_container(deployment("web"), args=["--requirepass", values.get("auth", {}).get("password", "x")])]
+    return [with_container(deployment("web"), args=["-a", values.get("auth", {}).get("password", "x")])]
 
 
 def from_file(password, key):
@@ -302,5 +302,21 @@ ROWS = {
     ),
     "a given password on those claims": Row("", chart=postgres({}), live=[bound("data-db-0")], verb="install"),
     "a new password on new claims": Row("", chart=postgres, verb="install"),
+    "a new password in a file, on the claims of an earlier install": Row(
+        DB_BLOCKS,
+        "data.password of secret/login",
+        live=[bound("data-db-0")],
+        verb="install",
+        chart=lambda _: [login(draw()), mounting(database(image="mariadb:11"), secret={"secretName": "login"})],
+    ),
+    "Redis keeps no password in its data": Row(
+        "",
+        chart=lambda _: [login(draw()), database(image="redis:7", env=[from_secret("login")])],
+        live=[bound("data-db-0")],
+        verb="install",
+    ),
+    "a key goes, and another that is unlike it comes": Row(
+        NOTES, "no longer has", [login("old", key="LDAP_PASSWORD")], lambda _: [login(draw(), key="METRICS_TOKEN")]
+    ),
 }
 test_rows = table(ROWS)
