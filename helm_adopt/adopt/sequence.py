@@ -21,6 +21,7 @@ from helm_adopt.model.errors import AdoptError
 from helm_adopt.model.findings import Code, Finding, note
 from helm_adopt.model.kinds import CLAIM
 from helm_adopt.model.plan import DeploySummary, Entry, Outcome, Plan
+from helm_adopt.model.policy import Policy
 from helm_adopt.model.refs import Ref
 from helm_adopt.move.forget import objects_of
 from helm_adopt.owners.releases import ReleaseLookup
@@ -53,6 +54,7 @@ def check_deploy(session: Session, selection: Selection, options: AdoptionOption
     deploy = Predictor(
         session.cluster, _with_named(_with_source(session, selection.deploy, options), options), not options.keys_only
     ).answered()
+    _refuse_ambiguous_allowances(deploy, options.policy)
     context = Context(session, World(session, deploy), selection, options)
     plan, decisions = Plan("adopt", deploy.release, notes=selection.notes), list[Decision]()
     for cure in cures:
@@ -66,6 +68,14 @@ def check_deploy(session: Session, selection: Selection, options: AdoptionOption
     )
 
 
+def _refuse_ambiguous_allowances(deploy: Deploy, policy: Policy) -> None:
+    refs = {each.ref for each in deploy.transitions if each.role in {Role.DROPPED, Role.HOOK} and each.before}
+    for each in (each for each in policy.allow if each.name):
+        if len(named := sorted(ref for ref in refs if policy.covers(each, ref))) > 1:
+            choices = " or ".join(f"--allow {each._replace(namespace=ref.namespace)}" for ref in named)
+            raise AdoptError(f"--allow {each} names objects in several namespaces", f"Write {choices}.")
+
+
 def unmatched_allowances(plan: Plan, deploy: Deploy, context: Context) -> Iterator[Finding]:
     """Yields a note for each --allow that names no object of the deploy, where its code blocks or spares something."""
     policy = context.options.policy
@@ -76,7 +86,7 @@ def unmatched_allowances(plan: Plan, deploy: Deploy, context: Context) -> Iterat
     for each in sorted((each for each in policy.allow if each.name and each.code in codes), key=str):
         refs = [one.ref for one in deploy.transitions] + [one.ref for one in plan.entries]
         going = removal_of(deploy, context.world).going
-        if not any(policy.names(each.kind, each.name, ref) for ref in (*refs, *going)):
+        if not any(policy.covers(each, ref) for ref in (*refs, *going)):
             yield note(codes[each.code], f"--allow {each} matched nothing: this deploy has no {each.kind}/{each.name}")
 
 

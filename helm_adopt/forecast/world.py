@@ -111,8 +111,13 @@ class World:
             errors += (Unreadable(each) for each in answers if isinstance(each, AdoptError))
             newest = [each for each in answers if isinstance(each, LiveObject)]
             found |= {each.ref: each for each in newest}
+        owners_apis = {str(owner.get("apiVersion")) for live in found.values() for owner in live.owner_references}
+        errors += (Unreadable(GroupDownError(each)) for each in sorted(owners_apis & self._down_apis()))
         self.outages += (each for each in errors if not each.lacks_right)
         return list(found.values())
+
+    def _down_apis(self) -> frozenset[str]:
+        return self._session.cluster.discovery.down
 
     def _sweep(self, namespace: str) -> Sweep:
         cluster = self._session.cluster

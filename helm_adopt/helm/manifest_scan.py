@@ -51,7 +51,7 @@ def _plainly_written(document: str) -> Ref | None:
     found = [(key, value) for key, _, value in top if key != "metadata"]
     found += [(key, value) for indent, key, _, value in _IDENTITY.findall(metadata[2]) if indent == metadata[1]]
     fields = dict(found)
-    if "name" not in fields or len(fields) < len(found) or fields["kind"].endswith("List"):
+    if "name" not in fields or len(fields) < len(found) or fields["kind"].endswith("List") or "\nitems" in document:
         return None
     if any(not value or value.lower() in _NOT_TEXT for value in fields.values()):
         return None

@@ -238,9 +238,10 @@ def _read_release(release: Json, name: str) -> list[Document]:
 
 def _is_list(value: Any) -> bool:
     kind = value.get("kind") if isinstance(value, dict) else None
-    if not isinstance(kind, str) or not kind.endswith("List"):
+    if not isinstance(kind, str):
         return False
-    return isinstance(value.get("items"), list) or (value.get("items") is None and (kind == "List" or "items" in value))
+    is_empty = value.get("items") is None and (kind == "List" or (kind.endswith("List") and "items" in value))
+    return isinstance(value.get("items"), list) or is_empty  # Helm goes by that field, whatever the kind
 
 
 def _objects(value: Any, path: ValuePath, place: str) -> Iterator[tuple[ValuePath, Json]]:

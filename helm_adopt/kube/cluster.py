@@ -121,7 +121,7 @@ class Cluster:
         try:
             return self._send("GET", ref, metadata_only=metadata_only)
         except ApiError as error:
-            if error.status == 404:
+            if error.is_not_found:
                 return None
             raise
 

@@ -54,6 +54,11 @@ class ApiError(AdoptError):
         self.causes = causes
 
     @property
+    def is_not_found(self) -> bool:
+        """Whether the API server itself says that there is no such thing."""
+        return self.status == 404 and bool(self.reason)
+
+    @property
     def lacks_right(self) -> bool:
         """Whether authorization said no. Admission webhooks and quotas answer 403 too."""
         return self.status == 403 and " cannot " in self.cause and "User " in self.cause

@@ -62,7 +62,7 @@ def list_kinds(
         except ApiError as error:
             if error.status == 403 and resource.namespaced and fallback and not scope:
                 return list_kind(resource, fallback)
-            if error.status not in {404, 405}:
+            if not (error.is_not_found or error.status == 405):
                 sweep.errors[resource] = error
             return []
         if scope != namespace:

@@ -27,9 +27,11 @@ class Allowance(NamedTuple):
     code: Code
     kind: str = ""  # as the user has spelled it
     name: str = ""
+    namespace: str = ""  # only where the deploy has that name in several
 
     def __str__(self) -> str:
-        return f"{self.code.value}:{self.kind}/{self.name}" if self.name else str(self.code.value)
+        named = "/".join(filter(None, (self.namespace, self.kind, self.name)))
+        return f"{self.code.value}:{named}" if named else str(self.code.value)
 
     @classmethod
     def of(cls, code: Code, ref: Ref | None = None) -> Allowance:
@@ -66,9 +68,10 @@ class Policy:
         return cls(allowed, skip_blocked, codes, "warnings" in denied)
 
     def allows(self, code: Code, ref: Ref | None = None) -> bool:
-        return any(
-            each.code is code and (not each.name or self.names(each.kind, each.name, ref)) for each in self.allow
-        )
+        return any(each.code is code and (not each.name or self.covers(each, ref)) for each in self.allow)
+
+    def covers(self, allowance: Allowance, ref: Ref | None) -> bool:
+        return self.names(allowance.kind, allowance.name, ref) and allowance.namespace in {"", ref and ref.namespace}
 
     def words(self, *, without: Collection[Code] = ()) -> tuple[str, ...]:
         """Returns the arguments that carry these allowances into another command."""
@@ -122,9 +125,10 @@ def _code(flag: str, word: str, *other_words: str) -> Code:
 
 def _allowance(word: str) -> Allowance:
     spelled, colon, named = word.partition(":")
-    code, (kind, _, name) = _code("--allow", spelled), named.partition("/")
+    code, (place, _, name) = _code("--allow", spelled), named.rpartition("/")
+    namespace, _, kind = place.rpartition("/")
     if code in NEVER_ALLOWED:
         raise AdoptError(f"--allow cannot lift {code.value}", NEVER_ALLOWED[code])
-    if colon and not (kind and name and "/" not in name):
+    if colon and not (kind and name and "/" not in namespace):
         raise AdoptError(f'--allow: "{named}" names no object', f"Write it as {code.value}:KIND/NAME.")
-    return Allowance(code, kind, name)
+    return Allowance(code, kind, name, namespace)

@@ -37,7 +37,7 @@ _CREDENTIAL_NAME = re.compile(
     | (api|private|secret)_?key | (require|root|admin|user|db|store|key|bind|ssh)(pass|pwd|pw)$ | erlang_cookie
     | (access|account|app|auth|encryption|fernet|licen[cs]e|master|session|shared|signing)_?keys?$
     | (integration|logged_in|nonce|routing|service)_?key$ | (auth|logged_in|nonce)_salt$
-    | auth(orization)?$""",
+    | auth(orization)?$ | client_key_data$""",
     re.VERBOSE,
 )
 _ABOUT_A_CREDENTIAL = re.compile(
@@ -76,12 +76,13 @@ _SETTING = re.compile(
       (?P<assigned>(?:\\?["']\]?)?(?:,?\s{{1,80}}\\?["']?value\\?["']?|,\\?"value\\?")?[ \t]{{0,80}}(?:=>|:=|=(?!=)|:)
         [ \t]{{0,80}}(?:(?:Invalid|Unsupported)[ ]value:[ ])?){_SCHEME}
     | (?P<argument>["'][ ]{{0,9}},[ ]{{0,9}})(?=["']) | (?P<sibling></(?:name|key)>\s{{0,80}}<(?:value|string)>)
-    | (?P<element>>)(?=[^<]{{1,500}}</) | [ \t]{{1,80}}(?![\s=:-]) )""",
+    | (?P<element>>)(?:<!\[CDATA\[|(?=[^<]{{1,500}}</)) | [ \t]{{1,80}}(?![\s=:-]) )""",
     re.VERBOSE,
 )
 _QUOTED = re.compile(r"""\\"(.*?)(?:\\"|$)|"{3}((?s:.*?))(?:"{3}|\Z)|"((?:\\.|[^"\\\n])*)|'((?:''|[^'\n])*)""", re.M)
 _BLOCK = re.compile(r"[|>][-+\d]{0,2}[ \t]*(?:\r?\n)+([ \t]+)(.*(?:[\r\n]+\1.*)*)")
 _ITEM = re.compile(r"""\r?\n[ \t]{0,80}- +(?![\w.-]{1,100}:\s)["']?([^\r\n]*[^\s"'])["']? *""")
+_NEXT_LINE = re.compile(r"""(?<=:)[ ]*\r?\n[ \t]{1,80}["']?([^\s:#"'-][^\s:"']*)["']?[ ]*(?=\r?\n|\Z)""")
 _CALL = re.compile(r"""\w\( ?["']\Z""")
 _LINE_START = re.compile(r"""\n[ \t]*(?:[-#][ \t]*|export )?["']?\Z""")
 _LAST_WORD = re.compile(r"""(?:"[^\n]{0,500}"|'[^\n]{0,500}'|\S{1,5000});?[ \t]{0,80}(?:#|\r?$)""", re.MULTILINE)
@@ -92,7 +93,7 @@ _REACH = {
     **dict.fromkeys("?&", re.compile(r"""[^\s&"]*""")),
     **{quote: re.compile(rf"[^\r\n{quote}]*") for quote in "\"'"},
     ";": re.compile(r"""[^\r\n;"]*"""),
-    "<": re.compile(r"[^<]*"),
+    "<": re.compile(r"(?<=CDATA\[).*?(?=\]\]>|$)|[^<]*"),
 }
 _ARGUMENTS = r"(?:[^\n|;&]|(?<=\\)\n|(?<=\\\r)\n){0,200}?"
 _ARGUMENT = r"""["']?(?!\$\()((?<=')[^'\n]+|(?<=")[^"\n]+|[^\s"']+)"""
@@ -104,6 +105,7 @@ _SHAPES = [
         r"(LS0tLS1CRUdJTi[\w+/]{0,16}(?:UFJJVkFURSBLRV|BSSVZBVEUgS0VZ|QUklWQVRFIEtFW)[\w+/=]*)",  # that, in base64
         r"""//[^/\s:@]{0,200}:(?!\d{1,5}[/?,])((?=([^\s@"]{1,500}))\2(?:@[^\s@/"]{0,100}){0,3})(?=@)""",
         r"//(\w{20,200})@",
+        r"(?:dsn|DSN)[\"']?[ ]?[:=][ ]?[\"']?https?://(\w{1,200})@",
         r":(?<=\w:)(?!//)([^\s:]{1,200})@(?:tcp|unix)\(",
         r"oracle:thin:\w{1,80}/([^\s@]{1,200})@",
         r"B(?:earer|asic) +(?![A-Z]?[a-z]{1,15}\b(?![-=+/]))([\w.~+/=-]{8,})",
@@ -237,7 +239,7 @@ def _settings(text: str) -> Iterator[tuple[int, int]]:
             position = span[1]
             if _is_credential(setting["name"], text[span[0] : span[1]]):
                 yield span
-            while span[0] == span[1] and (item := _ITEM.match(text, position)):
+            while span[0] == span[1] and (item := _ITEM.match(text, position) or _NEXT_LINE.match(text, position)):
                 position = item.end()
                 if _is_credential(setting["name"], item[1]):
                     yield item.span(1)

@@ -49,17 +49,16 @@ def from_live_objects(session: Session, release: Release, keyed: Sequence[LiveOb
     findings = []
     if doubts := [f"{each.live.ref}: {each.doubt}" for each in recovered if each.doubt]:
         with_chart = session.commands.adopt("release", "rebuild", release.name, "CHART", namespace=release.namespace)
-        findings.append(
-            blocker(
-                Code.PARTIAL_RECORD,
-                "\n".join([f"cannot tell what the chart rendered for {counted(len(doubts), 'object')}:", *doubts]),
-                f"with the chart, and the -f and --set of the last deploy: {with_chart}",
-                f"if those values are lost too: {session.commands.values(release)}",
-                "without the chart, the record holds these objects as they are now, and the next upgrade may remove "
-                "each field or key that the chart does not render",
-                accept="to store them as they are",
-            )
+        finding = blocker(
+            Code.PARTIAL_RECORD,
+            "\n".join([f"cannot tell what the chart rendered for {counted(len(doubts), 'object')}:", *doubts]),
+            f"with the chart, and the -f and --set of the last deploy: {with_chart}",
+            f"if those values are lost too: {session.commands.values(release)}",
+            "without the chart, the record holds these objects as they are now, and the next upgrade may remove "
+            "each field or key that the chart does not render",
+            accept="to store them as they are",
         )
+        findings.append(replace(finding, lost=tuple(each.live.ref for each in recovered if each.doubt)))
     payload = {"chart": {"metadata": chart_metadata(release, objects)}, "manifest": manifest_of(recovered)}
     return Contents(payload, [live.ref for live in objects], findings)
 

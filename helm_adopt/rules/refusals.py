@@ -15,13 +15,13 @@ from helm_adopt.helm.hide_values import without_values
 from helm_adopt.helm.patches import Method
 from helm_adopt.helm.versions import TAKES_A_NEW_OBJECT_TWICE
 from helm_adopt.kube.errors import Cause
-from helm_adopt.model.changes import Change
+from helm_adopt.model.changes import Change, dotted
 from helm_adopt.model.commands import listed
 from helm_adopt.model.diff import differences, value_along
 from helm_adopt.model.findings import Code, Finding, blocker
 from helm_adopt.model.kinds import RBAC
 from helm_adopt.model.managers import is_one_off_deployer
-from helm_adopt.model.objects import contents_of, is_contained, value_at
+from helm_adopt.model.objects import contents_of, is_contained, keys_in, leaves_of, value_at
 from helm_adopt.model.refs import Ref
 from helm_adopt.model.secrets import Redactor, masked
 from helm_adopt.model.steps import Edit, merge_patch
@@ -37,6 +37,7 @@ _IMMUTABLE = re.compile(
 )
 
 
+_NOT_YAML = re.compile("[\x7f-\x84\x86-\x9f\ufffe\uffff]")
 _LABELS_OF_JOBS = {"controller-uid", "job-name"}  # the server adds them
 _MOST_RECORD_BYTES = 2**20
 _LONGEST_REASON = 900
@@ -172,6 +173,15 @@ def conflict_finding(conflicts: Sequence[Conflict], *, is_crd_file: bool) -> Fin
         else "to let that manager have it, leave the field out of the chart",
         "to overwrite it, add to the deploy: --force-conflicts",
     )
+
+
+@rule(*RENDERED, every=True)
+def unfit_for_an_apply(change: Transition, deploy: Deploy, _: World) -> Iterator[Finding]:
+    """Blocks a character that Helm sends as it is, and that the server refuses since it reads an apply as YAML."""
+    fields = leaves_of(change.document.body) if change.document and deploy.method is Method.SERVER_SIDE else ()
+    if unfit := [dotted(keys_in(path)) for path, text in fields if isinstance(text, str) and _NOT_YAML.search(text)]:
+        message = f"Helm 4 would fail, since {listed(unfit)} has a control character that server-side apply refuses"
+        yield blocker(Code.INVALID_MERGE, message, "remove that character, or add: --server-side=false")
 
 
 @rule(Role.NEW)

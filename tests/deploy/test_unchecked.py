@@ -48,6 +48,30 @@ def test_records_or_a_secret_that_cannot_be_read_block_each_verb(site):
         assert relay.writes == []
 
 
+def test_a_proxys_404_does_not_count_as_an_object_that_is_gone(site):
+    site.helm("install", "app", site.chart(CONF, FILES))
+
+    with Relay(site.control_plane) as relay:
+        relay.on("GET", "/persistentvolumeclaims/files$", where=lambda each: each.from_plugin).answer(
+            404, text="no page"
+        )
+        said = site.adopt("upgrade", "app", site.chart(CONF), env=relay.env(site)).stderr
+
+    assert "[data-spared]" in said and is_there(site, "pvc/files")
+
+
+def test_an_allowance_for_a_name_in_two_namespaces_has_to_say_which(site):
+    other = site.new_namespace()
+    site.helm("install", "app", site.chart(FILES, claim("files", namespace=other)))
+
+    said = site.adopt("uninstall", "app", "--allow", "data-loss:pvc/files", expect=1).stderr
+    assert f"--allow data-loss:{other}/pvc/files" in said
+
+    site.adopt("uninstall", "app", "--allow", f"data-loss:{other}/pvc/files")
+    assert is_there(site, "pvc/files")
+    assert not (gone := site.get("pvc/files", other)) or gone["metadata"]["deletionTimestamp"]
+
+
 def test_under_a_role_for_the_charts_kinds_only_what_needs_more_is_stopped(site):
     def chart(*others, image="db:1", replicas=2):
         store = database(image=image, replicas=replicas, env=[from_secret("login")])

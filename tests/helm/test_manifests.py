@@ -48,6 +48,9 @@ FORMS = {
     "release": json.dumps({"info": {}, "hooks": [{"manifest": text_of("a")}], "manifest": rendered("b")}),
     "json stream": f"Pulled: x\n{json.dumps(body('a'), indent=1)}\n{json.dumps(body('b'))}",
     "json array": json.dumps([body("a"), body("b")]),
+    "items under another kind": dump_yaml(
+        listed(body("a"), body("b"), kind="ConfigMap") | {"metadata": {"name": "all"}}
+    ),
     "nested lists": dump_yaml(listed(body("a"), listed(), listed(body("b")), listed() | {"items": None})),
     "typed list": json.dumps(listed({"metadata": {"name": "a"}}, body("b"), kind="SecretList")),
 }

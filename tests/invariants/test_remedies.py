@@ -40,19 +40,6 @@ from tests.support.site import CHECKOUT
 from tests.support.users import user_with
 
 SCENARIOS = {}  # by code
-ONLY_ADVICE = {  # their remedies are never a command or a flag
-    Code.ATOMIC_DELETES,
-    Code.FIELD_LEFT_OUT,
-    Code.MISSING_RIGHT,
-    Code.NO_ENDPOINTS,
-    Code.NOT_IN_CHART,
-    Code.OLD_RELEASE_BREAKS,
-    Code.OTHER_TOOL,
-    Code.PLAIN_PASSWORD,
-    Code.RECORD_TOO_LARGE,
-    Code.UNKNOWN_VALUE,
-    Code.WEBHOOK_CHANGE,
-}
 PASTEABLE = re.compile(r": (--|helm |kubectl )")
 REMOVED = "---\napiVersion: policy/v1beta1\nkind: PodSecurityPolicy\nmetadata:\n  name: old\n"
 # What a harmful remedy would take along. `install` binds the claim.
@@ -104,12 +91,8 @@ def provision(site, name):
     eventually(lambda: site.get(f"pvc/{name}")["status"]["phase"] == "Bound")
 
 
-def test_every_code_has_a_scenario_or_only_advice():
-    assert sorted([*SCENARIOS, *ONLY_ADVICE]) == sorted(Code)
-
-
-def test_a_code_with_only_advice_has_nothing_to_paste():
-    """Reads each call that makes such a finding, and the assignments to the names that it uses."""
+def test_every_code_with_something_to_paste_has_a_scenario():
+    """Reads each call that makes a finding, and the assignments to the names that it uses."""
 
     def offers(call, function):
         names = {each.id for each in ast.walk(call) if isinstance(each, ast.Name)}
@@ -130,7 +113,7 @@ def test_a_code_with_only_advice_has_nothing_to_paste():
     offered |= {each.code for each in RULES if each.harm is Harm.FAILS or PASTEABLE.search(each.hand_over)}
 
     assert Code.DATA_LOSS in offered and Code.SYSTEM_OBJECT in offered
-    assert offered & ONLY_ADVICE == set()
+    assert offered - SCENARIOS.keys() == set()
 
 
 @pastes(dict.fromkeys(("address-lost", "data-format", "pod-cannot-start", "secret-change", "setting-lost"), "--allow"))

@@ -59,6 +59,7 @@ class Row:
     chart_name: str = "app"
     answers: dict = field(default_factory=dict)  # the server's, by KIND/NAME. Otherwise it accepts the request
     unreadable: dict = field(default_factory=dict)  # errors by KIND, "list KIND" or KIND/NAME
+    down: tuple = ()  # API versions that do not answer
     recreated: tuple = ()
     moves_volumes: bool = False
     allow: str = ""
@@ -163,6 +164,9 @@ class TableWorld(World):
         if error := self._error(kind[1], f"list {kind[1]}"):
             raise Unreadable(error)
         return [each for each in self._sweep(namespace).objects if each.ref.group_kind == kind]
+
+    def _down_apis(self):
+        return frozenset(self._row.down)
 
     def _sweep(self, namespace):
         groups = {ref.kind: ref.group for ref in self._live}

@@ -264,6 +264,10 @@ ROWS = {
         "", "", [database()], [database(image="db:2")], [bound("data-db-3", **DELETED)]
     ),
     "more pods, while one's claim is being deleted": Row("", "", [database()], [database(replicas=2)], [GOING]),
+    "the API of a claim's owner is down": dropping(
+        "blocker unverified", "example.com/v1", service("web"), live=LINKED[1:], down=("example.com/v1",)
+    ),
+    "the API of no owner is down": dropping("", "", service("web"), down=("example.com/v1",)),
 }
 test_rows = table(ROWS)
 

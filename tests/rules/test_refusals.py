@@ -219,5 +219,12 @@ ROWS = {
         [manifest("v1", "Pod", "db-0")],
         recreated=("statefulset/db",),
     ),
+    "a control character under server-side apply": Row(
+        "blocker invalid-merge configmap/odd",
+        "data.a",
+        chart=[config_map("odd", {"a": "\x9c"})],
+        method=Method.SERVER_SIDE,
+    ),
+    "and under a patch": Row("", chart=[config_map("odd", {"a": "\x9c"})]),
 }
 test_rows = table(ROWS)

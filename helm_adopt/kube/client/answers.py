@@ -49,6 +49,8 @@ class Answer:
 def _refusal(server: str, answer: Answer) -> ApiError:
     status = answer.json() or {}
     reason = str(status.get("reason") or http.client.responses.get(answer.status, "").replace(" ", ""))
+    if answer.status == 404 and not status:  # a proxy's, which says nothing about the object
+        reason = ""
     message = str(status.get("message") or _plain_message(server, answer))
     details = status.get("details")
     listed = details.get("causes") if isinstance(details, dict) else None
