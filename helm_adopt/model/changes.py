@@ -91,8 +91,11 @@ def changes_of(step: Step) -> Iterator[Change]:
 
 
 def diff_objects(ref: Ref, before: Json, after: Json, secrets: Redactor | None = None) -> list[Change]:
-    """Leaves out the status and the server's own metadata. Secret values are hidden, wherever `secrets` finds one."""
+    """Leaves out the status and the server's own metadata. Secret values are hidden, wherever `secrets` finds one.
+
+    An image is shown all the same, since a Secret often holds the name of its program, as a user or a database.
+    """
     return [
-        Change.of_field(ref, path, old, new, hidden=bool(secrets and secrets.finds([old, new])))
+        Change.of_field(ref, path, old, new, hidden=bool(secrets and path[-1] != "image" and secrets.finds([old, new])))
         for path, old, new in differences(contents_of(before), contents_of(after), with_order=True)
     ]

@@ -141,6 +141,7 @@ def _keeping_values(detached: Detachment, deploy: Deploy, world: World) -> str:
                 each.claim in names and runs_same(each, detached.mount) for body in near for each in mounts_of(body)
             ):
                 assignment = f"{spelled(path)}={str(value).lower() if value is True else value}"
+                aim = "keep the claim" if path[-1] == "existingClaim" else aim
                 return f"to {aim}: {deploy.flags_to_set(assignment)}"
     if deploy.rolls_back_to or detached.heirs[0].ref.namespace != detached.old.ref.namespace:
         return ""

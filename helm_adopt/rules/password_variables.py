@@ -33,7 +33,7 @@ from helm_adopt.rules.registry import deploy_rule, rule
 
 # Credentials that another system checks. To rotate one, people point the chart at another Secret.
 _OF_ANOTHER_SYSTEM = re.compile(r"(?i)TOKEN|API_?KEY|ACCESS_?KEY|CLIENT_?SECRET|SMTP|MAIL|LDAP|OAUTH")
-_WITH_ACCOUNTS = {"postgres", "mysql", "mariadb", "mongo", "rabbitmq", "influxdb"}  # which they keep among their data
+_WITH_ACCOUNTS = {"postgres", "mysql", "mongo", "rabbitmq", "influxdb"}  # which they keep among their data
 
 
 @rule(*EXISTING, Role.DROPPED, Role.FORMER, every=True, asks="whether its passwords change")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import cached_property
@@ -76,7 +76,10 @@ def verdict_by_values(name: str, now: str, then: str, deploy: Deploy) -> Verdict
     if _paths_to(then, deploy.values_after, is_whole=True):
         return back or (Harm.NONE, "as the given values ask")
     sources = _paths_to(now, deploy.values_before)
-    if gone := sources - {_spelled(path) for path, value in leaves_of(deploy.values_after) if value}:
+    given = {_spelled(path): value for path, value in leaves_of(deploy.values_after) if value}
+    kept = [given[path] for path in _paths_to(then, deploy.values_after) if path in given]  # perhaps under a new name
+    sources -= {_spelled(path) for path, value in leaves_of(deploy.values_before) if value in kept}
+    if gone := sources - given.keys():
         return Harm.LOSES, f"which came from the value {listed(sorted(gone))}; this deploy is not given that value"
     if not then:
         harm = Harm.LOSES if is_password(name) else Harm.RISKS
@@ -139,7 +142,10 @@ class _Replacement:
                     self.old.ref, its_keys, self.world.commands, why, remedies.find_values(self.world)
                 )
             else:
-                yield Finding(Code.SECRET_CHANGE, harm, f"the deploy changes {_names(its_keys)}, {why}")
+                keep = (
+                    ("to keep it, give the chart the live value or an existing Secret",) if harm is Harm.RISKS else ()
+                )
+                yield Finding(Code.SECRET_CHANGE, harm, f"the deploy changes {_names(its_keys)}, {why}", keep)
 
     def _verdict(self, key: str) -> Verdict:
         if self.old is self.new and self._was_set_by_another(key):
@@ -166,10 +172,10 @@ class _Replacement:
             return Harm.NONE if is_given else Harm.RISKS, "a hash that the chart salts anew on each deploy"
         if _is_renewable(self._later, heir):
             return Harm.RISKS, "a certificate that the chart generates on each deploy"
-        if self._with_claims:
+        if with_claims := self._with_claims(key, heir):
             return (
                 Harm.LOSES,
-                f"which the chart generates at random on each deploy. The data of {listed(self._with_claims)} "
+                f"which the chart generates at random on each deploy. The data of {listed(with_claims)} "
                 "may need the old value",
             )
         if self._has_always_changed(key):
@@ -181,10 +187,11 @@ class _Replacement:
     def _chosen_by_the_chart(self, key: str, heir: str) -> Verdict:
         if _paths_to(self._later[heir], self.deploy.values_after) or not is_password(key):
             return Harm.NONE, "as the chart or its values ask"
-        if self.old is not self.new or (heir != key and self._with_claims):
+        with_claims = self._with_claims(key, heir)
+        if self.old is not self.new or (heir != key and with_claims):
             return Harm.LOSES, f"since {self.new.ref} has another value in data.{heir}"
-        if self._with_claims:
-            return Harm.RISKS, f"as the chart asks. The data of {listed(self._with_claims)} may need the old value"
+        if with_claims:
+            return Harm.RISKS, f"as the chart asks. The data of {listed(with_claims)} may need the old value"
         return Harm.NONE, "as the chart or its values ask"
 
     @cached_property
@@ -214,20 +221,23 @@ class _Replacement:
         own = {self.old.ref, self.new.ref}
         return {ref: body for ref, body in bodies if any(use.target in own for use in uses_of(ref, body))}
 
-    @cached_property
-    def _with_claims(self) -> list[str]:
-        """The workloads with claims that read the Secret: the deploy's or, if it has none, anyone's."""
-        own = [str(ref) for ref, body in self._readers.items() if keeps_data(body)]
-        others = (
-            ()
-            if own or self.old is not self.new
-            else users_after(self.old.ref.namespace, self.deploy, self.world).items()
-        )
-        return own or [
-            str(ref)
-            for ref, body in others
-            if keeps_data(body) and any(use.target == self.old.ref for use in uses_of(ref, body))
-        ]
+    def _with_claims(self, *keys: str) -> list[str]:
+        """Names the workloads with claims that read one of these keys: the deploy's or, if it has none, anyone's."""
+
+        def readers(bodies: Iterable[tuple[Ref, Json]]) -> list[str]:
+            uses = ((ref, use) for ref, body in bodies if keeps_data(body) for use in uses_of(ref, body))
+            # A volume's `secret` says which keys it takes, and its `secretName` does not.
+            own = (
+                (ref, use)
+                for ref, use in uses
+                if use.target in {self.old.ref, self.new.ref} and use.field != "secretName"
+            )
+            return list(dict.fromkeys(str(ref) for ref, use in own if not use.keys or set(keys) & set(use.keys)))
+
+        found = readers((each.ref, body) for each in self.deploy.objects.values() for body in (each.old, each.after))
+        if found or self.old is not self.new:
+            return found
+        return readers(users_after(self.old.ref.namespace, self.deploy, self.world).items())
 
     def key_in_place_of(self, key: str) -> str | None:
         """Returns the key itself or, for a password that no Secret carries on, the one that its variable reads next.

@@ -35,6 +35,12 @@ def test_a_write_of_a_whole_list_shows_only_the_fields_that_differ():
     assert (change.key, change.before, change.after) == ("spec.containers[name=web].image", "app:1", "app:2")
 
 
+def test_an_image_is_shown_although_a_secret_holds_its_name():
+    assert diff({"image": "postgres:15"}, {"image": "postgres:16"}, Redactor(["postgres"])) == [
+        ("image", "postgres:15", "postgres:16")
+    ]
+
+
 def test_secret_values_are_hidden_wherever_they_stand():
     copy = "kubectl.kubernetes.io/last-applied-configuration"
     after = {

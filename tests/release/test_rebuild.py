@@ -204,7 +204,8 @@ def test_where_helms_fields_cannot_be_told_it_asks_for_the_chart(site):
 
     places = dict.fromkeys(("secret/credentials", "configmap/settings", "service/web", "pvc/data", "deployment/web"))
     before = contents(site, places)
-    site.adopt("release", "rebuild", "app", "--allow", "partial-record")
+    site.adopt("release", "rebuild", "app", "--allow", "partial-record:pvc/data", expect=3)
+    site.adopt("release", "rebuild", "app", "--allow", ",".join(f"partial-record:{each}" for each in places))
     site.helm("upgrade", "app", chart)
     site.helm("rollback", "app", "1")
     assert contents(site, places) == before

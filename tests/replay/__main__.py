@@ -12,7 +12,6 @@ import yaml
 from tests.replay import charts, cluster
 from tests.support import ControlPlane, Site, binaries
 
-STEPS = yaml.safe_load(Path(__file__).with_name("steps.yaml").read_text(encoding="utf-8"))
 FINDING = re.compile(r"^\s*(blocked|warning|note) \[([a-z-]+)\]", re.MULTILINE)
 SEVERITIES = ("blocked", "warning", "note")
 BLOCKED = 3
@@ -92,10 +91,13 @@ def parse_options():
     parser.add_argument("--helm", choices=binaries.HELM, default=binaries.DEFAULT_HELM, help="the version of Helm")
     parser.add_argument("--helm-only", action="store_true", help="skip the plugin, and check the labels against Helm")
     parser.add_argument("--output", type=Path, help="where each plan is kept; by default a new temporary folder")
+    parser.add_argument("--more", action="store_true", help="take the steps from more_steps.yaml")
     options = parser.parse_intermixed_args()
-    if unknown := [start for start in options.steps if not any(name.startswith(start) for name in STEPS)]:
+    file = Path(__file__).with_name("more_steps.yaml" if options.more else "steps.yaml")
+    steps = yaml.safe_load(file.read_text(encoding="utf-8"))
+    if unknown := [start for start in options.steps if not any(name.startswith(start) for name in steps)]:
         parser.error(f"no such step: {', '.join(unknown)}")
-    options.steps = {name: step for name, step in STEPS.items() if name.startswith(tuple(options.steps) or "")}
+    options.steps = {name: step for name, step in steps.items() if name.startswith(tuple(options.steps) or "")}
     needed = {step["repository"] for step in options.steps.values()}
     if missing := sorted(each for each in needed if not (options.folder / each).is_dir()):
         parser.error(f"clone these repositories from GitHub into {options.folder}/OWNER/NAME: {', '.join(missing)}")

@@ -85,6 +85,9 @@ def configured(workload, text, path="/etc/db"):
 MONGO = database(image="bitnami/mongodb:7.0.2", path="/bitnami/mongodb")
 MOVER = [{"name": "first", "image": "busybox", "command": ["sh", "-c", "mv base pgdata"]}]
 FOLDERS = {
+    "an empty MySQL takes MariaDB's place": moving(
+        DETACHED, database(image="mariadb:10.6"), database("mysql", image="mysql:8.0")
+    ),
     "a Secret outside the release names the same folder": moving(
         "",
         from_a_secret(f"{PG}/a"),

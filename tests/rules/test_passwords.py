@@ -57,6 +57,10 @@ OVERWRITES = "warning setting-lost statefulset/db"  # as for any field in an ado
 OTHER = database(env=[from_secret("other")])
 
 
+def two_keys(other):
+    return secret("login", {"password": "same", "other-password": other})
+
+
 def salted(_):
     return [login(f"admin:$2a$10${draw()}", key="htpasswd"), DB]
 
@@ -317,6 +321,16 @@ ROWS = {
     ),
     "a key goes, and another that is unlike it comes": Row(
         NOTES, "no longer has", [login("old", key="LDAP_PASSWORD")], lambda _: [login(draw(), key="METRICS_TOKEN")]
+    ),
+    "a key that the database does not read is drawn anew": Row(
+        WARNS, "No workload with claims", [two_keys("old"), DB], lambda _: [two_keys(draw()), DB]
+    ),
+    "a file's password is given under a new name": Row(
+        NOTES,
+        "",
+        [login("pass correct-horse", key="a.conf")],
+        [login("pw=correct-horse", key="a.conf")],
+        values=(auth("correct-horse"), {"users": {"password": "correct-horse"}}),
     ),
 }
 test_rows = table(ROWS)

@@ -18,7 +18,7 @@ _VARIABLE = re.compile(r"(?i)^PGDATA$|DATA_?(?:DIR|PATH|FOLDER)")
 _OF_A_DATABASE = re.compile("PG|POSTGRES|MYSQL|MARIADB|MONGO|REDIS")
 _PATH = r"""["']?(/[^\s"';,]*)"""
 _FLAG = re.compile(rf"(?<!\S)(--(?:[\w.-]*data[._-]?(?:dir|path)|storage\.tsdb\.path|dbpath|dir)|-D)[= ]{_PATH}")
-_LINE = re.compile(rf"(?m)^[ \t]*(dir(?= )|datadir|dbPath|data_directory)[ \t=:]+{_PATH}")
+_LINE = re.compile(rf"(?m)^[ \t]*(dir(?= )|datadir|dbPath|data_directory|store_dir)[ \t=:]+{_PATH}")
 _SQLITE = re.compile(r"sqlite[\w+]*:/*(/[^?]*)/[^/]*$")
 
 Settings = Mapping[tuple[str, str], Json]  # the data of ConfigMaps and Secrets as text, by their kind and name

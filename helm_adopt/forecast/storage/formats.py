@@ -151,7 +151,7 @@ def program_of(image: str) -> str:
     """The last segment of an image's name, or the program that it is known to be a build or a fork of."""
     name = _name_and_tag(image)[0]
     key = _ALIASES.get(name, name)
-    return "redis" if key == "valkey" else key
+    return {"valkey": "redis", "mariadb": "mysql"}.get(key, key)
 
 
 def programs_of(workload: Json) -> frozenset[str]:
