@@ -9,7 +9,7 @@ from helm_adopt.model.kinds import JOB, RBAC, SERVICE, STATEFUL_SET
 from helm_adopt.model.objects import LiveObject, value_at
 from helm_adopt.model.refs import Json, Ref
 from helm_adopt.model.uses import uses_of
-from helm_adopt.model.workloads import containers_of, maps_at, pod_labels_of, pod_spec_of
+from helm_adopt.model.workloads import containers_of, maps_at, pod_labels_of, pod_spec_of, ports_of
 
 WORKLOADS = frozenset({("apps", "DaemonSet"), ("apps", "Deployment"), STATEFUL_SET, ("batch", "CronJob"), JOB})
 # These point at a workload, at its Service or at its account.
@@ -110,9 +110,8 @@ def unknown_ports(service: Json, workloads: Iterable[Json]) -> set[str]:
     """Returns the named targetPorts of a Service that none of the workloads which it selects has, if it selects any."""
     selector = {"matchLabels": value_at(service, ("spec", "selector"))}
     selected = [each for each in workloads if selects(selector, pod_labels_of(each))]
-    containers = (one for each in selected for one in containers_of(each, with_init=True))
     targets = {each.get("targetPort") for each in maps_at(service, "spec", "ports") if selected}
-    known = {port.get("name") for each in containers for port in maps_at(each, "ports")}
+    known = {port.get("name") for each in selected for port in ports_of(each)}
     return {name for name in targets - known if isinstance(name, str)}
 
 

@@ -87,6 +87,10 @@ def containers_of(body: Json, *, with_init: bool = False) -> list[Json]:
     return maps_at(spec, "containers") + (maps_at(spec, "initContainers") if with_init else [])
 
 
+def ports_of(body: Json) -> list[Json]:
+    return [port for each in containers_of(body, with_init=True) for port in maps_at(each, "ports")]
+
+
 def with_names_of(workload: Json, other: Json) -> Json:
     """Returns a workload with its one renamed container called as in another, so that their fields compare."""
     old, new = ([each.get("name") for each in containers_of(body)] for body in (other, workload))

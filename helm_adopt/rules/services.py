@@ -15,7 +15,7 @@ from helm_adopt.model.kinds import POD, SERVICE
 from helm_adopt.model.objects import strings_in, value_at
 from helm_adopt.model.references import backends_of, unknown_ports
 from helm_adopt.model.refs import Json, Ref
-from helm_adopt.model.workloads import maps_at, pod_labels_of
+from helm_adopt.model.workloads import maps_at, pod_labels_of, ports_of
 from helm_adopt.rules.registry import deploy_rule, rule
 
 Labels = dict[str, str]
@@ -77,13 +77,20 @@ def _other_pods(namespace: str, own: list[Transition], deploy: Deploy, world: Wo
 
 @rule(*EXISTING, kind=SERVICE, every=True)
 def unnamed_port(change: Transition, deploy: Deploy, _: World) -> Iterator[Finding]:
-    """Warns of a targetPort whose name the selected pods lack after the deploy, unless that is so already."""
+    """Warns of a targetPort whose name the selected pods lack after the deploy, unless they close that port."""
     if not any(isinstance(each.get("targetPort"), str) for each in maps_at(change.after, "spec", "ports")):
         return
     near = (each for each in deploy.transitions if each.ref.namespace == change.ref.namespace)
     workloads = [each for each in near if each.ref.group == "apps"]
     before = unknown_ports(change.old, (each.old for each in workloads))
-    if names := sorted(unknown_ports(change.after, (each.after for each in workloads)) - before):
+    numbers = {port.get("containerPort") for each in workloads for port in ports_of(each.after)}
+    closed = {
+        port.get("name")
+        for each in workloads
+        for port in ports_of(each.old)
+        if port.get("containerPort") not in numbers
+    }
+    if names := sorted(unknown_ports(change.after, (each.after for each in workloads)) - before - closed):
         message = f"it sends requests to the port named {listed(names)}, which its pods do not have after the deploy"
         yield warning(Code.NO_ENDPOINTS, message, "make its targetPort and the name of the container's port agree")
 

@@ -18,7 +18,7 @@ from helm_adopt.model.objects import LiveObject, merged
 from helm_adopt.model.plan import DeploySummary, Entry, Outcome, Plan
 from helm_adopt.model.refs import Ref
 from helm_adopt.model.secrets import Redactor
-from tests.support.objects import config_map, deployment
+from tests.support.objects import config_map, deployment, with_container
 
 DB, MAIN = (Ref("apps", "StatefulSet", "ns", name) for name in ("db", "main"))
 OLD, NEW = deployment("web", image="app:1"), deployment("web", image="app:2")
@@ -167,3 +167,11 @@ def test_a_broken_command_can_be_pasted():
     script = "kubectl() { printf '%s\\n' \"$@\"; }\n" + "\n".join(rows)
     assert subprocess.run(["sh", "-c", script], capture_output=True, text=True, check=True).stdout.splitlines() == words
     assert sentence == "  to put it right:" and len(rows) > 1 and max(map(len, rows)) <= 50
+
+
+def test_a_long_list_of_arguments_shows_the_one_that_changes():
+    same = [f"--setting-number-{number}=on" for number in range(40)]
+
+    text = text_of(upgrade(changed(*(with_container(OLD, args=[*same, f"--level={each}"]) for each in "ab"))))
+
+    assert "---level=a" in text and "+--level=b" in text and same[0] not in text

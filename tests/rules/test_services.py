@@ -35,6 +35,7 @@ ROWS = {
     "a port is renamed alone": Row(
         WARNED, "the port named http", [port("http"), target("http")], [port("web"), target("http")]
     ),
+    "a port is closed": Row("", "", [port("http"), target("http")], [with_container(WEB, ports=[]), target("http")]),
     "with its targetPort": Row("", "", [port("http"), target("http")], [port("web"), target("web")]),
     "the selector changes": Row(WARNED, "no pod has the labels app=other", OLD, [WEB, ELSEWHERE]),
     "in a rollback": Row(WARNED, "", OLD, [WEB, ELSEWHERE], verb="rollback"),
