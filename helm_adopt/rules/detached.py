@@ -141,7 +141,7 @@ def _keeping_values(detached: Detachment, deploy: Deploy, world: World) -> str:
                 each.claim in names and runs_same(each, detached.mount) for body in near for each in mounts_of(body)
             ):
                 assignment = f"{spelled(path)}={str(value).lower() if value is True else value}"
-                aim = "keep the claim" if path[-1] == "existingClaim" else aim
+                aim = "keep the claim mounted" if path[-1] == "existingClaim" else aim
                 return f"to {aim}: {deploy.flags_to_set(assignment)}"
     if deploy.rolls_back_to or detached.heirs[0].ref.namespace != detached.old.ref.namespace:
         return ""
@@ -217,9 +217,10 @@ def operators_claims(old: Transition, deploy: Deploy, world: World) -> Iterator[
         or (old.ref in deploy.objects and not old.document)
     ):
         return
-    heirs = [each for ref, each in deploy.having(Role.NEW).items() if ref.group_kind == old.ref.group_kind]
-    dropped = sorted(_storage_of(old.old) - _storage_of(old.after))
-    if not (dropped if old.document else heirs):
+    new = () if old.document else deploy.having(Role.NEW).values()
+    heirs = [each for each in new if each.ref.group_kind == old.ref.group_kind]
+    dropped = sorted(_storage_of(old.old) - _storage_of(old.after)) if old.document else []
+    if not (dropped or heirs):
         return
     if not (claims := [str(each.ref) for each in _owned_claims(old.before, world) if is_bound(each)]):
         return

@@ -75,30 +75,28 @@ def _other_pods(namespace: str, own: list[Transition], deploy: Deploy, world: Wo
                 yield pod.labels, pod.labels
 
 
-@rule(*EXISTING, kind=SERVICE, every=True)
-def unnamed_port(change: Transition, deploy: Deploy, _: World) -> Iterator[Finding]:
+@deploy_rule()
+def unnamed_ports(deploy: Deploy, _: World) -> Iterator[Finding]:
     """Warns of a targetPort whose name the selected pods lack after the deploy, unless they close that port."""
-    if not any(isinstance(each.get("targetPort"), str) for each in maps_at(change.after, "spec", "ports")):
-        return
-    near = (each for each in deploy.transitions if each.ref.namespace == change.ref.namespace)
-    workloads = [each for each in near if each.ref.group == "apps"]
-    before = unknown_ports(change.old, (each.old for each in workloads))
-    numbers = {port.get("containerPort") for each in workloads for port in ports_of(each.after)}
-    closed = {
-        port.get("name")
-        for each in workloads
-        for port in ports_of(each.old)
-        if port.get("containerPort") not in numbers
-    }
-    if names := sorted(unknown_ports(change.after, (each.after for each in workloads)) - before - closed):
-        message = f"it sends requests to the port named {listed(names)}, which its pods do not have after the deploy"
-        yield warning(Code.NO_ENDPOINTS, message, "make its targetPort and the name of the container's port agree")
+    workloads = [each for each in deploy.transitions if each.ref.group == "apps"]
+    changed = [each for each in workloads if ports_of(each.old) != ports_of(each.after)]
+    numbers = {port.get("containerPort") for each in changed for port in ports_of(each.after)}
+    old_ports = (port for each in changed for port in ports_of(each.old))
+    closed = {port.get("name") for port in old_ports if port.get("containerPort") not in numbers}
+    for ref, service in deploy.having(*EXISTING).items():
+        if ref.group_kind == SERVICE and (changed or service.after.get("spec") != service.old.get("spec")):
+            near = [each for each in workloads if each.ref.namespace == ref.namespace]
+            before = unknown_ports(service.old, (each.old for each in near))
+            if names := sorted(unknown_ports(service.after, (each.after for each in near)) - before - closed):
+                message = f"it sends requests to the port named {listed(names)}, which its pods will not have"
+                way = "make its targetPort and the name of the container's port agree"
+                yield warning(Code.NO_ENDPOINTS, message, way, ref=ref)
 
 
 @rule(*RENDERED, every=True)
 def deleted_backend(change: Transition, deploy: Deploy, world: World) -> Iterator[Finding]:
-    backends = backends_of(change.ref, change.after) - deploy.objects.keys()
-    if gone := [str(ref) for ref in sorted(backends) if ref in removal_of(deploy, world).going]:
+    outside = (ref for ref in sorted(backends_of(change.ref, change.after)) if ref not in deploy.objects)
+    if gone := [str(ref) for ref in outside if ref in removal_of(deploy, world).going]:
         message = f"it sends requests to {listed(gone)}, which the deploy deletes"
         yield warning(Code.NO_ENDPOINTS, message, "point it at a Service that stays")
 
@@ -116,10 +114,8 @@ def address_lost(change: Transition, deploy: Deploy, _: World) -> Iterator[Findi
         if {*_asked_for(other.rendered), *shared}.intersection(addresses):
             return
     if change.fate is Fate.RECREATED or change.role is Role.HOOK or not _has_load_balancer(change.after):
-        successor, kept = (
-            deploy.successors.get(change.ref),
-            "type LoadBalancer" if change.ref.kind == "Service" else "class",
-        )
+        successor = deploy.successors.get(change.ref)
+        kept = "type LoadBalancer" if change.ref.kind == "Service" else "class"
         how = f"the deploy replaces it with {successor}, which deletes" if successor else "the deploy deletes"
         yield loss(
             Code.ADDRESS_LOST,
