@@ -11,7 +11,7 @@ from helm_adopt.forecast.storage.moves import creatable, wanted_moves, workloads
 from helm_adopt.forecast.world import Unreadable, World
 from helm_adopt.model.commands import counted, listed
 from helm_adopt.model.findings import Code, Finding, blocker, warning
-from helm_adopt.model.keys import STOPPED, holds_data
+from helm_adopt.model.keys import RESOURCE_POLICY, STOPPED, holds_data
 from helm_adopt.model.kinds import CLAIM
 from helm_adopt.model.objects import LiveObject
 from helm_adopt.model.plan import Outcome, Plan
@@ -110,6 +110,7 @@ def _next_steps(deploy: Deploy, world: World) -> Iterator[str]:
             f"uninstall that release: {uninstall}"
         )
     released = deploy.having(Role.DROPPED, Role.FORMER)
-    if empty := [each.source.ref for each in deploy.moves if each.source.ref not in released]:
+    sources = (each.source for each in deploy.moves)
+    if empty := [each.ref for each in sources if each.ref not in released or RESOURCE_POLICY in each.annotations]:
         delete = world.commands.kubectl("delete", "--ignore-not-found", *map(str, empty), namespace=empty[0].namespace)
         yield f"The old claims hold no data now, and show as Lost. To delete them: {delete}"

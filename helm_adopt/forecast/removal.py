@@ -274,7 +274,8 @@ class Removal:
         """Yields the Secrets of a workload whose claims stay. The data may open only with the passwords in them."""
         deploy = self._deploy
         for workload in (each for each in deploy.transitions if each.stored and has_claims(each.old)):
-            secrets = [candidates[ref].live for ref in secrets_of_data(workload.ref, workload.old) & candidates.keys()]
+            used = {use.target for use in secrets_of_data(workload.ref, workload.old)}
+            secrets = [candidates[ref].live for ref in used & candidates.keys()]
             is_moved = claims_of(workload.old, (each.source for each in deploy.moves))
             if workload.ref not in self.going or is_moved:  # then only a password that is not carried on is at stake
                 secrets = [each for each in secrets if _has_password_beyond(each, deploy.carried_values)]

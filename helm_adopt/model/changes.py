@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -91,11 +92,14 @@ def changes_of(step: Step) -> Iterator[Change]:
 
 
 def diff_objects(ref: Ref, before: Json, after: Json, secrets: Redactor | None = None) -> list[Change]:
-    """Leaves out the status and the server's own metadata. Secret values are hidden, wherever `secrets` finds one.
-
-    An image is shown all the same, since a Secret often holds the name of its program, as a user or a database.
-    """
+    """Leaves out the status and the server's own metadata. Secret values are hidden, wherever `secrets` finds one."""
     return [
-        Change.of_field(ref, path, old, new, hidden=bool(secrets and path[-1] != "image" and secrets.finds([old, new])))
+        Change.of_field(ref, path, old, new, hidden=bool(secrets and secrets.finds(_searched(path, old, new))))
         for path, old, new in differences(contents_of(before), contents_of(after), with_order=True)
     ]
+
+
+def _searched(path: FieldPath, *values: Any) -> list[Any]:
+    """Leaves out the plain words of a container's image. A Secret often has them, as a user or a database."""
+    is_image = path[-1] == "image" and path[-3:-2] in {("containers",), ("initContainers",)}
+    return [re.sub(r"\b[a-z]+\b", "", str(each)) if is_image else each for each in values]

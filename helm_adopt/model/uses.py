@@ -34,6 +34,9 @@ class Use:
     keys: tuple[str, ...] = ()  # those of its data that must be there
     is_optional: bool = False
 
+    def reads(self, *keys: str) -> bool:
+        return not self.keys or not set(keys).isdisjoint(self.keys)
+
 
 def uses_of(ref: Ref, body: Json) -> Iterator[Use]:
     if ref.kind not in _WITHOUT_REFERENCES:
@@ -41,11 +44,11 @@ def uses_of(ref: Ref, body: Json) -> Iterator[Use]:
         yield from _uses([parts, value_at(body, ("metadata", "annotations"))], "", ref.namespace)
 
 
-def secrets_of_data(ref: Ref, workload: Json) -> set[Ref]:
-    """Returns the Secrets that a workload's data may depend on: all that its pods name, less those of sidecars."""
+def secrets_of_data(ref: Ref, workload: Json) -> list[Use]:
+    """Returns the uses of the Secrets that a workload's data may depend on: all, less those of its sidecars."""
     with_data = [each.container for each in mounts_of(workload) if each.claim]
     pod = {**(pod_spec_of(workload) or {}), "imagePullSecrets": None} | ({"containers": with_data} if with_data else {})
-    return {use.target for use in uses_of(ref, pod) if use.target.is_secret}
+    return [use for use in uses_of(ref, pod) if use.target.is_secret]
 
 
 def needs_of(ref: Ref, body: Json) -> dict[Ref, set[str]]:

@@ -44,7 +44,7 @@ def folder_moves(old: Transition, deploy: Deploy, world: World) -> Iterator[Find
         after = [each for each in after if each.container.get("name") == mount.container.get("name")] or after
         if not after:
             continue
-        sources = [set(uses_of(old.ref, {"envFrom": each.container.get("envFrom")})) for each in (mount, after[0])]
+        sources = [set(uses_of(old.ref, each.container)) for each in (mount, after[0])]
         outside = [use.target for use in sources[0] ^ sources[1]]
         earlier, later = (
             _settings(each, deploy, outside, world, is_after=is_after)

@@ -143,21 +143,24 @@ def new_password_on_old_data(change: Transition, deploy: Deploy, world: World) -
     has_predecessor = deploy.former_release or change.ref in deploy.successors.values()
     if not mounts or has_predecessor or (deploy.history.exists and not deploy.moves):
         return
-    new = {ref: each for ref, each in (deploy.hooks | deploy.objects).items() if not each.before}
+    rendered = (deploy.hooks | deploy.objects).values()
+    new = {each.ref: each.rendered for each in rendered if not (each.before or deploy.is_blind(each))}
+    files = [use for use in secrets_of_data(change.ref, change.after) if use.field == "secret"]
 
     def passwords(bodies: dict[Ref, Json]) -> dict[str, str | None]:
-        own = password_variables(change.ref, bodies.get(change.ref, {}), lambda _: {})
-        secrets = (
-            ref
-            for ref in sorted(secrets_of_data(change.ref, change.after))
-            if ref in new and not deploy.is_blind(new[ref])
-        )
-        stored = ((ref, key, value) for ref in secrets for key, value in stored_data(bodies.get(ref, {})).items())
-        keys = {f"data.{key} of {ref}": value for ref, key, value in stored if is_credential_name(key)}
-        return {each.name: each.value for each in own} | keys
+        def read(ref: Ref) -> Json:
+            return bodies.get(ref, {}) if ref in new else {}
+
+        stored = ((use, key, value) for use in files for key, value in stored_data(read(use.target)).items())
+        keys = {
+            f"data.{key} of {use.target}": value
+            for use, key, value in stored
+            if is_credential_name(key) and use.reads(key)
+        }
+        return {each.name: each.value for each in password_variables(change.ref, read(change.ref), read)} | keys
 
     with suppress(Unreadable):  # a login that covers only the chart's kinds is no reason for a finding
-        now = passwords({ref: each.rendered for ref, each in new.items()})
+        now = passwords(new)
         claims = world.claims(change.ref.namespace) if now else []
         left = [each.source for each in deploy.moves if each.user == change.ref]
         for mount in mounts:  # a named claim without the release's metadata may have been made for this install

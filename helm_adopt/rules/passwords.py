@@ -222,17 +222,17 @@ class _Replacement:
         return {ref: body for ref, body in bodies if any(use.target in own for use in uses_of(ref, body))}
 
     def _with_claims(self, *keys: str) -> list[str]:
-        """Names the workloads with claims that read one of these keys: the deploy's or, if it has none, anyone's."""
+        """Names the workloads with claims that read the Secret, if anything reads one of these keys.
+
+        A database may take a password once, from its client. Others' workloads count only if the deploy has none.
+        """
 
         def readers(bodies: Iterable[tuple[Ref, Json]]) -> list[str]:
-            uses = ((ref, use) for ref, body in bodies if keeps_data(body) for use in uses_of(ref, body))
+            own = {self.old.ref, self.new.ref}
+            uses = [(ref, body, use) for ref, body in bodies for use in uses_of(ref, body) if use.target in own]
             # A volume's `secret` says which keys it takes, and its `secretName` does not.
-            own = (
-                (ref, use)
-                for ref, use in uses
-                if use.target in {self.old.ref, self.new.ref} and use.field != "secretName"
-            )
-            return list(dict.fromkeys(str(ref) for ref, use in own if not use.keys or set(keys) & set(use.keys)))
+            is_read = any(use.reads(*keys) for ref, _, use in uses if ref.is_custom or use.field != "secretName")
+            return list(dict.fromkeys(str(ref) for ref, body, _ in uses if is_read and keeps_data(body)))
 
         found = readers((each.ref, body) for each in self.deploy.objects.values() for body in (each.old, each.after))
         if found or self.old is not self.new:

@@ -174,4 +174,4 @@ def test_a_long_list_of_arguments_shows_the_one_that_changes():
 
     text = text_of(upgrade(changed(*(with_container(OLD, args=[*same, f"--level={each}"]) for each in "ab"))))
 
-    assert "---level=a" in text and "+--level=b" in text and same[0] not in text
+    assert '-"--level=a"' in text and '+"--level=b"' in text and same[0] not in text

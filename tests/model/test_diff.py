@@ -35,10 +35,18 @@ def test_a_write_of_a_whole_list_shows_only_the_fields_that_differ():
     assert (change.key, change.before, change.after) == ("spec.containers[name=web].image", "app:1", "app:2")
 
 
-def test_an_image_is_shown_although_a_secret_holds_its_name():
-    assert diff({"image": "postgres:15"}, {"image": "postgres:16"}, Redactor(["postgres"])) == [
-        ("image", "postgres:15", "postgres:16")
-    ]
+@pytest.mark.parametrize(
+    ("parent", "image", "shown"),
+    [
+        ("containers", "postgres:16", "postgres:16"),
+        ("containers", "r/Zq9xKv72/db:1", None),
+        ("links", "postgres", None),
+    ],
+)
+def test_an_image_is_shown_if_a_secret_holds_only_its_programs_name(parent, image, shown):
+    before, after = ({parent: [{"name": "db", "image": each}]} for each in ("old:1", image))
+
+    assert diff(before, after, Redactor(["postgres", "Zq9xKv72"]))[0][2] == shown
 
 
 def test_secret_values_are_hidden_wherever_they_stand():

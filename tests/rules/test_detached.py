@@ -85,6 +85,12 @@ def configured(workload, text, path="/etc/db"):
 MONGO = database(image="bitnami/mongodb:7.0.2", path="/bitnami/mongodb")
 MOVER = [{"name": "first", "image": "busybox", "command": ["sh", "-c", "mv base pgdata"]}]
 FOLDERS = {
+    "a variable takes the same folder from a Secret outside the release": moving(
+        "",
+        postgres(env=BELOW),
+        postgres(env=[from_secret("mine", "folder") | {"name": "PGDATA"}]),
+        live=[*DATA, secret("mine", {"folder": f"{PG}/pgdata"})],
+    ),
     "an empty MySQL takes MariaDB's place": moving(
         DETACHED, database(image="mariadb:10.6"), database("mysql", image="mysql:8.0")
     ),

@@ -79,6 +79,7 @@ def postgres(_):
 
 
 FORGOTTEN, DROPPED = (auth("correct-horse"), {"x": 1}), "warning values-dropped"
+CLIENT = with_container(deployment("web"), env=[from_secret("login", "other-password")])
 ON_NFS = mounting(WEB, nfs={"server": "nas", "path": "/export"})
 BOTH_KEYS = Attempt(secret("login", {"old-password": "old", "password": "new"}))
 ROWS = {
@@ -331,6 +332,19 @@ ROWS = {
         [login("pass correct-horse", key="a.conf")],
         [login("pw=correct-horse", key="a.conf")],
         values=(auth("correct-horse"), {"users": {"password": "correct-horse"}}),
+    ),
+    "a key that only the database's client reads is drawn anew": Row(
+        BLOCKS, "statefulset/db", [two_keys("old"), DB, CLIENT], lambda _: [two_keys(draw()), DB, CLIENT]
+    ),
+    "a new password under a key of any name, on old claims": Row(
+        DB_BLOCKS,
+        "generates PASSWORD",
+        live=[bound("data-db-0")],
+        verb="install",
+        chart=lambda _: [login(draw(), key="root"), database(image="postgres:16", env=[from_secret("login", "root")])],
+    ),
+    "one that nothing reads": Row(
+        "", live=[bound("data-db-0")], verb="install", chart=lambda _: [two_keys(draw()), postgres({})[1]]
     ),
 }
 test_rows = table(ROWS)

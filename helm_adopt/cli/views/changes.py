@@ -106,7 +106,7 @@ def _schema_lines(fields: tuple[Change, ...], indent: str) -> Iterator[Line]:
 
 def _change_lines(change: Change, indent: str, part: str, most: int = 0) -> Iterator[Line]:
     if all(_is_long_list(each) for each in (change.before, change.after)):  # such as `args`, of which few change
-        change = replace(change, before="\n".join(change.before), after="\n".join(change.after))
+        change = replace(change, before=_as_lines(change.before), after=_as_lines(change.after))
     sign = _SIGNS[change.action]
     values = [value for value in (change.before, change.after) if value is not None]
     is_text_block = any(isinstance(value, str) and "\n" in value.strip() for value in values)
@@ -121,6 +121,10 @@ def _change_lines(change: Change, indent: str, part: str, most: int = 0) -> Iter
     yield Line(f"{indent}{sign} {part}{change.key}{shown}".rstrip(), STYLES[sign])
     for text in _text_diff(change, most) if is_text_block else ():
         yield Line(f"{indent}    {text}", STYLES.get(text[0], Style.DIM))
+
+
+def _as_lines(items: list[str]) -> str:
+    return "\n".join(json.dumps(each, ensure_ascii=False) for each in items)
 
 
 def _is_long_list(value: Any) -> bool:
