@@ -87,7 +87,7 @@ def spare(deploy: Deploy, context: Context) -> Cured:
     findings = [note(Code.DATA_SPARED, message, delete(ref), ref=ref) for ref in kept]
     for ref in (each for each in spared if each in leaving):
         message = f"Helm would delete it, but {spared[ref].why}. It leaves the release and stays in the cluster"
-        let_go = f"to have Helm delete it: {allow_flag(Code.DATA_LOSS, ref)}"
+        let_go = f"to have Helm delete it: {allow_flag(Code.DATA_LOSS, ref, has_namesake=ref in deploy.namesakes)}"
         findings.append(warning(Code.DATA_SPARED, message, delete(ref), let_go, ref=ref))
     entries = tuple(Entry(each.ref, Outcome.SPARE, (each,)) for each in findings if each.ref)
     return Cured(

@@ -9,10 +9,10 @@ from typing import NamedTuple
 from helm_adopt.adopt.options import AdoptionOptions
 from helm_adopt.adopt.select import Selection
 from helm_adopt.adopt.steps import Decision
-from helm_adopt.forecast.deploy import EXISTING, Deploy, Fate, Role, Transition
+from helm_adopt.forecast.deploy import EXISTING, Deploy, Fate, Role
 from helm_adopt.forecast.gather import with_former
 from helm_adopt.forecast.predictor import Predictor
-from helm_adopt.forecast.preview import preview_of_change
+from helm_adopt.forecast.preview import changed_hooks, preview_of_change
 from helm_adopt.forecast.removal import removal_of
 from helm_adopt.forecast.successors import family_of
 from helm_adopt.forecast.world import World
@@ -69,9 +69,8 @@ def check_deploy(session: Session, selection: Selection, options: AdoptionOption
 
 
 def _refuse_ambiguous_allowances(deploy: Deploy, policy: Policy) -> None:
-    refs = {each.ref for each in deploy.transitions if each.role in {Role.DROPPED, Role.HOOK} and each.before}
     for each in (each for each in policy.allow if each.name):
-        if len(named := sorted(ref for ref in refs if policy.covers(each, ref))) > 1:
+        if len(named := sorted(ref for ref in deploy.namesakes if policy.covers(each, ref))) > 1:
             choices = " or ".join(f"--allow {each._replace(namespace=ref.namespace)}" for ref in named)
             raise AdoptError(f"--allow {each} names objects in several namespaces", f"Write {choices}.")
 
@@ -167,10 +166,5 @@ def _summary(deploy: Deploy, world: World, plan: Plan) -> DeploySummary:
         removal.dependents,
         deploy.successors,
         tuple(ref for ref, each in deploy.objects.items() if each.unread),
-        tuple(ref for ref, each in deploy.hooks.items() if each.is_sent and _is_new_hook(each, deploy)),
+        dict(changed_hooks(deploy)),
     )
-
-
-def _is_new_hook(hook: Transition, deploy: Deploy) -> bool:
-    stored = deploy.base and deploy.base.document_of(hook.ref, or_hook=True)
-    return not (stored and hook.document and stored.body == hook.document.body)

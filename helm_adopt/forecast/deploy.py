@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import secrets
 import shlex
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
@@ -201,6 +202,13 @@ class Deploy:
         return self.having(Role.HOOK)
 
     @cached_property
+    def namesakes(self) -> set[Ref]:
+        """The objects that Helm may delete, where KIND/NAME stands for several of them."""
+        refs = {each.ref for each in self.transitions if each.role in {Role.DROPPED, Role.HOOK} and each.before}
+        counts = Counter(map(str, refs))
+        return {ref for ref in refs if counts[str(ref)] > 1}
+
+    @cached_property
     def first_hooks(self) -> dict[Ref, Transition]:
         """The hooks that run before Helm writes the objects, in Helm's order."""
         hooks = ((each.document, each) for each in self.hooks.values() if each.document)
@@ -230,7 +238,8 @@ class Deploy:
     def secrets(self) -> Redactor:
         """Knows the values of the deploy's Secrets and the passwords among its given values, old and new."""
         own = (each for each in self.transitions if each.ref.is_secret)
-        bodies = (body for each in own for body in (each.old, each.document.body if each.document else {}))
+        bodies = [body for each in own for body in (each.old, each.document.body if each.document else {})]
+        bodies += (each.body for each in (self.base.hook_documents if self.base else ()) if each.ref.is_secret)
         given = credentials_in([self.values_before, self.values_after])
         return Redactor([*given, *(list(values_in(body)) for body in bodies)])
 

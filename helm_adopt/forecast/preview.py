@@ -7,13 +7,13 @@ from dataclasses import replace
 
 from helm_adopt.forecast.answers import Conflict
 from helm_adopt.forecast.crd_schemas import schema_fields, served_schemas
-from helm_adopt.forecast.deploy import Fate, Transition
+from helm_adopt.forecast.deploy import Deploy, Fate, Transition, as_stored
 from helm_adopt.forecast.ports import with_assigned_marked
 from helm_adopt.model.changes import Change, diff_objects, dotted
 from helm_adopt.model.keys import MANAGED_BY, RELEASE_NAME, RELEASE_NAMESPACE
 from helm_adopt.model.objects import LiveObject, value_at
 from helm_adopt.model.plan import Preview
-from helm_adopt.model.refs import Json
+from helm_adopt.model.refs import Json, Ref
 from helm_adopt.model.secrets import Redactor
 from helm_adopt.model.workloads import replicas_of
 
@@ -33,6 +33,15 @@ def preview_of_change(change: Transition, secrets: Redactor) -> Preview | None:
     if is_recreated and change.ref.kind in _RUNNING_KINDS and replicas_of(change.old) and replicas_of(shown):
         return replace(preview, restarts_pods=True)
     return preview
+
+
+def changed_hooks(deploy: Deploy) -> Iterator[tuple[Ref, tuple[Change, ...]]]:
+    """Yields each hook that runs and differs from the last revision's, with the difference. A new one has none."""
+    for ref, hook in ((ref, each) for ref, each in deploy.hooks.items() if each.is_sent):
+        if not (stored := deploy.base and deploy.base.document_of(ref, or_hook=True)):
+            yield ref, ()
+        elif hook.rendered != (old := as_stored(stored.body)):
+            yield ref, tuple(diff_objects(ref, old, hook.rendered, deploy.secrets))
 
 
 def preview_of(live: LiveObject, result: Json, secrets: Redactor, conflicts: Sequence[Conflict] = ()) -> Preview:

@@ -90,13 +90,16 @@ class DeploySummary:
     dependents: Mapping[Ref, Ref] = field(default_factory=dict)  # what Kubernetes then deletes, and with which object
     successors: Mapping[Ref, Ref] = field(default_factory=dict)  # from an object that goes to the one in its place
     unknown: tuple[Ref, ...] = ()  # they could not be read, so Helm may create or change them
-    new_hooks: tuple[Ref, ...] = ()  # they run, and the last revision lacks them or has them otherwise
+    new_hooks: Mapping[Ref, tuple[Change, ...]] = field(default_factory=dict)  # with how the last revision's differ
 
     def to_json(self) -> Json:
         parts = {"create": self.create, "change": self.change, "delete": self.delete, "replace": self.replace}
-        parts |= {"unknown": self.unknown, "newHooks": self.new_hooks}
         return {
-            **{verb: [ref.to_json() for ref in refs] for verb, refs in parts.items()},
+            **{verb: [ref.to_json() for ref in refs] for verb, refs in (parts | {"unknown": self.unknown}).items()},
+            "newHooks": [
+                {**ref.to_json(), "changes": [each.to_json() for each in changes]}
+                for ref, changes in self.new_hooks.items()
+            ],
             "dependents": [{**ref.to_json(), "goesWith": root.to_json()} for ref, root in self.dependents.items()],
             "successors": [{"from": old.to_json(), "to": new.to_json()} for old, new in self.successors.items()],
         }

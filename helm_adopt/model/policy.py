@@ -34,8 +34,9 @@ class Allowance(NamedTuple):
         return f"{self.code.value}:{named}" if named else str(self.code.value)
 
     @classmethod
-    def of(cls, code: Code, ref: Ref | None = None) -> Allowance:
-        return cls(code, *str(ref).split("/", 1)) if ref else cls(code)
+    def of(cls, code: Code, ref: Ref | None = None, *, has_namesake: bool = False) -> Allowance:
+        kind, _, name = str(ref).partition("/")
+        return cls(code, kind, name, ref.namespace if has_namesake else "") if ref else cls(code)
 
 
 def allow_words(*allowances: Allowance) -> tuple[str, ...]:
@@ -43,8 +44,8 @@ def allow_words(*allowances: Allowance) -> tuple[str, ...]:
     return ("--allow", ",".join(sorted(set(map(str, allowances))))) if allowances else ()
 
 
-def allow_flag(code: Code, ref: Ref | None = None) -> str:
-    return shlex.join(allow_words(Allowance.of(code, ref)))
+def allow_flag(code: Code, ref: Ref | None = None, *, has_namesake: bool = False) -> str:
+    return shlex.join(allow_words(Allowance.of(code, ref, has_namesake=has_namesake)))
 
 
 @dataclass(frozen=True)

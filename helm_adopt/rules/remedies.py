@@ -8,6 +8,7 @@ from helm_adopt.forecast.crd_schemas import served_schemas, storage_version, ver
 from helm_adopt.forecast.deploy import Deploy, Transition, VolumeMove
 from helm_adopt.forecast.storage.claims import Detachment
 from helm_adopt.forecast.storage.fit import obstacles
+from helm_adopt.forecast.storage.formats import REFUSED, step_between
 from helm_adopt.forecast.storage.moves import moves_for, new_mounts
 from helm_adopt.forecast.world import Unreadable, World
 from helm_adopt.helm.versions import SERVER_DRY_RUN, SERVER_SIDE_APPLY
@@ -105,7 +106,9 @@ def move_volumes(detached: Detachment, deploy: Deploy, world: World) -> list[str
     if len(mounts := new_mounts(detached)) > 1:
         names = (each.claim_of(heirs[0].after) for each in mounts)
         return [f"{way} {name}: --move-volumes --moved {detached.claims[0].ref}=pvc/{name}" for name in names]
-    return offer_moves(moves_for(detached, deploy, world), deploy, world)
+    offers = offer_moves(moves_for(detached, deploy, world), deploy, world)
+    step = step_between(detached.mount.image, mounts[0].image) if mounts and any(offers) else None
+    return [*offers, f"keep the old image for a move, since {step.why}"] if step and step.effect is REFUSED else offers
 
 
 def offer_moves(moves: list[VolumeMove], deploy: Deploy, world: World) -> list[str]:

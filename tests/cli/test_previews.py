@@ -3,7 +3,8 @@
 import yaml
 
 from helm_adopt.model.objects import merged
-from tests.support.objects import config_map, deployment
+from tests.support import objects
+from tests.support.objects import config_map, deployment, job, secret, with_container
 from tests.support.reports import outcomes
 
 PREVIEW = ("--dry-run", "--detailed-exitcode")
@@ -35,6 +36,24 @@ def test_a_dry_run_prints_the_plan_and_exits_with_2_for_any_change(site):
     site.helm("install", "empty", site.chart())
     plans = yaml.safe_load_all(site.adopt("uninstall", "app", "empty", *PREVIEW, "-o", "yaml", expect=2).stdout)
     assert [sorted(names(each["deploy"]["delete"])) for each in plans] == [["new", "web"], []]
+
+
+def test_a_changed_hook_has_a_diff_without_the_values_of_its_secret(site):
+    def chart(version, *more):
+        migration = with_container(job("migrate", image=f"app:{version}"), args=[f"drawn-{version}-Xk29fq"])
+        login = secret("login", {"word": f"drawn-{version}-Xk29fq"})
+        return site.chart(*(objects.hook(each, "pre-upgrade") for each in (migration, login, *more)))
+
+    site.helm("install", "app", chart(1))
+    words = ("upgrade", "app", chart(2, job("notify")), "--dry-run")
+
+    said, plan = site.adopt(*words).stderr, site.adopt_json(*words)
+
+    assert "a hook with this change)\n      ~ containers[name=app].image: app:1 -> app:2\n" in said
+    assert f"job/notify  {site.namespace}    (Helm runs it: a new or changed hook)" in said
+    counts = {each["name"]: len(each["changes"]) for each in plan["deploy"]["newHooks"]}
+    assert counts == {"migrate": 2, "login": 1, "notify": 0}
+    assert "Xk29fq" not in f"{said}{plan}"
 
 
 def test_a_real_run_names_what_changes_restarts_and_goes(site):

@@ -67,7 +67,10 @@ def test_an_allowance_for_a_name_in_two_namespaces_has_to_say_which(site):
     said = site.adopt("uninstall", "app", "--allow", "data-loss:pvc/files", expect=1).stderr
     assert f"--allow data-loss:{other}/pvc/files" in said
 
-    site.adopt("uninstall", "app", "--allow", f"data-loss:{other}/pvc/files")
+    remedy = f"data-loss:{other}/persistentvolumeclaim/files"
+    assert f"--allow {remedy}" in site.adopt("uninstall", "app", "--dry-run").stderr
+
+    site.adopt("uninstall", "app", "--allow", remedy)
     assert is_there(site, "pvc/files")
     assert not (gone := site.get("pvc/files", other)) or gone["metadata"]["deletionTimestamp"]
 

@@ -77,6 +77,13 @@ ROWS = {
         database("main", storage="2Gi"),
         moves_volumes=False,
     ),
+    "the offer says that the new image would not start": moving(
+        "blocker data-detached statefulset/db",
+        "keep the old image for a move, since PostgreSQL 17 does not start on the files of PostgreSQL 15",
+        database("main", image="postgres:17"),
+        deployed=[database(image="postgres:15")],
+        moves_volumes=False,
+    ),
     "the pairs cannot be told": moving(
         "blocker data-detached statefulset/db",
         "--move-volumes --moved statefulset/db=statefulset/y",

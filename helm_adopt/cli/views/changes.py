@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from difflib import unified_diff
 from itertools import islice
@@ -81,18 +81,26 @@ def routine_lines(view: PlanView) -> list[Line]:
 
 def _preview_diff(view: PlanView, entry: Entry) -> Iterator[Line]:
     assert entry.preview
-    indent, changes, most = INDENT + "  ", entry.preview.changes, 0
+    indent, changes = INDENT + "  ", entry.preview.changes
     if not view.is_verbose:
-        most = _LONGEST_TEXT_DIFF_IN_MARKDOWN if view.is_markdown else _LONGEST_TEXT_DIFF
         of_pods = [each for each in changes if each.key.startswith("spec.template.")]
         if entry.restarts_pods and of_pods and all(map(is_routine, of_pods)):
             names = [each.key.split(".", 4)[4] for each in of_pods]
             yield Line(f"{indent}~ its pods change only in these labels or annotations: {listed(names)}", Style.YELLOW)
         kept = [each for each in changes if not (entry.ref.is_crd and _SCHEMA.match(each.key))]
         yield from _schema_lines(entry.preview.schema, indent) if len(kept) < len(changes) else ()
-        changes = tuple(replace(each, key=_POD.sub("", each.key)) for each in kept if not is_routine(each))
+        changes = tuple(kept)
+    yield from field_lines(view, changes)
+
+
+def field_lines(view: PlanView, changes: Iterable[Change]) -> Iterator[Line]:
+    """Yields what Helm changes in an object or a hook."""
+    most = 0
+    if not view.is_verbose:
+        most = _LONGEST_TEXT_DIFF_IN_MARKDOWN if view.is_markdown else _LONGEST_TEXT_DIFF
+        changes = (replace(each, key=_POD.sub("", each.key)) for each in changes if not is_routine(each))
     for change in changes:
-        yield from _change_lines(change, indent, "" if change.part == "field" else f"{change.part} ", most)
+        yield from _change_lines(change, INDENT + "  ", "" if change.part == "field" else f"{change.part} ", most)
 
 
 def _schema_lines(fields: tuple[Change, ...], indent: str) -> Iterator[Line]:

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from helm_adopt.cli.console import Line, Style, printable
-from helm_adopt.cli.views.changes import STYLES, is_routine, routine_lines
+from helm_adopt.cli.views.changes import STYLES, field_lines, is_routine, routine_lines
 from helm_adopt.cli.views.plan import PlanView
 from helm_adopt.cli.wrapping import wrapped
 from helm_adopt.model.commands import counted, listed
@@ -30,7 +30,7 @@ def overview_lines(view: PlanView) -> Iterator[Line]:
     unanswered = (ref for ref in deploy.change if not (entries[ref].preview or entries[ref].findings))
     yield from _listing(view, "~", "Helm changes {}", [*changed, *unanswered])
     yield from _listing(view, "~", "Helm restarts {}", [each.ref for each in unseen if each.restarts_pods])
-    yield from _listing(view, "~", "Helm runs {}: a new or changed hook", deploy.new_hooks, names_all=False)
+    yield from _hook_lines(view)
     yield from (
         Line(f"~ {old} becomes {new if new.namespace == old.namespace else new.located}", Style.YELLOW)
         for old, new in deploy.successors.items()
@@ -43,6 +43,16 @@ def overview_lines(view: PlanView) -> Iterator[Line]:
         by_root[root].append(ref)
     for root, refs in by_root.items():
         yield from _listing(view, "-", f"Kubernetes deletes {{}} with {root}", refs)
+
+
+def _hook_lines(view: PlanView) -> Iterator[Line]:
+    """Yields each diff once, under the hooks that have it."""
+    by_diff = defaultdict(list)
+    for ref, changes in view.deploy.new_hooks.items():
+        by_diff[() if view.is_deploys_log else tuple(field_lines(view, changes))].append(ref)
+    for diff, refs in by_diff.items():
+        act = "Helm runs {}: a hook with this change" if diff else "Helm runs {}: a new or changed hook"
+        yield from (*_listing(view, "~", act, refs, names_all=False), *diff)
 
 
 def _listing(view: PlanView, sign: str, act: str, refs: Sequence[Ref], *, names_all: bool = True) -> list[Line]:
