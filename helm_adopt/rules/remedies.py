@@ -118,7 +118,5 @@ def offer_moves(moves: list[VolumeMove], deploy: Deploy, world: World) -> list[s
         why = error.cause
     if why or not moves:
         return [why and f"--move-volumes cannot give the new claims these volumes: {why}"]
-    return [
-        f"to move the data to {listed([str(each.target.ref) for each in moves], 3)}, which stops the pods: "
-        "--move-volumes"
-    ]
+    volumes, claims = "volumes" if moves[1:] else "volume", listed([str(each.target.ref) for each in moves], 3)
+    return [f"to move the {volumes} with that data to {claims}, which stops the pods: --move-volumes"]
