@@ -1,6 +1,7 @@
 from tests.forecast.pairs import with_value
 from tests.rules.table import FORBIDDEN, Row, table
 from tests.support.objects import bound, claim, config_map, database, manifest, service, with_spec
+from tests.support.reports import briefs
 
 CLAIMS = [bound(f"data-db-{number}") for number in range(3)]
 BALANCER = with_spec(service("web"), type="LoadBalancer")
@@ -121,3 +122,10 @@ ROWS = {
     ),
 }
 test_rows = table(ROWS)
+
+
+def test_scale_down_with_helm(site):
+    site.helm("install", "app", site.chart(scaled(3)))
+    site.create(*CLAIMS)
+    plan = site.adopt_json("upgrade", "app", site.chart(scaled(1)), "--dry-run", expect=3)
+    assert briefs(plan) == {"blocker data-loss statefulset/db"}  # a set, without the notes
