@@ -108,7 +108,10 @@ class AdoptionFlags:
     recreate: Annotated[
         bool,
         typer.Option(
-            "--recreate", help="Delete objects for Helm to create; with a chart, only those that it cannot update."
+            "--recreate",
+            help=(
+                "Delete the objects, so that Helm creates them anew. With a chart: only those that Helm cannot update."
+            ),
         ),
     ] = False
     from_release: Annotated[

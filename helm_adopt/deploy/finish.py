@@ -38,6 +38,7 @@ from helm_adopt.model.secrets import Redactor
 from helm_adopt.model.steps import MoveVolume
 from helm_adopt.model.workloads import mounts_any
 from helm_adopt.move.stopping import plan_starting, plan_stopping
+from helm_adopt.release_state.revision_checks import rollback_with_volumes
 from helm_adopt.session import Session
 from helm_adopt.undo.contents import plan_putting_back
 
@@ -248,11 +249,10 @@ class _Finisher:
     def _say_that_volumes_stay(self) -> None:
         good, release = self._history().last_good, self.state.release
         text = "The volumes have moved to the new claims. To finish, run the same command again."
-        if good:
-            words = ("rollback", release.name, str(good.revision), "--move-volumes")
-            text += f" To go back with them: {self.session.commands.confirmed(*words, namespace=release.namespace)}"
-        else:
+        if not good:
             text += f" To go back with them, deploy the old release with: --from-release {release} --move-volumes"
+        elif not self.state.is_rollback:
+            text += f" To go back with them: {rollback_with_volumes(good, self.session.commands)}"
         self.user.say(text)
 
     def _history(self) -> History:

@@ -7,7 +7,8 @@ from dataclasses import replace
 
 from helm_adopt.adopt.sequence import Context, Cured
 from helm_adopt.forecast.deploy import Deploy, Role
-from helm_adopt.forecast.storage.moves import creatable, wanted_moves, workloads_on
+from helm_adopt.forecast.storage.claims import Detachment
+from helm_adopt.forecast.storage.moves import creatable, refused_step, wanted_moves, workloads_on
 from helm_adopt.forecast.world import Unreadable, World
 from helm_adopt.model.commands import counted, listed
 from helm_adopt.model.findings import Code, Finding, blocker, warning
@@ -27,8 +28,15 @@ def move_volumes(deploy: Deploy, context: Context) -> Cured:
     world = context.world
     if not context.options.move_volumes:
         return Cured(deploy)
+
+    def stays(detached: Detachment) -> bool:
+        """Says whether the user has chosen an empty volume for a program that would not start on the old one."""
+        allows = context.options.policy.allows
+        is_chosen = allows(Code.DATA_DETACHED, detached.old.ref) and not allows(Code.DATA_FORMAT, detached.heirs[0].ref)
+        return is_chosen and refused_step(detached) is not None
+
     try:
-        moves = wanted_moves(deploy, world)
+        moves = wanted_moves(deploy, world, stays)
         workloads = [each for move in moves for each in workloads_on(move.source, deploy, world)]
         deploy = replace(deploy, moves=tuple(moves))
         behind = list(_left_behind(deploy, world))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 
 from helm_adopt.doctor.readiness import Unready, find_unready
 from helm_adopt.doctor.report import Diagnosis, ErrorAdvice
@@ -19,6 +20,7 @@ from helm_adopt.model.readiness import RUNNING_KINDS
 from helm_adopt.model.refs import Ref, Release
 from helm_adopt.model.uses import needs_of
 from helm_adopt.move.stopping import stopped_for, way_back_with_volumes
+from helm_adopt.release_state.revision_checks import rollback_command, rollback_with_volumes
 from helm_adopt.session import Session
 
 
@@ -33,8 +35,8 @@ def with_readiness(
     stopped = {live.ref: live for live in members if STOPPED in live.annotations}
 
     def examined(diagnosis: Diagnosis) -> Diagnosis:
-        moves = (_stopped(session, stopped[ref], diagnosis.release) for ref in diagnosis.members if ref in stopped)
-        diagnosis = diagnosis.with_findings(list(moves))
+        if halted := [stopped[ref] for ref in diagnosis.members if ref in stopped]:
+            diagnosis = _with_moves(session, diagnosis, halted)
         own = [unready[ref] for ref in diagnosis.members if ref in unready]
         if not own:
             return diagnosis
@@ -48,22 +50,41 @@ def with_readiness(
     return session.cluster.map(examined, diagnoses, "explaining") if unready or stopped else list(diagnoses)
 
 
+def _with_moves(session: Session, diagnosis: Diagnosis, stopped: list[LiveObject]) -> Diagnosis:
+    """Adds the workloads that a move has stopped. Once Helm has failed, only a rollback with the volumes goes back."""
+    release, commands = diagnosis.release, session.commands
+    is_own = diagnosis.status == "failed" and any(stopped_for(each) == str(release) for each in stopped)
+    history = session.store.history(release) if is_own else None
+    if not (good := history and (history.wanted_back or history.last_good)):
+        return diagnosis.with_findings([_stopped(session, each, release) for each in stopped])
+    plain, whole = rollback_command(good, commands), rollback_with_volumes(good, commands)
+    findings = (
+        replace(each, remedies=tuple(way.replace(plain, whole) for way in each.remedies)) for each in diagnosis.findings
+    )
+    way = f"to go back with the volumes: {whole}"
+    return replace(diagnosis, findings=tuple(findings)).with_findings([_unfinished(each, "", way) for each in stopped])
+
+
 def _stopped(session: Session, live: LiveObject, release: Release) -> Finding:
     namespace, _, name = stopped_for(live).partition("/")
     other = Release(name, namespace) if name else release
-    message = f"{live.ref} is stopped for a move of its volumes"
-    message += "" if other == release else f" to {other.located}"
+    where = "" if other == release else f" to {other.located}"
     with suppress(AdoptError):
         if other != release and (good := session.store.history(other).last_good):
+            message = f"{live.ref} is stopped for a move of its volumes{where}"
             return warning(Code.UNFINISHED_MOVE, message, *_after_a_move(session, release, good), ref=live.ref)
     runs = session.journal.runs_on(session.cluster.identity, other.namespace)
     run = next((each for each in runs if live.ref in each.objects and not each.undoes), None)
     undo = session.commands.confirmed("undo", run.id, namespace=other.namespace) if run else ""
+    return _unfinished(live, where, undo and f"to take the move back, if Helm has not deployed it: {undo}")
+
+
+def _unfinished(live: LiveObject, where: str, way_back: str) -> Finding:
     return warning(
         Code.UNFINISHED_MOVE,
-        f"{message}, and that deploy has not finished",
+        f"{live.ref} is stopped for a move of its volumes{where}, and that deploy has not finished",
         "to finish the move, run the same deploy with --move-volumes again",
-        undo and f"to take the move back, if Helm has not deployed it: {undo}",
+        way_back,
         ref=live.ref,
     )
 

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from functools import cached_property
-from itertools import takewhile
+from itertools import filterfalse, takewhile
 from pathlib import PurePosixPath
 from typing import Literal, NamedTuple
 
@@ -24,9 +24,9 @@ from helm_adopt.helm.records.record import History, Record
 from helm_adopt.helm.versions import RESET_THEN_REUSE_VALUES, ROLLS_BACK_OVER_UNLISTED, SERVER_SIDE_APPLY, Version
 from helm_adopt.model.errors import AdoptError
 from helm_adopt.model.findings import Finding
-from helm_adopt.model.objects import LiveObject, contents_of, merged
+from helm_adopt.model.objects import LiveObject, contents_of, merged, value_at
 from helm_adopt.model.refs import Json, Ref, Release
-from helm_adopt.model.secrets import Redactor, credentials_in, stored_data, values_in
+from helm_adopt.model.secrets import Redactor, credentials_in, is_common_word, plain_text, stored_data, values_in
 from helm_adopt.release_state.target import TargetRelease
 
 HookVerb = Literal["install", "upgrade", "rollback", "delete"]  # as hooks name them
@@ -236,12 +236,15 @@ class Deploy:
 
     @cached_property
     def secrets(self) -> Redactor:
-        """Knows the values of the deploy's Secrets and the passwords among its given values, old and new."""
+        """Knows the values of the deploy's Secrets, and the passwords in those and in the chart's values."""
         own = (each for each in self.transitions if each.ref.is_secret)
         bodies = [body for each in own for body in (each.old, each.document.body if each.document else {})]
         bodies += (each.body for each in (self.base.hook_documents if self.base else ()) if each.ref.is_secret)
         given = credentials_in([self.values_before, self.values_after])
-        return Redactor([*given, *(list(values_in(body)) for body in bodies)])
+        records = (value_at(each.payload, ("chart", "values")) for each in (self.base, self.rolls_back_to) if each)
+        texts = {plain_text(value) for body in bodies for value in stored_data(body).values()}
+        within = credentials_in([self.facts and self.facts.defaults, *records, *texts])
+        return Redactor([*given, *filterfalse(is_common_word, within), *(list(values_in(body)) for body in bodies)])
 
     def program_run_before(self, ref: Ref | None = None) -> Ref | None:
         """Returns a hook that runs before Helm writes this object or hook, and could do anything to the cluster."""

@@ -9,9 +9,10 @@ from helm_adopt.forecast.answers import Conflict
 from helm_adopt.forecast.crd_schemas import schema_fields, served_schemas
 from helm_adopt.forecast.deploy import Deploy, Fate, Transition, as_stored
 from helm_adopt.forecast.ports import with_assigned_marked
+from helm_adopt.helm.manifests import Document
 from helm_adopt.model.changes import Change, diff_objects, dotted
 from helm_adopt.model.keys import MANAGED_BY, RELEASE_NAME, RELEASE_NAMESPACE
-from helm_adopt.model.objects import LiveObject, value_at
+from helm_adopt.model.objects import LiveObject, merged, value_at
 from helm_adopt.model.plan import Preview
 from helm_adopt.model.refs import Json, Ref
 from helm_adopt.model.secrets import Redactor
@@ -38,10 +39,24 @@ def preview_of_change(change: Transition, secrets: Redactor) -> Preview | None:
 def changed_hooks(deploy: Deploy) -> Iterator[tuple[Ref, tuple[Change, ...]]]:
     """Yields each hook that runs and differs from the last revision's, with the difference. A new one has none."""
     for ref, hook in ((ref, each) for ref, each in deploy.hooks.items() if each.is_sent):
-        if not (stored := deploy.base and deploy.base.document_of(ref, or_hook=True)):
+        if not (stored := deploy.base and (deploy.base.document_of(ref, or_hook=True) or _forerunner(hook, deploy))):
             yield ref, ()
-        elif hook.rendered != (old := as_stored(stored.body)):
-            yield ref, tuple(diff_objects(ref, old, hook.rendered, deploy.secrets))
+            continue
+        old = merged(as_stored(stored.body), {"metadata": {"name": ref.name}})
+        if changes := old != hook.rendered and diff_objects(ref, old, hook.rendered, deploy.secrets):
+            yield ref, tuple(changes)
+
+
+def _forerunner(hook: Transition, deploy: Deploy) -> Document | None:
+    """Returns the stored hook whose place this one takes. Charts put a revision or a version into a hook's name."""
+    assert deploy.base and hook.document
+    place = hook.ref.kind, hook.document.source
+    now = {
+        ref.name for ref, each in deploy.hooks.items() if each.document and (ref.kind, each.document.source) == place
+    }
+    then = {each.ref.name: each for each in deploy.base.hook_documents if (each.ref.kind, each.source) == place}
+    gone, come = then.keys() - now, now - then.keys()
+    return then[gone.pop()] if len(gone) == len(come) == 1 else None
 
 
 def preview_of(live: LiveObject, result: Json, secrets: Redactor, conflicts: Sequence[Conflict] = ()) -> Preview:

@@ -101,7 +101,9 @@ class Removal:
     def __init__(self, deploy: Deploy, world: World) -> None:
         self._deploy, self._world = deploy, world
         self.starts = [each for each in deploy.transitions if _is_deleted(each)]
-        self.going = {each.ref: Going(each.before or LiveObject(each.ref, each.old), each) for each in self.starts}
+        # Helm deletes a dropped object for good, also after a hook of its name has created it anew.
+        by_finality = sorted(self.starts, key=lambda each: each.role is Role.DROPPED)
+        self.going = {each.ref: Going(each.before or LiveObject(each.ref, each.old), each) for each in by_finality}
         self._doubts: dict[Ref, Loss] = {}
         self._by_owner: dict[str, dict[str, list[LiveObject]]] = {}
         pending = [self.going[each.ref] for each in self.starts]
@@ -241,7 +243,7 @@ class Removal:
                 needed[target].append(str(user))
         for target, names in needed.items():
             if target in candidates and target not in self._deploy.objects:
-                yield target, f"{listed(names)} still refers to it"
+                yield target, f"{listed(names)} still {'refer' if names[1:] else 'refers'} to it"
             elif target in made and target not in self._deploy.objects:
                 yield made[target], f"it creates {target}, which {listed(names)} still uses"
 

@@ -5,10 +5,12 @@ from __future__ import annotations
 import base64
 import json
 import re
+from bisect import bisect
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import lru_cache
+from itertools import accumulate
 from typing import Any
 
 from helm_adopt.model.objects import FieldPath, strings_in, value_at
@@ -117,13 +119,13 @@ _SHAPES = [
         r"(?:sentinel auth-pass \S{1,80}|login \S{1,80} password|stats auth) (\S+)",
         r"""curl [^\n]{0,200}?(?:-u|--user) ["']?[^\s:]{1,80}:([^\s"']+)""",
         rf"m(?:(?<![\w/.-]m)|(?<=bin/m))(?:ysql|ariadb)[a-z-]{{0,10}}(?= ){_ARGUMENTS} -p{_ARGUMENT}",
+        rf"(?:mongo(?:sh|dump|restore|import|export)|cqlsh)(?= ){_ARGUMENTS} -p +{_ARGUMENT}",
+        rf"sqlcmd(?= ){_ARGUMENTS} -P +{_ARGUMENT}",
         rf"-cli(?:(?<=redis-cli)|(?<=valkey-cli)){_ARGUMENTS} -a +{_ARGUMENT}",
         r"(?:user|SETUSER) \S{1,80}(?=[^\n]{0,200} o(?:n|ff)\b)(?: \S{1,80}){0,20}? >(\S+(?: >\S+)*)",  # a Redis ACL
     )
 ]
 _FLAG = re.compile(r"--?[\w.-]+")
-# A list's first item, and one of its items after the one before.
-_CLIENT_PASSWORD = re.compile(r"(?:\S*/)?(?:(?:redis|valkey)-cli -a |(?:mysql|mariadb)\S* \S+ -p[^$])")
 
 
 def holds_secret_data(ref: Ref) -> bool:
@@ -154,6 +156,11 @@ def is_credential_name(name: str) -> bool:
 def is_password(key: str) -> bool:
     """Whether a Secret's key or a variable is called like something without which data may not open."""
     return is_credential_name(key) or bool(_ALSO_UNLOCKS.search(key))
+
+
+def is_common_word(credential: str) -> bool:
+    """Whether it is one such as "postgres" or "admin-password", which many fields have that are no secret."""
+    return bool(re.fullmatch("[a-z_-]+", credential)) and (credential.isalpha() or is_credential_name(credential))
 
 
 def credentials_in(value: Any, path: FieldPath = ()) -> Iterator[str]:
@@ -191,14 +198,19 @@ def _named_parts(value: Json | list[Any], name: str) -> Iterator[tuple[Any, str,
         own = str(value.get("name") or value.get("key") or name)
         yield from ((key, own if key == "value" else str(key), part) for key, part in value.items())
         return
+    passwords = _passwords_of_command(value)
     for index, (before, item) in enumerate(zip([None, *value], value, strict=False)):
         follows_flag = isinstance(before, str) and _FLAG.fullmatch(before) and not str(item).startswith("-")
-        is_short = (
-            isinstance(item, str)
-            and isinstance(value[0], str)
-            and _CLIENT_PASSWORD.match(f"{value[0][:80]} {before} {item}")
-        )
-        yield index, "--password" if is_short else str(before) if follows_flag else name, item
+        yield index, "--password" if index in passwords else str(before) if follows_flag else name, item
+
+
+def _passwords_of_command(words: list[Any]) -> set[int]:
+    """Returns the places of the words that are credentials only when the list is read as one command line."""
+    if not (all(isinstance(each, str) for each in words) and any(each.startswith("-") for each in words)):
+        return set()
+    ends = list(accumulate(len(each) + 1 for each in words))
+    places = (bisect(ends, start) for start, _ in _shaped(" ".join(words)))
+    return {index for index in places if not _spans(words[index])}
 
 
 def _named_scalars(value: Any, name: str) -> Iterator[tuple[str, str]]:
@@ -219,15 +231,18 @@ def _is_credential(name: str, text: str) -> bool:
 
 def _spans(text: str) -> list[tuple[int, int]]:
     """Returns where a text has credentials, in order and without overlaps."""
-    shaped = (match.span(1) for shape in _SHAPES for match in shape.finditer(text))
-    found = [*(span for span in shaped if not _NO_CREDENTIAL.fullmatch(text, *span)), *_settings(text)]
     spans: list[tuple[int, int]] = []
-    for start, end in sorted(found):
+    for start, end in sorted([*_shaped(text), *_settings(text)]):
         if spans and start <= spans[-1][1]:
             spans[-1] = spans[-1][0], max(end, spans[-1][1])
         elif start < end:
             spans.append((start, end))
     return spans
+
+
+def _shaped(text: str) -> Iterator[tuple[int, int]]:
+    spans = (match.span(1) for shape in _SHAPES for match in shape.finditer(text))
+    return (span for span in spans if not _NO_CREDENTIAL.fullmatch(text, *span))
 
 
 def _settings(text: str) -> Iterator[tuple[int, int]]:

@@ -178,5 +178,10 @@ def _name_in_use(history: History, latest: Record, commands: Commands) -> Findin
     return blocker(code, message, deploy_remedy(history, commands))
 
 
+def rollback_with_volumes(record: Record, commands: Commands) -> str:
+    words = ("rollback", record.release.name, str(record.revision), "--move-volumes")
+    return commands.confirmed(*words, namespace=record.release.namespace)
+
+
 def rollback_command(record: Record, commands: Commands) -> str:
     return commands.adopt("rollback", record.release.name, str(record.revision), namespace=record.release.namespace)

@@ -19,7 +19,7 @@ from helm_adopt.forecast.storage.claims import (
     runs_same,
 )
 from helm_adopt.forecast.storage.formats import default_folder, program_of, programs_of
-from helm_adopt.forecast.storage.moves import SOURCES
+from helm_adopt.forecast.storage.moves import SOURCES, refused_step
 from helm_adopt.forecast.successors import family_of
 from helm_adopt.forecast.world import Unreadable, World
 from helm_adopt.model.changes import dotted
@@ -64,6 +64,8 @@ def claims_left_behind(old: Transition, deploy: Deploy, world: World) -> Iterato
         else:
             doubt = _doubt(each, deploy, world)
             ways = () if doubt else (_keeping_values(each, deploy, world), *remedies.move_volumes(each, deploy, world))
+            if step := any(ways) and refused_step(each):
+                ways = (*ways, f"to keep the data, also keep the old image, since {step.why}")
             yield finding.with_remedies(*ways).unless(doubt)
 
 

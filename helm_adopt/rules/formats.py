@@ -97,7 +97,7 @@ def _judged(
     remedies = f"keep the image at version {step.old} in the chart's values", f"or {step.way}"
     if step.effect is RISKY:
         return warning(Code.DATA_FORMAT, step.why, *remedies)
-    finding = blocker(Code.DATA_FORMAT, step.why, *remedies, accept="if the files suit the new image")
+    finding = blocker(Code.DATA_FORMAT, step.why, *remedies, accept="if you have converted the files already")
     return finding.unless(_doubt(old, mount, heir, deploy, world))
 
 

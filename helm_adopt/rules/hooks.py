@@ -37,9 +37,9 @@ def hook_replaces_object(change: Transition, deploy: Deploy, world: World) -> It
     is_judged_apart = not change.is_sent and change.ref in deploy.clean_up_hooks
     if is_past or is_judged_apart:
         return
+    if change.is_sent and _AFTER in hook.hook_delete_policies and live.ref not in deploy.objects:
+        yield from _deleted_in_use(live.ref, deploy, world)
     if is_own and not (_has_gathered_data(live) and deletes_to_run(hook)):
-        if change.is_sent and _AFTER in hook.hook_delete_policies and live.ref not in deploy.objects:
-            yield from _deleted_in_use(live.ref, deploy, world)
         return
     events, template = (
         ", ".join(sorted(hook.hook_events & deploy.events or hook.hook_events)),
@@ -49,7 +49,7 @@ def hook_replaces_object(change: Transition, deploy: Deploy, world: World) -> It
         message = f"it is the chart's {events} hook{template}, so Helm would delete it and what it holds"
         way = "to keep it, make it an ordinary template, or a hook of pre-install alone"
     else:
-        message = f"the chart's {events} hook{template} has its name, so Helm would delete it to run the hook"
+        message = f"the chart's {events} hook{template} has the same name, so Helm would delete it to run the hook"
         way = "rename the hook, or turn it off in the values"
     # Without its hook, Helm would delete an object that the release had.
     skips = change.is_sent and live.ref not in deploy.having(Role.DROPPED)

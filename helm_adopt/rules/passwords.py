@@ -31,6 +31,7 @@ from helm_adopt.rules.registry import rule
 _SALTED_HASH = re.compile(r"\$2[aby]\$\d\d\$")
 _LEAST_LIKENESS = 0.35  # of a key and its new name: `password` and `pw` have more
 _SHORTEST_PART = 6  # a shorter value is part of any text
+_NOT_GIVEN = "this deploy is not given"
 Verdict = tuple[Harm, str]  # the reason completes "the deploy changes data.KEY, ..."
 
 
@@ -39,7 +40,8 @@ def secret_change(change: Transition, deploy: Deploy, world: World) -> Iterator[
     olds = (each for each in deploy.transitions if deploy.successors.get(each.ref) == change.ref)
     if any(change.old.get("data", {}).items() <= each.old.get("data", {}).items() for each in olds):
         return  # a copy that we have made for a move, so the rule on its original speaks
-    if change.before and (change.role is not Role.HOOK or is_left_from_a_run(change, deploy)):
+    was_deployed = change.ref in deploy.having(Role.DROPPED)
+    if change.before and (change.role is not Role.HOOK or was_deployed or is_left_from_a_run(change, deploy)):
         yield from _Replacement(change, change, deploy, world).findings()
 
 
@@ -80,7 +82,7 @@ def verdict_by_values(name: str, now: str, then: str, deploy: Deploy) -> Verdict
     kept = [given[path] for path in _paths_to(then, deploy.values_after) if path in given]  # perhaps under a new name
     sources -= {_spelled(path) for path, value in leaves_of(deploy.values_before) if value in kept}
     if gone := sources - given.keys():
-        return Harm.LOSES, f"which came from the value {listed(sorted(gone))}; this deploy is not given that value"
+        return Harm.LOSES, f"which came from the value {listed(sorted(gone))}; {_NOT_GIVEN} that value"
     if not then:
         harm = Harm.LOSES if is_password(name) else Harm.RISKS
         return harm, "which becomes empty; check that the values are complete"
@@ -107,8 +109,8 @@ def forgotten_passwords(deploy: Deploy) -> dict[FieldPath, str]:
 
 def is_judged_with_its_secret(old: Variable, new: Variable, deploy: Deploy, world: World) -> bool:
     """Says whether the rules on Secrets speak of this change of a variable."""
-    secret = next((each for each in reversed(deploy.transitions) if each.ref == old.source), None)
-    if secret is None or not secret.ref.is_secret:
+    own = (each for each in reversed(deploy.transitions) if each.ref == old.source and each.ref.is_secret)
+    if not (secret := next((each for each in own if each.document or deploy.successor_of(each.ref)), None)):
         return False
     change = _Replacement(secret, deploy.successor_of(secret.ref) or secret, deploy, world)
     return old.key in change.keys and (change.new.ref, change.key_in_place_of(old.key)) == (new.source, new.key)
@@ -138,9 +140,9 @@ class _Replacement:
             by_verdict[(Harm.LOSES, "") if self.old.role is Role.ADOPTED else self._verdict(key)].append(key)
         for (harm, why), its_keys in by_verdict.items():
             if harm is Harm.LOSES:
-                yield replacement_finding(
-                    self.old.ref, its_keys, self.world.commands, why, remedies.find_values(self.world)
-                )
+                again = remedies.reuse_values(self.deploy) if _NOT_GIVEN in why else ""
+                ways = again, remedies.find_values(self.world)
+                yield replacement_finding(self.old.ref, its_keys, self.world.commands, why, *ways)
             else:
                 keep = (
                     ("to keep it, give the chart the live value or an existing Secret",) if harm is Harm.RISKS else ()
@@ -166,7 +168,7 @@ class _Replacement:
             if gone := forgotten_passwords(self.deploy):
                 return (
                     Harm.LOSES,
-                    f"a salted hash; this deploy is not given the value {listed(list(map(spelled, gone)))}",
+                    f"a salted hash; {_NOT_GIVEN} the value {listed(list(map(spelled, gone)))}",
                 )
             is_given = any(credentials_in(self.deploy.values_after))  # else its password may be drawn anew too
             return Harm.NONE if is_given else Harm.RISKS, "a hash that the chart salts anew on each deploy"

@@ -121,6 +121,8 @@ def _lack(target: Ref, keys: set[str], user: Transition, deploy: Deploy, world: 
             f"have Helm create {target} earlier: make it a hook with a lower weight, and without the delete "
             "policy hook-succeeded"
         )
+        if keys and target in deploy.objects:
+            way = f"deploy in two steps: first the new key of {target}, and then the hook that needs it"
     accept = "if something else provides it"
     finding = blocker(Code.POD_CANNOT_START, f"its pods need {what}", way, accept=accept, ref=user.ref)
     return finding.unless(_doubt(target, user, deploy, world))

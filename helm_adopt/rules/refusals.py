@@ -80,10 +80,13 @@ def _refused_update(change: Transition, deploy: Deploy, world: World) -> Finding
         message = f"{flag} would replace it with a claim that has no spec.volumeName, and the server refuses that"
         return blocker(Code.IMMUTABLE_FIELD, message, f"leave out {flag}")
     if immutable := [cause for cause in causes if _IMMUTABLE.search(cause.message)]:
+        fields, why = _differing_fields(change, immutable, deploy.secrets), reasons(ref, immutable, deploy.secrets)
+        if "for fields other than" in why and fields != ["spec"]:  # the server lists what may change instead
+            why = listed([each.partition(" (")[0] for each in fields])
         return blocker(
             Code.IMMUTABLE_FIELD,
-            f"the chart changes what cannot be changed: {reasons(ref, immutable, deploy.secrets)}",
-            f"make the chart render the live value of {listed(_differing_fields(change, immutable, deploy.secrets))}",
+            f"the chart changes what cannot be changed: {why}",
+            f"make the chart render the live value of {listed(fields)}",
             remedies.find_values(world),
             remedies.recreate(ref),
         )

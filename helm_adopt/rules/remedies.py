@@ -8,7 +8,6 @@ from helm_adopt.forecast.crd_schemas import served_schemas, storage_version, ver
 from helm_adopt.forecast.deploy import Deploy, Transition, VolumeMove
 from helm_adopt.forecast.storage.claims import Detachment
 from helm_adopt.forecast.storage.fit import obstacles
-from helm_adopt.forecast.storage.formats import REFUSED, step_between
 from helm_adopt.forecast.storage.moves import moves_for, new_mounts
 from helm_adopt.forecast.world import Unreadable, World
 from helm_adopt.helm.versions import SERVER_DRY_RUN, SERVER_SIDE_APPLY
@@ -56,6 +55,10 @@ def hand_over() -> str:
 
 def find_values(world: World, aim: str = "to find the values that render what is running") -> str:
     return f"{aim}: {command}" if (command := world.values_command()) else ""
+
+
+def reuse_values(deploy: Deploy) -> str:
+    return f"to keep the last deploy's values, give them again, or add: {deploy.reuse_flag}" if deploy.chart else ""
 
 
 def leave_flux(records: Release, target: Release) -> str:
@@ -106,9 +109,7 @@ def move_volumes(detached: Detachment, deploy: Deploy, world: World) -> list[str
     if len(mounts := new_mounts(detached)) > 1:
         names = (each.claim_of(heirs[0].after) for each in mounts)
         return [f"{way} {name}: --move-volumes --moved {detached.claims[0].ref}=pvc/{name}" for name in names]
-    offers = offer_moves(moves_for(detached, deploy, world), deploy, world)
-    step = step_between(detached.mount.image, mounts[0].image) if mounts and any(offers) else None
-    return [*offers, f"keep the old image for a move, since {step.why}"] if step and step.effect is REFUSED else offers
+    return offer_moves(moves_for(detached, deploy, world), deploy, world)
 
 
 def offer_moves(moves: list[VolumeMove], deploy: Deploy, world: World) -> list[str]:

@@ -30,7 +30,7 @@ def volumes_fit(deploy: Deploy, world: World) -> Iterator[Finding]:
             message = f"its storage driver will go on reading a Secret in the old namespace, {old}"
             yield warning(Code.NOT_MOVED, message, "keep that Secret and its namespace", ref=ref)
     if deploy.moves and (hook := deploy.program_run_before()):
-        message = "it runs while the workloads whose volumes move are stopped, and fails if it needs them"
+        message = "this hook runs while the workloads are stopped for the move. If it needs them, the deploy fails"
         yield warning(Code.CANNOT_MOVE, message, "if it needs them, run no hook in this deploy: --no-hooks", ref=hook)
 
 

@@ -11,9 +11,11 @@ from helm_adopt.helm.render import Chart
 from helm_adopt.kube.sweep import deployable_kinds
 from helm_adopt.model.commands import counted, listed
 from helm_adopt.model.findings import Code, Finding, note
+from helm_adopt.model.kinds import CLAIM
 from helm_adopt.model.objects import LiveObject
 from helm_adopt.model.references import AROUND_WORKLOADS, WORKLOADS
 from helm_adopt.model.refs import Ref, is_path_segment
+from helm_adopt.model.workloads import template_claims
 from helm_adopt.scan.applications import application_label, group_by_application
 from helm_adopt.scan.managers import ManagerLookup
 from helm_adopt.scan.summaries import Summary, list_summaries
@@ -40,6 +42,9 @@ def left_behind_findings(
         if applications[ref] in wanted and ref not in ours and ref not in rendered and ref.kind != "Namespace"
     ]
     left = sorted(each.live.ref for each in ManagerLookup(session).unmanaged(others) if not each.live.is_terminating)
+    claims = [each.live for each in others if each.live.ref.group_kind == CLAIM]
+    made = {ref for each in adopted for ref in template_claims(each.body, claims)}  # no chart renders these
+    left = [ref for ref in left if ref not in made]
     if chart and any(ref.kind == "CustomResourceDefinition" for ref in left):
         brought = crd_names(session.helm, chart)
         left = [ref for ref in left if ref.kind != "CustomResourceDefinition" or ref.name not in brought]

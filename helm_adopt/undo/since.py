@@ -66,9 +66,10 @@ class SinceTheRun:
             message = (
                 f"Helm has worked on {release.located} since the run ({revision}), and relies on this record as it is"
             )
-            return message, f"to go back to an earlier deploy: {rollback}"
+            way = self._has_moved_volumes and self._way_back_with_volumes(release)
+            return message, way or f"to go back to an earlier deploy: {rollback}"
         if self._has_moved_volumes:
-            return f"{deployed}, and its pods use the moved volumes", self._way_back_with_volumes(release)
+            return f"{deployed}, and that revision uses the moved volumes", self._way_back_with_volumes(release)
         if ref in self.deleted:
             put_back = self.session.undo_command(self.run.id, str(ref))
             way = self._rollback(release, "to go back to the deploy before the run", "--recreate")

@@ -49,11 +49,37 @@ def test_a_changed_hook_has_a_diff_without_the_values_of_its_secret(site):
 
     said, plan = site.adopt(*words).stderr, site.adopt_json(*words)
 
-    assert "a hook with this change)\n      ~ containers[name=app].image: app:1 -> app:2\n" in said
-    assert f"job/notify  {site.namespace}    (Helm runs it: a new or changed hook)" in said
+    assert "(a changed hook)\n      ~ containers[name=app].image: app:1 -> app:2\n" in said
+    assert f"job/notify  {site.namespace}    (a new hook)" in said
     counts = {each["name"]: len(each["changes"]) for each in plan["deploy"]["newHooks"]}
     assert counts == {"migrate": 2, "login": 1, "notify": 0}
     assert "Xk29fq" not in f"{said}{plan}"
+
+
+def test_a_hook_with_the_revision_in_its_name_is_compared_with_the_last_one(site):
+    def chart(last_line):
+        script = f"set -e\nwait-for-db\n{last_line}\n"
+        migration = with_container(job("migrate-{{ .Release.Revision }}"), command=["sh", "-c", script])
+        return site.chart(objects.hook(migration, "pre-upgrade"))
+
+    site.helm("install", "app", chart("migrate"))
+
+    site.adopt("upgrade", "app", chart("migrate"), *PREVIEW)
+    said = site.adopt("upgrade", "app", chart("reset"), *PREVIEW, expect=2).stderr
+    assert [line.strip() for line in said.splitlines() if line.strip()[:2] in {"-m", "+r"}] == ["-migrate", "+reset"]
+
+
+def test_a_password_from_the_charts_defaults_or_from_within_a_secret_is_hidden_in_any_field(site):
+    def chart(version):
+        words = {"a": "{{ .Values.adminPassword }}", "b": "in-url-Xk29fq", "c": "{{ .Values.dbPassword }}"}
+        users = (with_container(deployment(name), args=[version, word]) for name, word in words.items())
+        values = {"adminPassword": "default-Xk29fq", "dbPassword": "postgres"}
+        return site.chart(secret("db", {"url": "postgres://app:in-url-Xk29fq@db/app"}), *users, values=values)
+
+    site.helm("install", "app", chart("v1"))
+
+    said = site.adopt("upgrade", "app", chart("v2"), "--dry-run").stderr
+    assert "Xk29fq" not in said and said.count("(value hidden)") == 2 and '["v2", "postgres"]' in said
 
 
 def test_a_real_run_names_what_changes_restarts_and_goes(site):

@@ -14,6 +14,7 @@ from tests.support.objects import (
     crd,
     deployment,
     failing_hook,
+    hook,
     manifest,
     pod,
     secret,
@@ -85,6 +86,18 @@ def test_what_is_still_needed_is_spared_and_the_rest_goes(site):
         assert why in said
     assert not is_there(site, "secret/idle")
     assert not is_there(site, f"crd/widgets.{unused}")
+
+
+def test_a_secret_that_becomes_a_hook_outlasts_the_deploy(site, blog):
+    for each in (site, blog):
+        each.helm("install", "app", each.chart(secret("login"), READER))
+    words = ("upgrade", "app", site.chart(hook(secret("login"), "pre-upgrade"), READER))
+
+    blog.helm(*words)
+    assert not is_there(blog, "secret/login")
+
+    site.adopt(*words, "--allow=hook-replaces-object:secret/login")
+    assert is_there(site, "secret/login")
 
 
 def test_allow_data_loss_lets_helm_delete(site):

@@ -149,6 +149,9 @@ def test_what_is_no_credential_stays_readable(data):
 def test_a_client_s_password_is_hidden_in_a_list_of_arguments():
     assert masked(["redis-cli", "-a", "s3cr3t", "ping"]) == ["redis-cli", "-a", "(hidden)", "ping"]
     assert masked(["mysqladmin", "-ps3cr3t", "-p$(PW)"]) == ["mysqladmin", "(hidden)", "-p$(PW)"]
+    assert masked(["curl", "-u", "admin:s3cr3t", "http://es"]) == ["curl", "-u", "(hidden)", "http://es"]
+    assert masked(["sqlcmd", "-U", "sa", "-P", "s3cr3t"]) == ["sqlcmd", "-U", "sa", "-P", "(hidden)"]
+    assert masked(["sh", "-c", "mongosh -p s3cr3t a.js"]) == ["sh", "-c", "mongosh -p (hidden) a.js"]
     assert masked(["ls", "-a", "dir", "-print"]) == ["ls", "-a", "dir", "-print"]
 
 

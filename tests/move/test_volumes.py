@@ -137,6 +137,34 @@ def test_a_failed_deploy_says_how_to_go_back_with_the_volumes(site):
     assert_holds(site, "data-db-0", disk)
 
 
+def test_doctor_gives_the_way_back_after_a_first_hook_has_failed(site):
+    site.helm("install", "app", site.chart(database()))
+    disk = provision(site, "data-db-0")
+    new = site.chart(database("main"), failing_hook("pre-upgrade"))
+    site.adopt("upgrade", "app", new, *MOVE, "--timeout=1s", expect=1)
+
+    said = site.adopt("doctor", "app").stdout
+    assert said.count("rollback app 1") == said.count("rollback app 1 --move-volumes") == 2 and "undo" not in said
+
+    paste(site, said, "rollback app 1")
+    assert_holds(site, "data-db-0", disk)
+    assert replicas(site, "sts/db") == 1
+
+
+def test_a_database_that_cannot_read_its_files_may_start_empty_while_the_rest_moves(site):
+    def chart(name, image):
+        return site.chart(database(name, image=image), database(f"{name}-files", image="files:1"))
+
+    site.helm("install", "app", chart("old", "postgres:15"))
+    disks = {name: provision(site, f"data-{name}-0") for name in ("old", "old-files")}
+    words = ("upgrade", "app", chart("new", "postgres:17"), *MOVE)
+    assert "[data-format]" in site.adopt(*words, expect=3).stderr
+
+    site.adopt(*words, "--allow=data-detached:sts/old")
+    assert_holds(site, "data-old-0", disks["old"])
+    assert_holds(site, "data-new-files-0", disks["old-files"])
+
+
 def test_the_volume_stays_until_the_old_pod_is_gone(site):
     site.helm("install", "app", site.chart(database()))
     disk = provision(site, "data-db-0")

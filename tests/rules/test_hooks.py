@@ -116,6 +116,12 @@ ROWS = {
         [deployment("web"), config_map("a")],
         [hook(deployment("web"), EVENTS), config_map("a")],
     ),
+    "a Secret in use becomes a hook": Row(
+        f"warning data-spared secret/login; blocker {REPLACES} secret/login",
+        "is from now on the hook of that name",
+        [secret("login"), READER],
+        [LOGIN, READER],
+    ),
     "it is not deleted first": Row(
         "blocker invalid-merge configmap/conf", "kubectl delete configmap/conf", [LEFT], [LEFT]
     ),

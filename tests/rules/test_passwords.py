@@ -83,6 +83,18 @@ CLIENT = with_container(deployment("web"), env=[from_secret("login", "other-pass
 ON_NFS = mounting(WEB, nfs={"server": "nas", "path": "/export"})
 BOTH_KEYS = Attempt(secret("login", {"old-password": "old", "password": "new"}))
 ROWS = {
+    "a variable reads a random hook in place of a Secret": Row(
+        DB_BLOCKS,
+        "at random",
+        [login("old"), DB],
+        lambda _: [hook(login(draw(), "auth"), "pre-upgrade"), database(env=[from_secret("auth")])],
+    ),
+    "a Secret becomes a hook with a random password": Row(
+        f"{SPARED}; blocker hook-replaces-object secret/login; {BLOCKS}",
+        "at random",
+        [login("old"), DB],
+        lambda _: [hook(login(draw()), "pre-upgrade"), DB],
+    ),
     "a variable is drawn anew": Row(
         DB_BLOCKS, "PASSWORD, which the chart generates", [plain("old")], lambda _: [plain(draw())]
     ),

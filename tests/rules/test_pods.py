@@ -107,6 +107,12 @@ NEEDS = {
     "it is a hook that is deleted": upgrade(
         BLOCKED, "at that point", READER, hook(secret("login"), "pre-upgrade", "hook-succeeded")
     ),
+    "a first hook needs a new key": Row(
+        HOOK_BLOCKED,
+        "deploy in two steps",
+        [WEB, secret("login", {"a": "b"})],
+        [WEB, MIGRATE, secret("login", {"a": "b", "password": "c"})],
+    ),
     "a first hook needs an object": upgrade(HOOK_BLOCKED, "a hook with a lower weight", WEB, MIGRATE, secret("login")),
     "a first hook needs an earlier one": upgrade("", "", WEB, MIGRATE, weighted(secret("login"), "-1")),
     "a first hook needs a later one": upgrade(HOOK_BLOCKED, "", WEB, MIGRATE, weighted(secret("login"), "1")),

@@ -79,7 +79,7 @@ ROWS = {
     ),
     "the offer says that the new image would not start": moving(
         "blocker data-detached statefulset/db",
-        "keep the old image for a move, since PostgreSQL 17 does not start on the files of PostgreSQL 15",
+        "also keep the old image, since PostgreSQL 17 does not start on the files of PostgreSQL 15",
         database("main", image="postgres:17"),
         deployed=[database(image="postgres:15")],
         moves_volumes=False,

@@ -2,7 +2,18 @@ import re
 
 from tests.support import gitops
 from tests.support.live import keys
-from tests.support.objects import cluster_role, config_map, crd, deployment, manifest, pod, secret, service
+from tests.support.objects import (
+    claim,
+    cluster_role,
+    config_map,
+    crd,
+    deployment,
+    manifest,
+    pod,
+    secret,
+    service,
+    stateful_set,
+)
 from tests.support.relay import Relay
 from tests.support.reports import codes, finding
 from tests.support.users import user_with, user_with_roles
@@ -97,6 +108,16 @@ def test_scan_leaves_out_what_argo_cd_and_flux_manage(gitops_site):
     site.create(config_map("plain"))
 
     assert {name for name, each in by_name(site.adopt_json("scan")).items() if each["kind"] == "ConfigMap"} == {"plain"}
+
+
+def test_the_claims_of_an_adopted_stateful_set_are_not_left_behind(site):
+    labels = {"app.kubernetes.io/part-of": site.unique("shop")}
+    db = stateful_set("db", storage="1Gi", labels=labels)
+    site.create(db, claim("data-db-0", labels=labels), claim("files", labels=labels))
+
+    plan = site.adopt_json("app", site.chart(db), "--all-conflicts", "--dry-run")
+
+    assert finding(plan, "left-behind")["message"].endswith("application: persistentvolumeclaim/files")
 
 
 def test_an_adoption_with_a_chart_names_what_it_leaves_behind(site):

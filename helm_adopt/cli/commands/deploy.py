@@ -34,7 +34,7 @@ _HELP = {
     "install": _DEPLOY_HELP,
     "upgrade": _DEPLOY_HELP,
     "rollback": f"Check a rollback like any deploy, then run `helm rollback`.\n\n{_HELMS}\n\n{_SPARES}",
-    "uninstall": f"Spare what holds data, then run `helm uninstall`.\n\n{_HELMS}\n\n{_SPARES}",
+    "uninstall": f"Run `helm uninstall`, but keep what holds data.\n\n{_HELMS}\n\n{_SPARES}",
 }
 _ARGUMENTS = {"rollback": "RELEASE [REVISION]", "uninstall": "RELEASE..."}
 _KEY = "helm_adopt.helm_flags"

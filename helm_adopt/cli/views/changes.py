@@ -113,7 +113,8 @@ def _schema_lines(fields: tuple[Change, ...], indent: str) -> Iterator[Line]:
 
 
 def _change_lines(change: Change, indent: str, part: str, most: int = 0) -> Iterator[Line]:
-    if all(_is_long_list(each) for each in (change.before, change.after)):  # such as `args`, of which few change
+    lists = change.before, change.after
+    if all(map(_is_texts, lists)) and (any("\n" in "".join(each) for each in lists) or all(map(_is_long, lists))):
         change = replace(change, before=_as_lines(change.before), after=_as_lines(change.after))
     sign = _SIGNS[change.action]
     values = [value for value in (change.before, change.after) if value is not None]
@@ -132,12 +133,16 @@ def _change_lines(change: Change, indent: str, part: str, most: int = 0) -> Iter
 
 
 def _as_lines(items: list[str]) -> str:
-    return "\n".join(json.dumps(each, ensure_ascii=False) for each in items)
+    """Returns a list such as `args` as a text, since few of its items or of a script's lines change."""
+    return "\n".join(each.rstrip("\n") if "\n" in each else json.dumps(each, ensure_ascii=False) for each in items)
 
 
-def _is_long_list(value: Any) -> bool:
-    is_texts = isinstance(value, list) and len(value) > 1 and all(isinstance(each, str) for each in value)
-    return is_texts and len(json.dumps(value)) > _LONGEST_VALUE
+def _is_texts(value: Any) -> bool:
+    return isinstance(value, list) and all(isinstance(each, str) for each in value)
+
+
+def _is_long(items: list[str]) -> bool:
+    return len(items) > 1 and len(json.dumps(items)) > _LONGEST_VALUE
 
 
 def _text_diff(change: Change, most: int) -> list[str]:

@@ -47,12 +47,18 @@ def overview_lines(view: PlanView) -> Iterator[Line]:
 
 def _hook_lines(view: PlanView) -> Iterator[Line]:
     """Yields each diff once, under the hooks that have it."""
-    by_diff = defaultdict(list)
+    groups = defaultdict(list)
     for ref, changes in view.deploy.new_hooks.items():
-        by_diff[() if view.is_deploys_log else tuple(field_lines(view, changes))].append(ref)
-    for diff, refs in by_diff.items():
-        act = "Helm runs {}: a hook with this change" if diff else "Helm runs {}: a new or changed hook"
-        yield from (*_listing(view, "~", act, refs, names_all=False), *diff)
+        lines = tuple(field_lines(view, changes))
+        what = "a new hook" if not changes else "a changed hook" if lines else "a hook with new labels or checksums"
+        groups[what, () if view.is_deploys_log else lines].append(ref)
+    for (what, diff), refs in groups.items():
+        if refs[1:]:
+            yield Line(f"~ {counted(len(refs), 'object')}, each {what}", STYLES["~"])
+            yield from names_by_kind(refs, names_all=view.is_verbose)
+        else:
+            yield from _listing(view, "~", what, refs)
+        yield from diff
 
 
 def _listing(view: PlanView, sign: str, act: str, refs: Sequence[Ref], *, names_all: bool = True) -> list[Line]:

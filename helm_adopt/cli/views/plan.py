@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from helm_adopt.engine.apply import Result
 
 _FAILED = "failed"
-_ENDINGS = {"scale": " to 0", "move": " with its data"}
+_ENDINGS = {"scale": " to 0", "move": " to another claim"}
 _IDLE = {Outcome.OWNED, Outcome.UNCHANGED}
 _ACTS = {Outcome.STOP: "stop", Outcome.MOVE: "move", Outcome.RECREATE: "re-create", Outcome.DELETE: "delete"}
 _MOST_NAMES_IN_THE_HEADLINE = 3
@@ -118,7 +118,7 @@ class PlanView:
         ours = {verb: [each.ref for each in objects if each.outcome is outcome] for outcome, verb in _ACTS.items()}
         helms = {"restart": self.restarting, "delete": [*deploy.delete, *deploy.dependents]}
         helms["scale"] = [each.ref for each in plan.entries if _is_scaled_to_zero(each)]
-        helms["replace"] = self.replaced_hooks
+        helms["replace"] = [ref for ref in self.replaced_hooks if ref not in deploy.delete]
         if self.is_deploy:
             helms["delete"] += ours.pop("delete")
             ours, helms = {}, ours | helms
@@ -144,6 +144,8 @@ class PlanView:
         unanswered = set(self.deploy.change).difference(entry.ref for entry in self.plan.entries if entry.preview)
         if self.plan.deploy is None or self.plan.is_blocked or self.deploy.unknown or unanswered:
             return ""
+        if self.plan.action == "uninstall":
+            return f"{subject} removes the release and deletes none of its objects."
         return f"{subject} restarts no workload and deletes nothing."
 
     def counts(self) -> str:
@@ -231,4 +233,6 @@ def _first(refs: Iterable[Ref]) -> str:
     def rank(ref: Ref) -> tuple[bool, bool, bool, bool, Ref]:
         return not holds_data(ref), ref.kind != "StatefulSet", ref.group != "apps", ref.kind != "Service", ref
 
-    return listed([str(ref) for ref in sorted(set(refs), key=rank)], _MOST_NAMES_IN_THE_HEADLINE)
+    ranked = sorted(set(refs), key=rank)
+    counts = Counter(map(str, ranked))
+    return listed([ref.located if counts[str(ref)] > 1 else str(ref) for ref in ranked], _MOST_NAMES_IN_THE_HEADLINE)

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 
 from helm_adopt.forecast.deploy import Deploy, Role, Transition, VolumeMove
 from helm_adopt.forecast.predictor import sent_body
 from helm_adopt.forecast.removal import users_in
 from helm_adopt.forecast.storage.claims import Detachment, detachments, runs
+from helm_adopt.forecast.storage.formats import REFUSED, Step, step_between
 from helm_adopt.forecast.world import Unreadable, World
 from helm_adopt.model.errors import AdoptError
 from helm_adopt.model.keys import RESOURCE_POLICY, STOPPED, has_keys
@@ -37,12 +38,13 @@ _OF_BINDER_OR_PROVISIONER = ("pv.kubernetes.io/", "volume.kubernetes.io/", "volu
 SOURCES = ("dataSource", "dataSourceRef", "selector")
 
 
-def wanted_moves(deploy: Deploy, world: World) -> list[VolumeMove]:
+def wanted_moves(
+    deploy: Deploy, world: World, stays: Callable[[Detachment], bool] = lambda _: False
+) -> list[VolumeMove]:
     """Returns the moves after which every workload has the data that it, or the one before it, had."""
     olds = (each for each in deploy.transitions if each.role not in {Role.HOOK, Role.CRD_FILE})
-    moves = [
-        move for old in olds for each in detachments(old, deploy, world) for move in moves_for(each, deploy, world)
-    ]
+    detached = (each for old in olds for each in detachments(old, deploy, world) if not stays(each))
+    moves = [move for each in detached for move in moves_for(each, deploy, world)]
     moves += (move for each in deploy.objects.values() for move in moves_back_to(each, world))
     named = list(_named_moves(deploy, world))
     ends = {claim.ref for each in named for claim in (each.source, each.target)}
@@ -102,6 +104,12 @@ def new_mounts(detached: Detachment) -> list[Mount]:
     """Returns the mounts that may take these claims, if it is known which workload has them."""
     heirs = detached.heirs
     return [each for each in detached.mounts_in_place(heirs[0]) if each.claim] if len(heirs) == 1 else []
+
+
+def refused_step(detached: Detachment) -> Step | None:
+    """Returns the step between the images, if the new one would not start on the data that is left behind."""
+    steps = (step_between(detached.mount.image, each.image) for each in new_mounts(detached)[:1])
+    return next((each for each in steps if each and each.effect is REFUSED), None)
 
 
 def moves_back_to(workload: Transition, world: World) -> Iterator[VolumeMove]:
