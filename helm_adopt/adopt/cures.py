@@ -86,7 +86,7 @@ def spare(deploy: Deploy, context: Context) -> Cured:
     message = f"it leaves the release, and stays in the cluster because of its {RESOURCE_POLICY} annotation"
     findings = [note(Code.DATA_SPARED, message, delete(ref), ref=ref) for ref in kept]
     for ref in (each for each in spared if each in leaving):
-        fate = "is from now on the hook of that name" if ref in deploy.hooks else "stays in the cluster"
+        fate = "is replaced when the hook of that name runs" if ref in deploy.hooks else "stays in the cluster"
         message = f"Helm would delete it, but {spared[ref].why}. It leaves the release and {fate}"
         let_go = f"to have Helm delete it: {allow_flag(Code.DATA_LOSS, ref, has_namesake=ref in deploy.namesakes)}"
         findings.append(warning(Code.DATA_SPARED, message, delete(ref), let_go, ref=ref))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from helm_adopt.forecast.hot_fixes import Setting, changed_by_others, differing, writers_of
-from helm_adopt.helm.records.record import Record
+from helm_adopt.helm.records.record import Record, passwords_of
 from helm_adopt.model.commands import listed
 from helm_adopt.model.field_sets import field_set, outside
 from helm_adopt.model.findings import Code, Finding, warning
@@ -20,7 +20,7 @@ def manual_change_findings(
 ) -> Iterator[Finding]:
     """Warns of each object that loses these managers. What the next deploy sets is taken from the stored manifests."""
     bodies = (each.body for record in records for each in record.documents if each.ref.is_secret)
-    secrets = Redactor(list(values_in(body)) for body in bodies)
+    secrets = Redactor([*passwords_of(records), *(list(values_in(body)) for body in bodies)])
     for ref, live in session.cluster.get_many(dropped).found.items():
         stored = next(filter(None, (record.document_of(ref) for record in records)), None)
         changed = changed_by_others(live, stored.body) if stored else ()

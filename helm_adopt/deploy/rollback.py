@@ -24,6 +24,7 @@ from helm_adopt.model.keys import has_keys, holds_data
 from helm_adopt.model.kinds import CLAIM
 from helm_adopt.model.objects import merged, value_at
 from helm_adopt.model.plan import Plan
+from helm_adopt.model.refs import Ref
 from helm_adopt.model.workloads import CLAIM_SIZE, claim_templates_of
 from helm_adopt.release_state.target import TargetRelease
 from helm_adopt.session import Session
@@ -71,11 +72,16 @@ def gather_rollback(session: Session, target: TargetRelease, revision: Record, f
         latest.revision: _as_before_rollbacks(target.history, latest, mark),
         revision.revision: with_originals(revision.manifest, mark, replacing(revision, dict.fromkeys(foreign))),
     }
+
+    def adopt(ref: Ref) -> str:
+        return session.commands.adopt(target.release.name, str(ref), namespace=target.release.namespace)
+
     findings = [
         *(
             warning(
                 Code.DATA_SPARED,
                 f"the rollback does not restore it as revision {revision.revision} had it, since {why}",
+                f"to have it restored, adopt it first: {adopt(ref)}" if ref in lookup.found else "",
                 ref=ref,
             )
             for ref, why in foreign.items()

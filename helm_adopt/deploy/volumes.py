@@ -8,7 +8,7 @@ from dataclasses import replace
 from helm_adopt.adopt.sequence import Context, Cured
 from helm_adopt.forecast.deploy import Deploy, Role
 from helm_adopt.forecast.storage.claims import Detachment
-from helm_adopt.forecast.storage.moves import creatable, refused_step, wanted_moves, workloads_on
+from helm_adopt.forecast.storage.moves import creatable, moves_for, refused_step, wanted_moves, workloads_on
 from helm_adopt.forecast.world import Unreadable, World
 from helm_adopt.model.commands import counted, listed
 from helm_adopt.model.findings import Code, Finding, blocker, warning
@@ -30,10 +30,12 @@ def move_volumes(deploy: Deploy, context: Context) -> Cured:
         return Cured(deploy)
 
     def stays(detached: Detachment) -> bool:
-        """Says whether the user has chosen an empty volume for a program that would not start on the old one."""
+        """Says whether the user has chosen to leave a volume that the new pods cannot read, or have another for."""
         allows = context.options.policy.allows
-        is_chosen = allows(Code.DATA_DETACHED, detached.old.ref) and not allows(Code.DATA_FORMAT, detached.heirs[0].ref)
-        return is_chosen and refused_step(detached) is not None
+        if not allows(Code.DATA_DETACHED, detached.old.ref):
+            return False
+        is_unreadable = refused_step(detached) and not allows(Code.DATA_FORMAT, detached.heirs[0].ref)
+        return bool(is_unreadable) or any(each.is_occupied for each in moves_for(detached, deploy, world))
 
     try:
         moves = wanted_moves(deploy, world, stays)

@@ -9,6 +9,7 @@ from dataclasses import replace
 from helm_adopt.doctor.readiness import Unready, find_unready
 from helm_adopt.doctor.report import Diagnosis, ErrorAdvice
 from helm_adopt.doctor.way_back import body_in, rollback_remedy, way_back
+from helm_adopt.engine.runs import START, Status
 from helm_adopt.helm.records.mask import RecordMask
 from helm_adopt.helm.records.record import History, Record
 from helm_adopt.model.commands import Commands, listed
@@ -18,6 +19,7 @@ from helm_adopt.model.keys import STOPPED
 from helm_adopt.model.objects import LiveObject
 from helm_adopt.model.readiness import RUNNING_KINDS
 from helm_adopt.model.refs import Ref, Release
+from helm_adopt.model.steps import MoveVolume
 from helm_adopt.model.uses import needs_of
 from helm_adopt.move.stopping import stopped_for, way_back_with_volumes
 from helm_adopt.release_state.revision_checks import rollback_command, rollback_with_volumes
@@ -33,9 +35,11 @@ def with_readiness(
     unready = {each.live.ref: each for each in find_unready(session.cluster, running) if each.is_evident}
 
     stopped = {live.ref: live for live in members if STOPPED in live.annotations}
+    moved = {each.release for each in diagnoses if each.status == "failed" and _has_moved(session, each.release)}
 
     def examined(diagnosis: Diagnosis) -> Diagnosis:
-        if halted := [stopped[ref] for ref in diagnosis.members if ref in stopped]:
+        halted = [stopped[ref] for ref in diagnosis.members if ref in stopped]
+        if halted or diagnosis.release in moved:
             diagnosis = _with_moves(session, diagnosis, halted)
         own = [unready[ref] for ref in diagnosis.members if ref in unready]
         if not own:
@@ -47,13 +51,22 @@ def with_readiness(
         said = "\n".join([*(each.message for each in advice), *(each.message for each in diagnosis.findings)])
         return diagnosis.with_findings([each for each in findings if each.message not in said])
 
-    return session.cluster.map(examined, diagnoses, "explaining") if unready or stopped else list(diagnoses)
+    return session.cluster.map(examined, diagnoses, "explaining") if unready or stopped or moved else [*diagnoses]
+
+
+def _has_moved(session: Session, release: Release) -> bool:
+    """Says whether our last run on a release has moved volumes, and then seen Helm fail."""
+    with suppress(AdoptError):
+        runs = session.journal.runs_on(session.cluster.identity, release.namespace)
+        run = next((each for each in runs if each.release == release and each.action != START), None)
+        return bool(run and run.status is Status.DEPLOY_FAILED and run.steps(MoveVolume))
+    return False
 
 
 def _with_moves(session: Session, diagnosis: Diagnosis, stopped: list[LiveObject]) -> Diagnosis:
     """Adds the workloads that a move has stopped. Once Helm has failed, only a rollback with the volumes goes back."""
     release, commands = diagnosis.release, session.commands
-    is_own = diagnosis.status == "failed" and any(stopped_for(each) == str(release) for each in stopped)
+    is_own = diagnosis.status == "failed" and (not stopped or str(release) in map(stopped_for, stopped))
     history = session.store.history(release) if is_own else None
     if not (good := history and (history.wanted_back or history.last_good)):
         return diagnosis.with_findings([_stopped(session, each, release) for each in stopped])

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from functools import cached_property
-from itertools import filterfalse, takewhile
+from itertools import takewhile
 from pathlib import PurePosixPath
 from typing import Literal, NamedTuple
 
@@ -24,9 +24,10 @@ from helm_adopt.helm.records.record import History, Record
 from helm_adopt.helm.versions import RESET_THEN_REUSE_VALUES, ROLLS_BACK_OVER_UNLISTED, SERVER_SIDE_APPLY, Version
 from helm_adopt.model.errors import AdoptError
 from helm_adopt.model.findings import Finding
-from helm_adopt.model.objects import LiveObject, contents_of, merged, value_at
+from helm_adopt.model.objects import LiveObject, contents_of, merged
 from helm_adopt.model.refs import Json, Ref, Release
-from helm_adopt.model.secrets import Redactor, credentials_in, is_common_word, plain_text, stored_data, values_in
+from helm_adopt.model.secrets import Redactor, passwords_in, plain_text, stored_data, values_in
+from helm_adopt.model.workloads import volume_of
 from helm_adopt.release_state.target import TargetRelease
 
 HookVerb = Literal["install", "upgrade", "rollback", "delete"]  # as hooks name them
@@ -105,6 +106,11 @@ class VolumeMove(NamedTuple):
     source: LiveObject
     target: LiveObject  # as it will be created
     user: Ref  # the workload that mounts it afterwards
+
+    @property
+    def is_occupied(self) -> bool:
+        """Whether the new claim exists, with another volume."""
+        return bool(self.target.uid) and volume_of(self.target).name not in {"", volume_of(self.source).name}
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -240,11 +246,11 @@ class Deploy:
         own = (each for each in self.transitions if each.ref.is_secret)
         bodies = [body for each in own for body in (each.old, each.document.body if each.document else {})]
         bodies += (each.body for each in (self.base.hook_documents if self.base else ()) if each.ref.is_secret)
-        given = credentials_in([self.values_before, self.values_after])
-        records = (value_at(each.payload, ("chart", "values")) for each in (self.base, self.rolls_back_to) if each)
+        records = (each.defaults for each in (self.base, self.rolls_back_to) if each)
         texts = {plain_text(value) for body in bodies for value in stored_data(body).values()}
-        within = credentials_in([self.facts and self.facts.defaults, *records, *texts])
-        return Redactor([*given, *filterfalse(is_common_word, within), *(list(values_in(body)) for body in bodies)])
+        defaults = [self.facts and self.facts.defaults, *records, *texts]
+        passwords = passwords_in([self.values_before, self.values_after], defaults)
+        return Redactor([*passwords, *(list(values_in(body)) for body in bodies)])
 
     def program_run_before(self, ref: Ref | None = None) -> Ref | None:
         """Returns a hook that runs before Helm writes this object or hook, and could do anything to the cluster."""

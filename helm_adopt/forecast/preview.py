@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from difflib import get_close_matches
 
 from helm_adopt.forecast.answers import Conflict
 from helm_adopt.forecast.crd_schemas import schema_fields, served_schemas
@@ -55,8 +56,7 @@ def _forerunner(hook: Transition, deploy: Deploy) -> Document | None:
         ref.name for ref, each in deploy.hooks.items() if each.document and (ref.kind, each.document.source) == place
     }
     then = {each.ref.name: each for each in deploy.base.hook_documents if (each.ref.kind, each.source) == place}
-    gone, come = then.keys() - now, now - then.keys()
-    return then[gone.pop()] if len(gone) == len(come) == 1 else None
+    return next((then[name] for name in get_close_matches(hook.ref.name, then.keys() - now, cutoff=0.4)), None)
 
 
 def preview_of(live: LiveObject, result: Json, secrets: Redactor, conflicts: Sequence[Conflict] = ()) -> Preview:

@@ -12,7 +12,6 @@ from helm_adopt.helm.chart_contents import write_chart
 from helm_adopt.helm.flags import VALUES_FLAGS, Flag, Flags
 from helm_adopt.helm.records.record import History
 from helm_adopt.model.errors import AdoptError
-from helm_adopt.model.objects import value_at
 from helm_adopt.model.refs import Json
 
 _ECHO = {
@@ -43,7 +42,7 @@ def reused_defaults(history: History, flags: Flags) -> Json | None:
     """Returns the last chart's defaults, if --reuse-values has an upgrade put them in the place of the new chart's."""
     if history.base is None or flags.is_on("--reset-values") or not flags.is_on("--reuse-values"):
         return None
-    return value_at(history.base.payload, ("chart", "values")) or {}
+    return history.base.defaults
 
 
 def values_of_flags(helm: Helm, flags: Flags, start: Json | None = None) -> Json:

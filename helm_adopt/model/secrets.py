@@ -12,6 +12,7 @@ from contextlib import suppress
 from functools import lru_cache
 from itertools import accumulate
 from typing import Any
+from urllib.parse import quote_plus
 
 from helm_adopt.model.objects import FieldPath, strings_in, value_at
 from helm_adopt.model.refs import Json, Ref
@@ -31,6 +32,7 @@ COPY_ANNOTATIONS = frozenset(
 )
 
 _SHORTEST_SEARCHED = 6  # a shorter value would match ordinary words and numbers
+_LONGEST_ENCODED = 200  # a longer value is a file, and slow to encode
 
 # Names are matched in snake case, so `dbPass`, `DB_PASS` and `db.pass` are one.
 _WORD_BREAK = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})|[\W_]+")
@@ -158,9 +160,16 @@ def is_password(key: str) -> bool:
     return is_credential_name(key) or bool(_ALSO_UNLOCKS.search(key))
 
 
-def is_common_word(credential: str) -> bool:
-    """Whether it is one such as "postgres" or "admin-password", which many fields have that are no secret."""
-    return bool(re.fullmatch("[a-z_-]+", credential)) and (credential.isalpha() or is_credential_name(credential))
+def passwords_in(given: Any, defaults: Any) -> Iterator[str]:
+    """Yields the credentials among a chart's values.
+
+    A default such as "postgres" is left out, if it is a word that the values also use for something else.
+    """
+    yield from credentials_in(given)
+    found = set(credentials_in(defaults))
+    words = {each for each in found if re.fullmatch("[a-z_-]+", each)}
+    others = str(masked([given, defaults])).lower() if words else ""
+    yield from found - {each for each in words if each in others or is_credential_name(each)}
 
 
 def credentials_in(value: Any, path: FieldPath = ()) -> Iterator[str]:
@@ -340,12 +349,24 @@ def with_plain_data(body: Json) -> Json:
     return {**{key: value for key, value in body.items() if key != "stringData"}, "data": data}
 
 
+def _encodings(text: str) -> Iterator[str]:
+    """Yields what `quote`, `toJson`, `urlquery` and `b64enc` make of a text, alone or as part of a longer one."""
+    yield (quoted := json.dumps(text)[1:-1])
+    if _SHORTEST_SEARCHED <= len(text) <= _LONGEST_ENCODED:
+        raw = text.encode(errors="replace")
+        yield re.sub("[&<>]", lambda match: f"\\u{ord(match[0]):04x}", quoted)
+        yield quote_plus(raw)
+        # Base64 takes three bytes at a time, and the text may start at any of them.
+        parts = (raw[start : len(raw) - (len(raw) - start) % 3] for start in range(3))
+        yield from (base64.b64encode(each).decode() for each in (raw, *parts))
+
+
 class Redactor:
     """Knows secret values, and finds them where a chart or a server has repeated them."""
 
     def __init__(self, values: Iterable[Any] = ()) -> None:
         texts = {text.strip() for value in values for text in strings_in(value)}
-        texts |= {json.dumps(text)[1:-1] for text in texts}
+        texts |= {each for text in texts for each in _encodings(text)}
         # By their beginnings, so that a search takes no longer for thousands of values.
         self._values = frozenset(text for text in texts if len(text) >= _SHORTEST_SEARCHED)
         self._lengths: dict[str, set[int]] = defaultdict(set)

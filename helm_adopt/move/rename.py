@@ -141,7 +141,7 @@ def name_findings(record: Record, new: Release, commands: Commands) -> Iterator[
     """Says which names and selectors hold the old release's name, and which values keep the names."""
     old = record.release.name
     holds_name = re.compile(rf"(?<![a-z0-9]){re.escape(old)}(?![a-z0-9])").search
-    values = merged(value_at(record.payload, ("chart", "values")) or {}, record.payload.get("config") or {})
+    values = merged(record.defaults, record.payload.get("config") or {})
     named: list[Ref] = []
     selecting: list[str] = []
     overrides: dict[str, str] = {}

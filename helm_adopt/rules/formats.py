@@ -6,9 +6,10 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
+from itertools import islice
 
 from helm_adopt.forecast.deploy import EXISTING, Deploy, Role, Transition
-from helm_adopt.forecast.storage.claims import data_at, heirs_of, mounts_after, runs_same
+from helm_adopt.forecast.storage.claims import claims_at, data_at, heirs_of, mounts_after, runs_same
 from helm_adopt.forecast.storage.formats import REFUSED, RISKY, SAFE, Step, step_between, upgrades_files
 from helm_adopt.forecast.successors import family_of
 from helm_adopt.forecast.world import Unreadable, World
@@ -19,6 +20,7 @@ from helm_adopt.model.kinds import POD
 from helm_adopt.model.objects import value_at
 from helm_adopt.model.refs import Json, Ref
 from helm_adopt.model.workloads import Mount, containers_of, maps_at, mounts_of, ordinals_of, pod_spec_of
+from helm_adopt.rules import remedies
 from helm_adopt.rules.registry import rule
 
 _NO_DATA_FILES = re.compile(r"backup|dump|/logs?$")
@@ -94,10 +96,12 @@ def _judged(
             f"that {step.new} has written"
         )
         return warning(Code.DATA_FORMAT, why, "take a backup, and leave out the atomic flag for this step")
-    remedies = f"keep the image at version {step.old} in the chart's values", f"or {step.way}"
+    ways = [f"keep the image at version {step.old} in the chart's values", f"or {step.way}"]
     if step.effect is RISKY:
-        return warning(Code.DATA_FORMAT, step.why, *remedies)
-    finding = blocker(Code.DATA_FORMAT, step.why, *remedies, accept="if you have converted the files already")
+        return warning(Code.DATA_FORMAT, step.why, *ways)
+    moves = (each for each in deploy.moves if each.user == heir.ref and claims_at(mount, [each.source]))
+    ways += (remedies.leave_volume(each, deploy) for each in islice(moves, 1))
+    finding = blocker(Code.DATA_FORMAT, step.why, *ways, accept="if you have converted the files already")
     return finding.unless(_doubt(old, mount, heir, deploy, world))
 
 

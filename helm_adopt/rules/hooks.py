@@ -50,7 +50,7 @@ def hook_replaces_object(change: Transition, deploy: Deploy, world: World) -> It
         way = "to keep it, make it an ordinary template, or a hook of pre-install alone"
     else:
         message = f"the chart's {events} hook{template} has the same name, so Helm would delete it to run the hook"
-        way = "rename the hook, or turn it off in the values"
+        way = "" if deploy.rolls_back_to else "rename the hook, or turn it off in the values"
     # Without its hook, Helm would delete an object that the release had.
     skips = change.is_sent and live.ref not in deploy.having(Role.DROPPED)
     no_hooks = "to run no hook, add to the deploy: --no-hooks" if skips else ""

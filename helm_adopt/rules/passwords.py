@@ -82,7 +82,9 @@ def verdict_by_values(name: str, now: str, then: str, deploy: Deploy) -> Verdict
     kept = [given[path] for path in _paths_to(then, deploy.values_after) if path in given]  # perhaps under a new name
     sources -= {_spelled(path) for path, value in leaves_of(deploy.values_before) if value in kept}
     if gone := sources - given.keys():
-        return Harm.LOSES, f"which came from the value {listed(sorted(gone))}; {_NOT_GIVEN} that value"
+        is_emptied = gone <= {_spelled(path) for path, _ in leaves_of(deploy.values_after)}
+        why = "this deploy sets that value to nothing" if is_emptied else f"{_NOT_GIVEN} that value"
+        return Harm.LOSES, f"which came from the value {listed(sorted(gone))}; {why}"
     if not then:
         harm = Harm.LOSES if is_password(name) else Harm.RISKS
         return harm, "which becomes empty; check that the values are complete"

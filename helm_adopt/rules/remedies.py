@@ -18,6 +18,7 @@ from helm_adopt.model.kinds import CLAIM, STATEFUL_SET
 from helm_adopt.model.objects import LiveObject, value_at
 from helm_adopt.model.policy import allow_flag
 from helm_adopt.model.refs import Json, Ref, Release
+from helm_adopt.model.workloads import claims_of
 
 
 def recreate(ref: Ref) -> str:
@@ -110,6 +111,14 @@ def move_volumes(detached: Detachment, deploy: Deploy, world: World) -> list[str
         names = (each.claim_of(heirs[0].after) for each in mounts)
         return [f"{way} {name}: --move-volumes --moved {detached.claims[0].ref}=pvc/{name}" for name in names]
     return offer_moves(moves_for(detached, deploy, world), deploy, world)
+
+
+def leave_volume(move: VolumeMove, deploy: Deploy) -> str:
+    """Offers to leave one volume where it is, while the others move."""
+    old = next((each.ref for each in deploy.transitions if claims_of(each.old, [move.source])), None)
+    start = f"the data in {move.target.ref}" if move.is_occupied else "an empty volume"
+    flag = allow_flag(Code.DATA_DETACHED, old, has_namesake=old in deploy.namesakes)
+    return f"to leave the volume with {move.source.ref}, and start {move.user} on {start}: {flag}" if old else ""
 
 
 def offer_moves(moves: list[VolumeMove], deploy: Deploy, world: World) -> list[str]:

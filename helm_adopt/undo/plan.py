@@ -48,7 +48,7 @@ def plan_undo(session: Session, run_id: str | None, words: Sequence[str] = ()) -
         session.journal.writes_to_cluster = True  # where the others see that it is undone
         plan = within_reach(session.cluster, session.commands, _plan_undoing(session, run, words, is_named=False), run)
         plan = replace(plan, needs_yes="comes from a run in the cluster, which others can write")
-    return with_contents_shown(session.cluster, plan, run)
+    return with_contents_shown(session, plan, run)
 
 
 def _plan_undoing(session: Session, run: Run, words: Sequence[str], *, is_named: bool) -> Plan:

@@ -1,5 +1,7 @@
 """What a dry run and the log of a real run say under Helm's four verbs."""
 
+import json
+
 import yaml
 
 from helm_adopt.model.objects import merged
@@ -60,7 +62,8 @@ def test_a_hook_with_the_revision_in_its_name_is_compared_with_the_last_one(site
     def chart(last_line):
         script = f"set -e\nwait-for-db\n{last_line}\n"
         migration = with_container(job("migrate-{{ .Release.Revision }}"), command=["sh", "-c", script])
-        return site.chart(objects.hook(migration, "pre-upgrade"))
+        hooks = (objects.hook(each, "pre-upgrade") for each in (migration, job("seed-{{ .Release.Revision }}")))
+        return site.chart("\n---\n".join(map(json.dumps, hooks)))
 
     site.helm("install", "app", chart("migrate"))
 
@@ -73,7 +76,7 @@ def test_a_password_from_the_charts_defaults_or_from_within_a_secret_is_hidden_i
     def chart(version):
         words = {"a": "{{ .Values.adminPassword }}", "b": "in-url-Xk29fq", "c": "{{ .Values.dbPassword }}"}
         users = (with_container(deployment(name), args=[version, word]) for name, word in words.items())
-        values = {"adminPassword": "default-Xk29fq", "dbPassword": "postgres"}
+        values = {"adminPassword": "default-Xk29fq", "dbPassword": "postgres", "image": "postgres"}
         return site.chart(secret("db", {"url": "postgres://app:in-url-Xk29fq@db/app"}), *users, values=values)
 
     site.helm("install", "app", chart("v1"))

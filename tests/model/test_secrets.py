@@ -10,7 +10,7 @@ from helm_adopt.chart.select import password_fields
 from helm_adopt.helm.records.mask import RecordMask
 from helm_adopt.model.changes import diff_objects
 from helm_adopt.model.refs import Ref
-from helm_adopt.model.secrets import Redactor, is_credential_name, masked
+from helm_adopt.model.secrets import Redactor, is_credential_name, masked, passwords_in
 from helm_adopt.values.secrecy import looks_secret
 from tests.support.objects import config_map, manifest
 
@@ -144,6 +144,23 @@ def test_what_is_no_credential_stays_readable(data):
     printed, *objections = outputs(data)
 
     assert "hidden)" not in printed and '"hidden": true' not in printed and objections == [False, False]
+
+
+@pytest.mark.parametrize("before", ["", "u:", "app:", "admin:"])
+def test_a_known_password_is_found_in_base64_wherever_it_starts(before):
+    assert Redactor(["Xk29fq-77"]).finds(base64.b64encode(f"{before}Xk29fq-77@db".encode()).decode())
+    assert not Redactor(["Xk29fq-77"]).finds(base64.b64encode(f"{before}another@db".encode()).decode())
+
+
+def test_a_known_password_is_found_as_urlquery_and_to_json_spell_it():
+    secrets = Redactor(['p@ss "w&rd'])
+    assert secrets.redact(r'//u:p%40ss+%22w%26rd@db "p@ss \"w\u0026rd"') == '//u:(hidden)@db "(hidden)"'
+
+
+def test_only_a_default_password_that_the_values_also_use_otherwise_is_a_plain_word():
+    defaults = {"image": "bitnami/postgresql", "dbPassword": "postgres", "adminPassword": "horsebattery"}
+    assert set(passwords_in({}, defaults)) == {"horsebattery"}
+    assert set(passwords_in({"dbPassword": "postgres"}, defaults)) == {"horsebattery", "postgres"}
 
 
 def test_a_client_s_password_is_hidden_in_a_list_of_arguments():

@@ -21,7 +21,7 @@ from tests.support.objects import (
     volume,
     with_spec,
 )
-from tests.support.pasting import paste
+from tests.support.pasting import follow, paste
 from tests.support.processes import eventually
 from tests.support.relay import Relay
 from tests.support.reports import findings
@@ -132,6 +132,7 @@ def test_a_failed_deploy_says_how_to_go_back_with_the_volumes(site):
     said = site.adopt("upgrade", "app", new, *MOVE, "--cleanup-on-fail", "--timeout=1s", expect=1).stderr
     assert site.get("sts/main")  # its deletion would take the claim
     assert_holds(site, "data-main-0", disk)
+    assert "rollback app 1 --move-volumes" in site.adopt("doctor", "app").stdout
 
     paste(site, said, "--move-volumes", loses=["statefulset/main"])
     assert_holds(site, "data-db-0", disk)
@@ -158,11 +159,19 @@ def test_a_database_that_cannot_read_its_files_may_start_empty_while_the_rest_mo
     site.helm("install", "app", chart("old", "postgres:15"))
     disks = {name: provision(site, f"data-{name}-0") for name in ("old", "old-files")}
     words = ("upgrade", "app", chart("new", "postgres:17"), *MOVE)
-    assert "[data-format]" in site.adopt(*words, expect=3).stderr
+    blocked = site.adopt(*words, expect=3)
 
-    site.adopt(*words, "--allow=data-detached:sts/old")
+    follow(site, blocked, {"data-format": "to leave the volume"}, loses=["statefulset/old", "statefulset/old-files"])
     assert_holds(site, "data-old-0", disks["old"])
     assert_holds(site, "data-new-files-0", disks["old-files"])
+
+    provision(site, "data-new-0")
+    blocked = site.adopt("rollback", "app", "1", *MOVE, expect=3)
+    assert "kubectl delete persistentvolumeclaim/data-old-0" not in blocked.output
+
+    follow(site, blocked, {"cannot-move": "to leave the volume"}, loses=["statefulset/new", "statefulset/new-files"])
+    assert_holds(site, "data-old-0", disks["old"])
+    assert_holds(site, "data-old-files-0", disks["old-files"])
 
 
 def test_the_volume_stays_until_the_old_pod_is_gone(site):

@@ -118,7 +118,7 @@ ROWS = {
     ),
     "a Secret in use becomes a hook": Row(
         f"warning data-spared secret/login; blocker {REPLACES} secret/login",
-        "is from now on the hook of that name",
+        "is replaced when the hook of that name runs",
         [secret("login"), READER],
         [LOGIN, READER],
     ),

@@ -183,6 +183,13 @@ ROWS = {
         given,
         values=(auth("chosen"), {"tag": 2}),
     ),
+    "a value that is given empty": Row(
+        BLOCKS,
+        "came from the value auth.password; this deploy sets that value to nothing",
+        given(auth("chosen")),
+        given,
+        values=(auth("chosen"), auth("")),
+    ),
     "forgotten values, inside a URL": Row(
         BLOCKS,
         "auth.password",

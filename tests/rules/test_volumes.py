@@ -42,6 +42,10 @@ def data(name="data-db-0", **spec):
     return [bound(name), volume(f"volume-of-{name}", name, "prod", **spec)]
 
 
+def made(year, name="data-db-0"):
+    return [merged(each, {"metadata": {"creationTimestamp": f"{year}-01-01T00:00:00Z"}}) for each in data(name)]
+
+
 def asking(workload, **spec):
     return changed(workload, lambda body: body["spec"]["volumeClaimTemplates"][0]["spec"].update(spec))
 
@@ -104,7 +108,12 @@ ROWS = {
         on_nodes(disk="ssd"),
         live=[*data(nodeAffinity=ZONE), node("one", zone="a"), node("two", zone="b", disk="ssd")],
     ),
-    "the new claim has a volume": moving(CANNOT, "has a volume of its own", MAIN, live=data() + data("data-main-0")),
+    "a newer claim has a volume": moving(
+        CANNOT, "kubectl delete persistentvolumeclaim/data-main-0", MAIN, live=made(2030) + made(2031, "data-main-0")
+    ),
+    "an older claim has a volume": moving(
+        CANNOT, "may have the only copy", MAIN, live=made(2031) + made(2030, "data-main-0")
+    ),
     "the new claim waits for one": moving("", "", MAIN, live=[*data(), claim("data-main-0")]),
     "its own pod runs": moving("", "", MAIN, live=[*data(), owned_by(pod_on_data("db-0", app="db"), DB)]),
     "another pod runs": moving(CANNOT, "also used by pod/debug", MAIN, live=[*data(), pod_on_data("debug")]),

@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.support.live import patch
 from tests.support.objects import deployment, secret, with_container
 from tests.support.pasting import paste
 
@@ -34,6 +35,19 @@ def test_a_copy_of_a_secret_is_hidden_in_what_is_put_back(site):
 
     assert "(value hidden)" in said
     assert COPIED not in said
+
+
+def test_a_password_among_the_values_is_hidden_in_what_is_put_back(site):
+    chart = site.chart(with_container(deployment("web"), args=["{{ .Values.password }}", "as-deployed"]))
+    given = f"--set=password={COPIED}"
+    site.helm("install", "app", chart, given)
+    patch(site, "deploy/web", with_container(deployment("web"), args=[COPIED, "by-hand"]))
+    site.adopt("upgrade", "app", chart, given, "--allow=setting-lost")
+    run = site.adopt_json("history")["runs"][0]["run"]
+
+    said = site.adopt("undo", run, "deploy/web", "--dry-run").output
+
+    assert "args: (value hidden)" in said and COPIED not in said
 
 
 def test_after_helm_has_made_it_anew_undo_does_not_advise_deleting_it(site):

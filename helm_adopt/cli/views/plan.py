@@ -16,6 +16,7 @@ from helm_adopt.model.keys import holds_data
 from helm_adopt.model.plan import DeploySummary, Entry, Outcome, Plan
 from helm_adopt.model.refs import Json, Ref
 from helm_adopt.model.secrets import RECORD_PREFIX
+from helm_adopt.model.steps import MoveVolume
 
 if TYPE_CHECKING:
     from helm_adopt.engine.apply import Result
@@ -116,7 +117,9 @@ class PlanView:
             blockers.append(code.value + (f" on {_first(refs)}" if refs else ""))
         objects = () if plan.action == "release rename" else plan.entries  # its records move, and none is lost
         ours = {verb: [each.ref for each in objects if each.outcome is outcome] for outcome, verb in _ACTS.items()}
-        helms = {"restart": self.restarting, "delete": [*deploy.delete, *deploy.dependents]}
+        emptied = {each.source.ref for each in plan.steps() if isinstance(each, MoveVolume)}
+        deleted = [ref for ref in (*deploy.delete, *deploy.dependents) if ref not in emptied]
+        helms = {"restart": self.restarting, "delete": deleted}
         helms["scale"] = [each.ref for each in plan.entries if _is_scaled_to_zero(each)]
         helms["replace"] = [ref for ref in self.replaced_hooks if ref not in deploy.delete]
         if self.is_deploy:

@@ -11,7 +11,7 @@ from helm_adopt.forecast.deploy import Deploy, Role, VolumeMove
 from helm_adopt.forecast.storage.moves import SOURCES, other_users
 from helm_adopt.forecast.world import Unreadable, World
 from helm_adopt.kube.quantity import amount_of, is_less
-from helm_adopt.model.commands import listed
+from helm_adopt.model.commands import Commands, listed
 from helm_adopt.model.objects import LiveObject
 from helm_adopt.model.references import meets, requirements_of
 from helm_adopt.model.refs import Json
@@ -28,16 +28,15 @@ class Obstacle(NamedTuple):
 
 def obstacles(move: VolumeMove, deploy: Deploy, world: World) -> Iterator[Obstacle]:
     source, target, _ = move
-    volume, commands = world.get(volume_of(source)), world.commands
+    volume = world.get(volume_of(source))
     if volume is None or volume.is_terminating or holder_of(volume) not in {source.ref, target.ref}:
         yield Obstacle(f"{source.ref} does not hold {volume_of(source)}", "check the volume's spec.claimRef")
         return
-    if target.uid and (target.is_terminating or volume_of(target).name not in {"", volume.ref.name}):
-        delete = commands.kubectl("delete", str(target.ref), namespace=target.ref.namespace)
-        yield Obstacle(
-            f"{target.ref} has a volume of its own, or is being deleted",
-            f"if it holds nothing that you need, stop its pods and delete it: {delete}",
-        )
+    if target.is_terminating:
+        yield Obstacle(f"{target.ref} is being deleted", "stop the pods that use it, and wait until it is gone")
+        return
+    if move.is_occupied:
+        yield _occupied(source, target, world.commands)
         return
     if target.ref in deploy.hooks and deploy.hooks[target.ref].is_sent:
         yield Obstacle(
@@ -66,6 +65,17 @@ def obstacles(move: VolumeMove, deploy: Deploy, world: World) -> Iterator[Obstac
             f"{rival.source.ref} is to give its volume to {rival.target.ref} as well",
             f"a volume has one claim, so name the pair that is meant: --moved pvc/{source.ref.name}=pvc/NEW",
         )
+
+
+def _occupied(source: LiveObject, target: LiveObject, commands: Commands) -> Obstacle:
+    """Offers a command that deletes a claim only if it is the newer one, such as one that a failed deploy has made."""
+    why = f"{target.ref} has a volume of its own"
+    source_made, target_made = (str(each.metadata.get("creationTimestamp")) for each in (source, target))
+    if target_made <= source_made:
+        why += f", and is not newer than {source.ref}, so it may have the only copy of earlier data"
+        return Obstacle(why, f"to replace that data, back it up and then delete {target.ref}")
+    delete = commands.kubectl("delete", str(target.ref), namespace=target.ref.namespace)
+    return Obstacle(why, f"if it holds nothing that you need, stop its pods and delete it: {delete}")
 
 
 def _over_quota(move: VolumeMove, deploy: Deploy, world: World) -> Iterator[Obstacle]:

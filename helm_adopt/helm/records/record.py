@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -14,7 +14,7 @@ from helm_adopt.helm.records.codec import CorruptRecordError, decode_record
 from helm_adopt.kube.discovery import Discovery
 from helm_adopt.model.objects import LiveObject, value_at
 from helm_adopt.model.refs import Json, Ref, Release
-from helm_adopt.model.secrets import RECORD_PREFIX
+from helm_adopt.model.secrets import RECORD_PREFIX, passwords_in
 
 REBUILT = "Rebuilt by helm adopt"  # how the description of a rebuilt revision starts
 KILLED = "Helm was killed"
@@ -122,6 +122,10 @@ class Record:
     @property
     def given_values(self) -> Json:
         return self.payload.get("config") or {}
+
+    @property
+    def defaults(self) -> Json:
+        return value_at(self.partial_payload, ("chart", "values")) or {}
 
     @property
     def has_succeeded(self) -> bool:
@@ -259,3 +263,8 @@ class History:
     @property
     def write_ids(self) -> frozenset[str]:
         return frozenset(record.write_id for record in self.records)
+
+
+def passwords_of(records: Sequence[Record]) -> Iterator[str]:
+    """Yields the credentials among the values of these revisions."""
+    return passwords_in([each.partial_payload.get("config") for each in records], [each.defaults for each in records])
