@@ -87,6 +87,12 @@ def test_every_wording(disguise):
         assert read_errors(in_log(disguise(message))) == [error], disguise(message)
 
 
+def test_a_kind_that_is_cut_between_two_prefixed_lines_is_read_whole():
+    message = next(each for each in MESSAGES if "install: ClusterRole" in each)
+    log = PREFIXES["syslog"](in_log(message.replace("ClusterRole", "Cluster\nRole")))
+    assert read_errors(log) == [MESSAGES[message]]
+
+
 @settings(max_examples=400)
 @given(
     st.sampled_from(list(MESSAGES)),

@@ -102,13 +102,24 @@ def _reports_error(document: Document) -> bool:
 def _located_errors(text: str, wordings: Sequence[Wording] = _WORDINGS) -> Iterator[tuple[int, HelmError]]:
     """Yields each error with the offset at which its line ends."""
     for offset, region in regions(text, {wording.key for wording in wordings}):
-        found = [entry for reading in readings(region) for entry in _errors_by_line(reading, wordings)]
+        found: list[tuple[int, HelmError]] = []
+        for reading in readings(region):
+            cleaner = list(_errors_by_line(reading, wordings))
+            by_line = dict(cleaner)
+            found = [each for each in found if not _has_half_a_kind(each[1], by_line.get(each[0]))] + cleaner
         line, end = -1, -1
         for its_line, error in sorted(found, key=lambda entry: entry[0]):
             for _ in range(its_line - line):
                 end = region.find("\n", end + 1) % (len(region) + 1)
             line = its_line
             yield offset + end, error
+
+
+def _has_half_a_kind(error: HelmError, cleaner: HelmError | None) -> bool:
+    """Whether a wrap and a log's prefix have made, say, Role of a ClusterRole."""
+    if not (isinstance(error, OwnershipError) and isinstance(cleaner, OwnershipError)):
+        return False
+    return error.name == cleaner.name and cleaner.kind[1:].endswith(error.kind)
 
 
 def _errors_by_line(reading: str, wordings: Sequence[Wording]) -> Iterator[tuple[int, HelmError]]:
