@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import takewhile
 
 from helm_adopt.doctor.readiness import Unready, find_unready
 from helm_adopt.doctor.report import Diagnosis, ErrorAdvice
@@ -55,11 +56,11 @@ def with_readiness(
 
 
 def _has_moved(session: Session, release: Release) -> bool:
-    """Says whether our last run on a release has moved volumes, and then seen Helm fail."""
+    """Says whether a run has moved a release's volumes, and Helm has failed in each run since."""
     with suppress(AdoptError):
         runs = session.journal.runs_on(session.cluster.identity, release.namespace)
-        run = next((each for each in runs if each.release == release and each.action != START), None)
-        return bool(run and run.status is Status.DEPLOY_FAILED and run.steps(MoveVolume))
+        own = (each for each in runs if each.release == release and each.action != START)
+        return any(run.steps(MoveVolume) for run in takewhile(lambda run: run.status is Status.DEPLOY_FAILED, own))
     return False
 
 

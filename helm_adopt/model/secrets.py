@@ -353,20 +353,20 @@ def _encodings(text: str) -> Iterator[str]:
     """Yields what `quote`, `toJson`, `urlquery` and `b64enc` make of a text, alone or as part of a longer one."""
     yield (quoted := json.dumps(text)[1:-1])
     if _SHORTEST_SEARCHED <= len(text) <= _LONGEST_ENCODED:
-        raw = text.encode(errors="replace")
-        yield re.sub("[&<>]", lambda match: f"\\u{ord(match[0]):04x}", quoted)
-        yield quote_plus(raw)
-        # Base64 takes three bytes at a time, and the text may start at any of them.
-        parts = (raw[start : len(raw) - (len(raw) - start) % 3] for start in range(3))
-        yield from (base64.b64encode(each).decode() for each in (raw, *parts))
+        yield (as_in_go := re.sub("[&<>]", lambda match: f"\\u{ord(match[0]):04x}", quoted))
+        yield (in_url := quote_plus(text, errors="replace"))
+        for raw in (each.encode(errors="replace") for each in {text, as_in_go, in_url}):
+            # Base64 takes three bytes at a time, and the text may start at any of them.
+            parts = (raw[start : len(raw) - (len(raw) - start) % 3] for start in range(3))
+            yield from (base64.b64encode(each).decode() for each in (raw, *parts))
 
 
 class Redactor:
     """Knows secret values, and finds them where a chart or a server has repeated them."""
 
     def __init__(self, values: Iterable[Any] = ()) -> None:
-        texts = {text.strip() for value in values for text in strings_in(value)}
-        texts |= {each for text in texts for each in _encodings(text)}
+        self._plain = {text.strip() for value in values for text in strings_in(value)}
+        texts = self._plain | {each for text in self._plain for each in _encodings(text)}
         # By their beginnings, so that a search takes no longer for thousands of values.
         self._values = frozenset(text for text in texts if len(text) >= _SHORTEST_SEARCHED)
         self._lengths: dict[str, set[int]] = defaultdict(set)
@@ -378,7 +378,8 @@ class Redactor:
 
     def redact(self, text: str) -> str:
         for secret in sorted(set(self._found_in(text)), key=len, reverse=True):
-            text = text.replace(secret, MASK)
+            edge = "" if secret in self._plain else "[A-Za-z0-9+/]{0,4}"  # in base64, the first and last bytes
+            text = re.sub(f"{edge}{re.escape(secret)}{edge}", MASK, text) if edge else text.replace(secret, MASK)
         return text
 
     def _found_in(self, text: str) -> Iterator[str]:

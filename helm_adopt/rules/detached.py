@@ -13,6 +13,7 @@ from helm_adopt.forecast.storage.claims import (
     claims_at,
     data_at,
     detachments,
+    earlier_states,
     heirs_of,
     mounts_with,
     runs,
@@ -51,7 +52,7 @@ _IF_MEANT = "to start without that data"
 
 @rule(*_ROLES, every=True, asks="whether its pods keep their data")
 def claims_left_behind(old: Transition, deploy: Deploy, world: World) -> Iterator[Finding]:
-    for each in detachments(old, deploy, world) if old.is_changed or old.document is None else ():
+    for each in detachments(old, deploy, world):
         if not (claims := [claim for claim in each.claims if is_bound(claim) or _is_awaited(each, world)]):
             continue
         names, heirs = listed([str(claim.ref) for claim in claims]), " or ".join(str(heir.ref) for heir in each.heirs)
@@ -176,7 +177,8 @@ def _candidates(detached: Detachment, deploy: Deploy) -> Iterator[tuple[FieldPat
 @rule(*EXISTING, Role.DROPPED, Role.FORMER, every=True)
 def disk_left_behind(old: Transition, deploy: Deploy, world: World) -> Iterator[Finding]:
     """Reports a hostPath, an NFS export or the like that a workload has written to, and no longer mounts."""
-    mounts = {each.disk: each for each in mounts_of(old.old) if each.disk and family_of(old.ref) == "workload"}
+    states = earlier_states(old, deploy) if family_of(old.ref) == "workload" else ()
+    mounts = {each.disk: each for state in states for each in mounts_of(state.old) if each.disk}
     heirs = [each for each in heirs_of(old, deploy) if runs(each)] if mounts else []
     later = [each for heir in heirs for each in mounts_of(heir.after)]
     for disk, mount in mounts.items():

@@ -9,7 +9,7 @@ from dataclasses import replace
 from itertools import islice
 
 from helm_adopt.forecast.deploy import EXISTING, Deploy, Role, Transition
-from helm_adopt.forecast.storage.claims import claims_at, data_at, heirs_of, mounts_after, runs_same
+from helm_adopt.forecast.storage.claims import claims_at, data_at, earlier_states, heirs_of, mounts_after, runs_same
 from helm_adopt.forecast.storage.formats import REFUSED, RISKY, SAFE, Step, step_between, upgrades_files
 from helm_adopt.forecast.successors import family_of
 from helm_adopt.forecast.world import Unreadable, World
@@ -28,10 +28,12 @@ _NO_DATA_FILES = re.compile(r"backup|dump|/logs?$")
 
 @rule(*EXISTING, Role.NEW, Role.DROPPED, Role.FORMER, every=True)
 def data_format(old: Transition, deploy: Deploy, world: World) -> Iterator[Finding]:
-    # A Job with such an image is a client.
-    if family_of(old.ref) != "workload" or (old.document and not old.is_changed):
-        return
-    findings, is_past = [], not old.old
+    states = earlier_states(old, deploy) if family_of(old.ref) == "workload" else ()  # a Job is only a client
+    yield from dict.fromkeys(finding for state in states for finding in _findings(state, deploy, world))
+
+
+def _findings(old: Transition, deploy: Deploy, world: World) -> Iterator[Finding]:
+    is_past = not old.old
     if is_past:
         old = replace(old, stored=_last_user(old, deploy))
     for mount in (each for each in mounts_of(old.old) if each.store and not _NO_DATA_FILES.search(each.path)):
@@ -39,8 +41,7 @@ def data_format(old: Transition, deploy: Deploy, world: World) -> Iterator[Findi
             for new in mounts_after(mount, old, heir, deploy):
                 finding = _judged(old, mount, heir, new, deploy, world)
                 if finding and _has_data(old, mount, world, is_past):
-                    findings.append(replace(finding, ref=heir.ref))
-    yield from dict.fromkeys(findings)
+                    yield replace(finding, ref=heir.ref)
 
 
 def _last_user(new: Transition, deploy: Deploy) -> Document | None:
@@ -100,7 +101,7 @@ def _judged(
     if step.effect is RISKY:
         return warning(Code.DATA_FORMAT, step.why, *ways)
     moves = (each for each in deploy.moves if each.user == heir.ref and claims_at(mount, [each.source]))
-    ways += (remedies.leave_volume(each, deploy) for each in islice(moves, 1))
+    ways += (remedies.leave_volume(each, deploy, world) for each in islice(moves, 1))
     finding = blocker(Code.DATA_FORMAT, step.why, *ways, accept="if you have converted the files already")
     return finding.unless(_doubt(old, mount, heir, deploy, world))
 

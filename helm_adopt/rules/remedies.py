@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import json
+from dataclasses import replace
 
 from helm_adopt.forecast.crd_schemas import served_schemas, storage_version, versions_of
-from helm_adopt.forecast.deploy import Deploy, Transition, VolumeMove
-from helm_adopt.forecast.storage.claims import Detachment
+from helm_adopt.forecast.deploy import Deploy, Role, Transition, VolumeMove
+from helm_adopt.forecast.storage.claims import Detachment, detachments
 from helm_adopt.forecast.storage.fit import obstacles
 from helm_adopt.forecast.storage.moves import moves_for, new_mounts
 from helm_adopt.forecast.world import Unreadable, World
@@ -18,7 +19,6 @@ from helm_adopt.model.kinds import CLAIM, STATEFUL_SET
 from helm_adopt.model.objects import LiveObject, value_at
 from helm_adopt.model.policy import allow_flag
 from helm_adopt.model.refs import Json, Ref, Release
-from helm_adopt.model.workloads import claims_of
 
 
 def recreate(ref: Ref) -> str:
@@ -113,12 +113,15 @@ def move_volumes(detached: Detachment, deploy: Deploy, world: World) -> list[str
     return offer_moves(moves_for(detached, deploy, world), deploy, world)
 
 
-def leave_volume(move: VolumeMove, deploy: Deploy) -> str:
-    """Offers to leave one volume where it is, while the others move."""
-    old = next((each.ref for each in deploy.transitions if claims_of(each.old, [move.source])), None)
-    start = f"the data in {move.target.ref}" if move.is_occupied else "an empty volume"
-    flag = allow_flag(Code.DATA_DETACHED, old, has_namesake=old in deploy.namesakes)
-    return f"to leave the volume with {move.source.ref}, and start {move.user} on {start}: {flag}" if old else ""
+def leave_volume(move: VolumeMove, deploy: Deploy, world: World) -> str:
+    """Offers to leave the volumes of one mount where they are, while the others move."""
+    unmoved = replace(deploy, moves=())
+    olds = (each for each in deploy.transitions if each.role not in {Role.HOOK, Role.CRD_FILE})
+    for old, _, claims, _ in (one for each in olds for one in detachments(each, unmoved, world)):
+        if move.source.ref in (refs := [each.ref for each in claims]):
+            flag = allow_flag(Code.DATA_DETACHED, old.ref, has_namesake=old.ref in deploy.namesakes)
+            return f"to leave the data in {listed(list(map(str, refs)))}, and start {move.user} without it: {flag}"
+    return ""
 
 
 def offer_moves(moves: list[VolumeMove], deploy: Deploy, world: World) -> list[str]:

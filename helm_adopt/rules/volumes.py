@@ -21,7 +21,7 @@ def volumes_fit(deploy: Deploy, world: World) -> Iterator[Finding]:
     for move in deploy.moves:
         ref, old = volume_of(move.source), move.source.ref.namespace
         for why, remedy in obstacles(move, deploy, world):
-            leave = remedies.leave_volume(move, deploy) if move.is_occupied else ""
+            leave = remedies.leave_volume(move, deploy, world) if move.is_occupied else ""
             yield blocker(Code.CANNOT_MOVE, f"it cannot be moved to {move.target.ref}: {why}", leave, remedy, ref=ref)
         volume = world.get(ref)
         settings = leaves_of([volume.at("spec", "csi"), volume.annotations]) if volume else ()

@@ -154,6 +154,8 @@ def test_a_known_password_is_found_in_base64_wherever_it_starts(before):
 
 def test_a_known_password_is_found_as_urlquery_and_to_json_spell_it():
     secrets = Redactor(['p@ss "w&rd'])
+    assert secrets.finds(base64.b64encode(rb'{"x":"p@ss \"w\u0026rd"}').decode())
+    assert secrets.redact(base64.b64encode(b'bobby:x:p@ss "w&rd@db').decode()) == "Ym9iYnk6(hidden)"
     assert secrets.redact(r'//u:p%40ss+%22w%26rd@db "p@ss \"w\u0026rd"') == '//u:(hidden)@db "(hidden)"'
 
 

@@ -122,6 +122,29 @@ def test_a_renamed_claim_moves_under_a_workload_that_stays(site):
     assert replicas(site, "deploy/web") == 3
 
 
+@pytest.mark.parametrize("fails_by", ["helm", "a move"])
+def test_a_retry_sees_the_claim_that_the_workload_had_before_the_failed_deploy(site, fails_by):
+    def chart(name, *more, image="postgres:15"):
+        web = mounting(deployment("web", image=image), claim=name, path="/var/lib/postgresql/data")
+        return site.chart(claim(name, annotations={"helm.sh/resource-policy": "keep"}), web, *more)
+
+    site.helm("install", "app", chart("one"))
+    disk = provision(site, "one")
+    if fails_by == "helm":
+        site.helm("upgrade", "app", chart("two", image="postgres:17"), "--wait", "--timeout=1s", expect=1)
+        assert (
+            "[data-format]" in site.adopt("upgrade", "app", chart("two", image="postgres:17"), *MOVE, expect=3).stderr
+        )
+        follow(site, site.adopt("upgrade", "app", chart("two"), "--yes", expect=3), {"data-detached": "--move-volumes"})
+    else:
+        site.adopt("upgrade", "app", chart("two", failing_hook("post-upgrade")), *MOVE, "--timeout=1s", expect=1)
+        site.adopt("upgrade", "app", chart("two", failing_hook("post-upgrade")), "--timeout=1s", expect=1)
+        assert "rollback app 1 --move-volumes" in site.adopt("doctor", "app").stdout
+        assert "data-detached" not in site.adopt("upgrade", "app", chart("two"), *MOVE).stderr
+    assert_holds(site, "two", disk)
+    assert replicas(site, "deploy/web") == 1
+
+
 def test_a_failed_deploy_says_how_to_go_back_with_the_volumes(site):
     site.helm("install", "app", site.chart(database()))
     disk = provision(site, "data-db-0")
@@ -161,7 +184,7 @@ def test_a_database_that_cannot_read_its_files_may_start_empty_while_the_rest_mo
     words = ("upgrade", "app", chart("new", "postgres:17"), *MOVE)
     blocked = site.adopt(*words, expect=3)
 
-    follow(site, blocked, {"data-format": "to leave the volume"}, loses=["statefulset/old", "statefulset/old-files"])
+    follow(site, blocked, {"data-format": "to leave the data"}, loses=["statefulset/old", "statefulset/old-files"])
     assert_holds(site, "data-old-0", disks["old"])
     assert_holds(site, "data-new-files-0", disks["old-files"])
 
@@ -169,7 +192,7 @@ def test_a_database_that_cannot_read_its_files_may_start_empty_while_the_rest_mo
     blocked = site.adopt("rollback", "app", "1", *MOVE, expect=3)
     assert "kubectl delete persistentvolumeclaim/data-old-0" not in blocked.output
 
-    follow(site, blocked, {"cannot-move": "to leave the volume"}, loses=["statefulset/new", "statefulset/new-files"])
+    follow(site, blocked, {"cannot-move": "to leave the data"}, loses=["statefulset/new", "statefulset/new-files"])
     assert_holds(site, "data-old-0", disks["old"])
     assert_holds(site, "data-old-files-0", disks["old-files"])
 

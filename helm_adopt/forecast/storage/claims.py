@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 from helm_adopt.forecast.deploy import Deploy, Role, Transition
@@ -96,8 +97,26 @@ def data_at(mount: Mount, namespace: str, world: World) -> list[str]:
     return [mount.disk] if mount.disk else [str(each.ref) for each in claims if is_bound(each)]
 
 
-def detachments(old: Transition, deploy: Deploy, world: World) -> Iterator[Detachment]:
-    """Yields what a workload's heirs start without. It reads claims only if a mount changes its claim."""
+def earlier_states(old: Transition, deploy: Deploy) -> Iterator[Transition]:
+    """Yields a workload as it is and, since a failed deploy may have changed its mounts, as last deployed."""
+    if old.is_changed or old.document is None:
+        yield old
+    base, latest = deploy.base, deploy.history.latest
+    if old.before and base and latest and base.revision != latest.revision:
+        deployed = replace(old, before=None)
+        if {each.store for each in mounts_of(deployed.old)} - {"", *(each.store for each in mounts_of(old.old))}:
+            yield deployed
+
+
+def detachments(old: Transition, deploy: Deploy, world: World) -> list[Detachment]:
+    """Returns what a workload's heirs start without. It reads claims only if a mount changes its claim."""
+    found: dict[str, Detachment] = {}
+    for each in (one for state in earlier_states(old, deploy) for one in _detachments(state, deploy, world)):
+        found.setdefault(each.mount.claim, each)
+    return list(found.values())
+
+
+def _detachments(old: Transition, deploy: Deploy, world: World) -> Iterator[Detachment]:
     mounts = {each.claim: each for each in mounts_of(old.old) if each.claim}
     heirs = [each for each in heirs_of(old, deploy) if runs(each)] if mounts else []
     near = [each for each in heirs if each.ref.namespace == old.ref.namespace]
