@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import cache
 from itertools import takewhile
 
 from helm_adopt.doctor.readiness import Unready, find_unready
@@ -36,7 +37,7 @@ def with_readiness(
     unready = {each.live.ref: each for each in find_unready(session.cluster, running) if each.is_evident}
 
     stopped = {live.ref: live for live in members if STOPPED in live.annotations}
-    moved = {each.release for each in diagnoses if each.status == "failed" and _has_moved(session, each.release)}
+    moved = set(_moved(session, [each.release for each in diagnoses if each.status == "failed"]))
 
     def examined(diagnosis: Diagnosis) -> Diagnosis:
         halted = [stopped[ref] for ref in diagnosis.members if ref in stopped]
@@ -55,13 +56,14 @@ def with_readiness(
     return session.cluster.map(examined, diagnoses, "explaining") if unready or stopped or moved else [*diagnoses]
 
 
-def _has_moved(session: Session, release: Release) -> bool:
-    """Says whether a run has moved a release's volumes, and Helm has failed in each run since."""
-    with suppress(AdoptError):
-        runs = session.journal.runs_on(session.cluster.identity, release.namespace)
-        own = (each for each in runs if each.release == release and each.action != START)
-        return any(run.steps(MoveVolume) for run in takewhile(lambda run: run.status is Status.DEPLOY_FAILED, own))
-    return False
+def _moved(session: Session, releases: Sequence[Release]) -> Iterator[Release]:
+    """Yields the releases whose volumes a run has moved, if Helm has failed in each run since."""
+    runs_in = cache(lambda namespace: session.journal.runs_on(session.cluster.identity, namespace))
+    for release in releases:
+        with suppress(AdoptError):
+            own = (each for each in runs_in(release.namespace) if each.release == release and each.action != START)
+            if any(run.steps(MoveVolume) for run in takewhile(lambda run: run.status is Status.DEPLOY_FAILED, own)):
+                yield release
 
 
 def _with_moves(session: Session, diagnosis: Diagnosis, stopped: list[LiveObject]) -> Diagnosis:

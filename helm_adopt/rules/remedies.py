@@ -6,8 +6,8 @@ import json
 from dataclasses import replace
 
 from helm_adopt.forecast.crd_schemas import served_schemas, storage_version, versions_of
-from helm_adopt.forecast.deploy import Deploy, Role, Transition, VolumeMove
-from helm_adopt.forecast.storage.claims import Detachment, detachments
+from helm_adopt.forecast.deploy import Deploy, Transition, VolumeMove
+from helm_adopt.forecast.storage.claims import Detachment, all_detachments
 from helm_adopt.forecast.storage.fit import obstacles
 from helm_adopt.forecast.storage.moves import moves_for, new_mounts
 from helm_adopt.forecast.world import Unreadable, World
@@ -115,9 +115,7 @@ def move_volumes(detached: Detachment, deploy: Deploy, world: World) -> list[str
 
 def leave_volume(move: VolumeMove, deploy: Deploy, world: World) -> str:
     """Offers to leave the volumes of one mount where they are, while the others move."""
-    unmoved = replace(deploy, moves=())
-    olds = (each for each in deploy.transitions if each.role not in {Role.HOOK, Role.CRD_FILE})
-    for old, _, claims, _ in (one for each in olds for one in detachments(each, unmoved, world)):
+    for old, _, claims, _ in all_detachments(replace(deploy, moves=()), world):
         if move.source.ref in (refs := [each.ref for each in claims]):
             flag = allow_flag(Code.DATA_DETACHED, old.ref, has_namesake=old.ref in deploy.namesakes)
             return f"to leave the data in {listed(list(map(str, refs)))}, and start {move.user} without it: {flag}"

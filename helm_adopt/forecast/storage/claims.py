@@ -116,6 +116,11 @@ def detachments(old: Transition, deploy: Deploy, world: World) -> list[Detachmen
     return list(found.values())
 
 
+def all_detachments(deploy: Deploy, world: World) -> Iterator[Detachment]:
+    olds = (each for each in deploy.transitions if each.role not in {Role.HOOK, Role.CRD_FILE})
+    return (each for old in olds for each in detachments(old, deploy, world))
+
+
 def _detachments(old: Transition, deploy: Deploy, world: World) -> Iterator[Detachment]:
     mounts = {each.claim: each for each in mounts_of(old.old) if each.claim}
     heirs = [each for each in heirs_of(old, deploy) if runs(each)] if mounts else []

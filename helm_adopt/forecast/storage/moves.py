@@ -8,7 +8,7 @@ from contextlib import suppress
 from helm_adopt.forecast.deploy import Deploy, Role, Transition, VolumeMove
 from helm_adopt.forecast.predictor import sent_body
 from helm_adopt.forecast.removal import users_in
-from helm_adopt.forecast.storage.claims import Detachment, detachments, runs
+from helm_adopt.forecast.storage.claims import Detachment, all_detachments, runs
 from helm_adopt.forecast.storage.formats import REFUSED, Step, step_between
 from helm_adopt.forecast.world import Unreadable, World
 from helm_adopt.model.errors import AdoptError
@@ -42,8 +42,7 @@ def wanted_moves(
     deploy: Deploy, world: World, stays: Callable[[Detachment], bool] = lambda _: False
 ) -> list[VolumeMove]:
     """Returns the moves after which every workload has the data that it, or the one before it, had."""
-    olds = (each for each in deploy.transitions if each.role not in {Role.HOOK, Role.CRD_FILE})
-    detached = (each for old in olds for each in detachments(old, deploy, world) if not stays(each))
+    detached = (each for each in all_detachments(deploy, world) if not stays(each))
     moves = [move for each in detached for move in moves_for(each, deploy, world)]
     moves += (move for each in deploy.objects.values() for move in moves_back_to(each, world))
     named = list(_named_moves(deploy, world))
