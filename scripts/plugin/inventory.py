@@ -8,7 +8,15 @@ cluster. So it imports nothing that Python has not loaded already.
 import os
 import sys
 
-IN_USE = ("kubernetes.config", "ruamel.yaml", "socks", "typer", "urllib3.contrib.socks", "yaml.cyaml")
+# The module that we use of each package.
+IN_USE = {
+    "kubernetes": "kubernetes.config",
+    "pysocks": "socks",
+    "pyyaml": "yaml.cyaml",
+    "ruamel-yaml": "ruamel.yaml",
+    "typer": "typer",
+    "urllib3": "urllib3.contrib.socks",
+}
 
 
 def heading(pins: str) -> str:
@@ -21,8 +29,9 @@ def record(pins: str) -> None:
     import sysconfig
     from pathlib import Path
 
-    for name in IN_USE:  # which also compiles them, far sooner than compiling all that is installed
-        importlib.import_module(name)
+    pinned = {line.partition("==")[0] for line in Path(pins).read_text(encoding="utf-8").splitlines()}
+    for package in sorted(pinned & IN_USE.keys()):
+        importlib.import_module(IN_USE[package])  # which compiles it, far sooner than compiling all that is installed
     packages = Path(sysconfig.get_path("purelib"))
     loaded = (Path(getattr(module, "__file__", None) or "") for module in list(sys.modules.values()))
     files = {path for path in loaded if path.is_relative_to(sys.prefix)}

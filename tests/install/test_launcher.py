@@ -31,11 +31,8 @@ def copy_with_reporter(folder):
     shutil.rmtree(folder / "helm_adopt")
     (folder / "helm_adopt/cli").mkdir(parents=True)
     (folder / "helm_adopt/cli/main.py").write_text(REPORTER)
-    for name, client in (
-        ("requirements.txt", r"kubernetes==.*(\n +--hash.*)*"),
-        ("scripts/plugin/inventory.py", r'"kubernetes.*?",'),
-    ):
-        (folder / name).write_text(re.sub(client, "", (folder / name).read_text()))
+    pins = folder / "requirements.txt"
+    pins.write_text(re.sub(r"kubernetes==.*(\n +--hash.*)*", "", pins.read_text()))
     return folder
 
 

@@ -1,4 +1,5 @@
 import re
+import runpy
 
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
@@ -24,8 +25,14 @@ def test_the_plugin_pins_every_dependency_within_its_range():
     assert [want for want in wanted if pinned[canonicalize_name(want.name)][2:] not in want.specifier] == []
 
 
+def test_each_package_that_the_set_up_tries_is_spelled_as_in_the_pins():
+    tried = runpy.run_path(str(CHECKOUT / "scripts/plugin/inventory.py"))["IN_USE"]
+    assert tried.keys() <= {pin.partition("==")[0] for pin in pins("requirements.txt")}
+
+
 def test_the_tests_run_on_the_versions_that_the_plugin_installs():
     def versions(path):
         return {line.partition(" ;")[0] for line in pins(path)}
 
     assert versions("requirements.txt") <= versions("tests/requirements.txt")
+    assert versions("tests/requirements-fetch.txt") <= versions("tests/requirements.txt")

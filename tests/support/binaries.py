@@ -1,4 +1,7 @@
-"""Real programs from conda-forge, fetched on first use and cached outside the checkout."""
+"""Real programs from conda-forge, fetched on first use and cached outside the checkout.
+
+Usage: python -I binaries.py [PYTHON_VERSION]. It prints the path of that Python, or else fetches what most tests need.
+"""
 
 import asyncio
 import os
@@ -86,6 +89,7 @@ def _install(spec, prefix):
             gateway=rattler.Gateway(cache_dir=prefix.parent / "index"),
             virtual_packages=rattler.VirtualPackage.detect(),
         )
+        records = [each for each in records if each.name.normalized != "kubernetes-node"]  # large, and no node runs
         await rattler.install(records, prefix, cache_dir=prefix.parent / "packages", show_progress=False)
 
     print(f"Fetching {spec} from conda-forge", file=sys.stderr)
@@ -104,3 +108,12 @@ def _kubebuilder_asset(program):
     if not path.exists():
         raise MissingProgram(f"KUBEBUILDER_ASSETS is set, but {path} does not exist")
     return path
+
+
+if __name__ == "__main__":
+    if sys.argv[1:]:
+        print(python(sys.argv[1]), flush=True)
+    else:
+        for fetch in (etcd, kube_apiserver, helm, kubectl):
+            fetch()
+    os._exit(0)  # rattler's threads can crash a Python that shuts down just after an install

@@ -141,6 +141,7 @@ class ControlPlane:
                 f"--initial-advertise-peer-urls={peer_url}",
                 f"--initial-cluster=default={peer_url}",
                 "--unsafe-no-fsync",
+                "--backend-batch-interval=5s",
             ],
             self._fresh_log("etcd"),
             GO_SETTINGS,

@@ -22,9 +22,12 @@ COMMANDS = {"helm-adopt": "main", "kubectl-adopt": "kubectl_main", "kubectl_comp
 
 # The flag is added behind the product's back, so that its command lines and remedies stay a user's.
 # Helm passes its own name to plugins, and only bash can set that.
-_HELM_WITHOUT_OPENAPI = """\
+_QUICK_HELM = """\
+[ "$*" = {asks_version} ] && printf %s {version} && exit
 case $1 in install | upgrade) set -- "$1" --disable-openapi-validation "${{@:2}}" ;; esac
 exec -a "$0" {program} "$@\""""
+_ASKS_VERSION = ("version", "--template", "{{.Version}}")
+_VERSIONS = {}  # what each Helm has answered
 
 
 class Site:
@@ -34,7 +37,7 @@ class Site:
     and `helm-adopt` and `kubectl-adopt`, which like the plugin run the checkout with the tests' own Python.
 
     Unless it `reads_openapi`, Helm skips the schema where it would read it only to learn that the server validates
-    fields itself. That is half the time of a small deploy.
+    fields itself. That is half the time of a small deploy. And each Helm is started only once to tell its version.
     """
 
     def __init__(self, control_plane, folder, helm_version=binaries.DEFAULT_HELM, warm_plugin=None, reads_openapi=True):
@@ -81,12 +84,16 @@ class Site:
         self.helm_version, self.helm4 = version, version.startswith("4.")
         self.atomic = "--rollback-on-failure" if self.helm4 else "--atomic"
         (self.bin / "helm").unlink(missing_ok=True)
+        program = binaries.helm(version)
         is_validated_by_helm = version == "3.9" or self.control_plane.version == "1.21"
         if self._reads_openapi or is_validated_by_helm:
-            (self.bin / "helm").symlink_to(binaries.helm(version))
-        else:
-            script = _HELM_WITHOUT_OPENAPI.format(program=shlex.quote(str(binaries.helm(version))))
-            write_script(self.bin / "helm", script, shutil.which("bash"))
+            (self.bin / "helm").symlink_to(program)
+            return
+        if program not in _VERSIONS:
+            _VERSIONS[program] = self.run(program, *_ASKS_VERSION).stdout
+        words = {"program": str(program), "asks_version": " ".join(_ASKS_VERSION), "version": _VERSIONS[program]}
+        script = _QUICK_HELM.format_map({name: shlex.quote(word) for name, word in words.items()})
+        write_script(self.bin / "helm", script, shutil.which("bash"))
 
     def run(self, *argv, env=None, cwd=None, **options):
         __tracebackhide__ = True

@@ -22,6 +22,7 @@ VARIABLE = "TESTS_WARM_PLUGIN"
 COLD = {VARIABLE: None}  # as `env=`, starts a new Python for the product
 CLIENT = Path(__file__).with_name("warm_client.py")
 _OUT_OF_THE_WAY = 200  # above every descriptor that a client has
+_IMPORTED_LATE = ("encodings.idna", "ruamel.yaml", "yaml.cyaml")
 
 
 @contextlib.contextmanager
@@ -43,6 +44,8 @@ def _serve(address):
     for module in pkgutil.walk_packages(importlib.import_module("helm_adopt").__path__, "helm_adopt."):
         if not module.name.endswith("__main__"):
             importlib.import_module(module.name)
+    for name in _IMPORTED_LATE:
+        importlib.import_module(name)
     for command in sys.modules["helm_adopt.model.commands"].OUR_COMMANDS:
         sys.modules["helm_adopt.cli.app"].command_tree("helm adopt", command)
     ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # OpenSSL sets itself up for the first one
