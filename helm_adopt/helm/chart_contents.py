@@ -144,11 +144,15 @@ class Part:
         present = [part.metadata.get("name") for part in self.subcharts]
         return any(each.get("name") not in present for each in self.dependencies)
 
+    @property
+    def inherited(self) -> Json:
+        """The defaults of its subcharts."""
+        return {part.name: part.defaults for part in self.subcharts}
+
     @cached_property
     def defaults(self) -> Json:
         """Its values.yaml over those of its subcharts."""
-        inherited: Json = {part.name: part.defaults for part in self.subcharts}
-        result: Json = overlaid(inherited, self._mapping("values.yaml"))
+        result: Json = overlaid(self.inherited, self._mapping("values.yaml"))
         return result
 
     def with_subcharts(self, values: Json | None = None) -> Iterator[Part]:

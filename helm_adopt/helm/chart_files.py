@@ -126,10 +126,12 @@ class ChartFacts:
 
 
 def chart_facts(helm: Helm, history: History, chart: Chart, rendering: Rendering, *, installs: bool) -> ChartFacts:
-    """Returns what the next record will say of the chart. Where the dry run gave that record, this costs nothing."""
+    """Returns what the next record will say of the chart, and the defaults of its subcharts."""
     if rendering.payload is not None:
         stored = rendering.payload.get("chart") or {}
         metadata, given, defaults = stored.get("metadata") or {}, rendering.payload.get("config"), stored.get("values")
+        if not metadata.get("dependencies"):  # then Helm does not store the defaults of those in charts/
+            defaults = overlaid(contents(helm, chart).inherited, defaults or {})
     else:
         root, given = contents(helm, chart), given_values(helm, history, chart.flags, installs=installs)
         metadata, defaults = root.metadata, _defaults(root, history, chart.flags, installs)
@@ -140,8 +142,7 @@ def _defaults(root: Part, history: History, flags: Flags, installs: bool) -> Jso
     earlier = None if installs else reused_defaults(history, flags)
     if earlier is None or history.base is None:
         return root.defaults
-    of_subcharts = {part.name: part.defaults for part in root.subcharts}
-    result: Json = overlaid(of_subcharts, overlaid(earlier, history.base.payload.get("config") or {}))
+    result: Json = overlaid(root.inherited, overlaid(earlier, history.base.payload.get("config") or {}))
     return result
 
 

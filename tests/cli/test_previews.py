@@ -2,6 +2,7 @@
 
 import json
 
+import pytest
 import yaml
 
 from helm_adopt.model.objects import merged
@@ -83,6 +84,24 @@ def test_a_password_from_the_charts_defaults_or_from_within_a_secret_is_hidden_i
 
     said = site.adopt("upgrade", "app", chart("v2"), "--dry-run").stderr
     assert "Xk29fq" not in said and said.count("(value hidden)") == 2 and '["v2", "postgres"]' in said
+
+
+@pytest.mark.parametrize("listed", [[], [{"name": "other", "version": "0.1.0"}]], ids=["none", "another"])
+def test_the_default_password_of_a_subchart_that_chart_yaml_does_not_list_is_hidden(site, listed):
+    def chart(version):
+        files = {"Chart.yaml": {"apiVersion": "v2", "name": "app", "version": "0.1.0", "dependencies": listed}}
+        for name in ("db", "other"):
+            files[f"charts/{name}/Chart.yaml"] = {"apiVersion": "v2", "name": name, "version": "0.1.0"}
+        files["charts/db/values.yaml"] = {"adminPassword": "default-Xk29fq"}
+        files["charts/db/templates/db.yaml"] = with_container(
+            deployment("db"), args=[version, "{{ .Values.adminPassword }}"]
+        )
+        return site.chart(files=files)
+
+    site.helm("install", "app", chart("v1"))
+
+    said = site.adopt("upgrade", "app", chart("v2"), "--dry-run").stderr
+    assert "Xk29fq" not in said and "(value hidden)" in said
 
 
 def test_a_real_run_names_what_changes_restarts_and_goes(site):
