@@ -32,7 +32,7 @@ COPY_ANNOTATIONS = frozenset(
 )
 
 _SHORTEST_SEARCHED = 6  # a shorter value would match ordinary words and numbers
-_LONGEST_ENCODED = 200  # a longer value is a file, and slow to encode
+_LONGEST_ESCAPED = 200  # a longer value is a file, and slow to escape for a URL
 
 # Names are matched in snake case, so `dbPass`, `DB_PASS` and `db.pass` are one.
 _WORD_BREAK = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})|[\W_]+")
@@ -352,9 +352,9 @@ def with_plain_data(body: Json) -> Json:
 def _encodings(text: str) -> Iterator[str]:
     """Yields what `quote`, `toJson`, `urlquery` and `b64enc` make of a text, alone or as part of a longer one."""
     yield (quoted := json.dumps(text)[1:-1])
-    if _SHORTEST_SEARCHED <= len(text) <= _LONGEST_ENCODED:
+    if len(text) >= _SHORTEST_SEARCHED:
         yield (as_in_go := re.sub("[&<>]", lambda match: f"\\u{ord(match[0]):04x}", quoted))
-        yield (in_url := quote_plus(text, errors="replace"))
+        yield (in_url := quote_plus(text, errors="replace") if len(text) <= _LONGEST_ESCAPED else text)
         for raw in (each.encode(errors="replace") for each in {text, as_in_go, in_url}):
             # Base64 takes three bytes at a time, and the text may start at any of them.
             parts = (raw[start : len(raw) - (len(raw) - start) % 3] for start in range(3))
@@ -378,7 +378,9 @@ class Redactor:
 
     def redact(self, text: str) -> str:
         for secret in sorted(set(self._found_in(text)), key=len, reverse=True):
-            edge = "" if secret in self._plain else "[A-Za-z0-9+/]{0,4}"  # in base64, the first and last bytes
+            edge = (
+                "" if secret in self._plain or secret not in text else "[A-Za-z0-9+/]{0,4}"
+            )  # in base64, the first and last bytes
             text = re.sub(f"{edge}{re.escape(secret)}{edge}", MASK, text) if edge else text.replace(secret, MASK)
         return text
 

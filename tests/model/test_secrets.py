@@ -152,6 +152,12 @@ def test_a_known_password_is_found_in_base64_wherever_it_starts(before):
     assert not Redactor(["Xk29fq-77"]).finds(base64.b64encode(f"{before}another@db".encode()).decode())
 
 
+@pytest.mark.parametrize("length", [6, 7, 8, 300, 301, 302])
+def test_a_known_password_of_any_length_is_hidden_in_base64_with_the_end_of_its_line(length):
+    password = ("Xk29fq-" * 50)[:length] + "\n"
+    assert Redactor([password]).redact(base64.b64encode(password.encode()).decode()).rstrip("=") == "(hidden)"
+
+
 def test_a_known_password_is_found_as_urlquery_and_to_json_spell_it():
     secrets = Redactor(['p@ss "w&rd'])
     assert secrets.finds(base64.b64encode(rb'{"x":"p@ss \"w\u0026rd"}').decode())

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import base64
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -149,8 +148,6 @@ def _spellings(value: Any) -> Iterator[str]:
             yield str(leaf)
 
 
-def _forms(secret: str) -> Iterator[str]:
-    """Yields a secret as it is, as `b64enc` gives it, and line by line, as `indent` does."""
-    yield from {secret, *(line.strip() for line in secret.splitlines())}
-    if len(secret) > 5:  # a shorter one is not searched for as text either
-        yield base64.b64encode(secret.encode(errors="replace")).decode()
+def _forms(secret: str) -> set[str]:
+    """Returns a secret as it is, and line by line, as `indent` gives it."""
+    return {secret, *(line.strip() for line in secret.splitlines())}
