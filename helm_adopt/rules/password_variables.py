@@ -67,13 +67,12 @@ def password_variable(change: Transition, deploy: Deploy, world: World) -> Itera
             yield lookup_finding(f"the variable {old.name}", deploy)
         else:
             by_verdict[_verdict(old, heirs[0], change, new, deploy, world)].append(old.name)
-    for (harm, why), names in by_verdict.items():
+    for (harm, why, lacks_values), names in by_verdict.items():
         message = f"the deploy changes the password in {listed(list(dict.fromkeys(names)))}, {why}"
         if harm is Harm.LOSES:
             keep = "to keep it, give the chart the live value, or an existing Secret that holds it"
-            yield loss(
-                Code.SECRET_CHANGE, message, keep, remedies.find_values(world), accept="if the new value is meant"
-            )
+            ways = keep, remedies.reuse_values(deploy) if lacks_values else "", remedies.find_values(world)
+            yield loss(Code.SECRET_CHANGE, message, *ways, accept="if the new value is meant")
         else:
             yield Finding(Code.SECRET_CHANGE, harm, message)
 
@@ -98,17 +97,17 @@ def _verdict(
         and source.is_sent
         and any(each[:3] == heir[:3] and each.value not in {None, heir.value} for each in redrawn)
     ):
-        return Harm.LOSES, f"which the chart generates at random on each deploy. {needed}"
+        return Verdict(Harm.LOSES, f"which the chart generates at random on each deploy. {needed}")
     if source is None and _OF_ANOTHER_SYSTEM.search(old.name):
-        return Harm.NONE, f"since it now comes from {heir.source}"
+        return Verdict(Harm.NONE, f"since it now comes from {heir.source}")
     if (old.source, old.key) != (heir.source, heir.key) or Role.ADOPTED in {change.role, source and source.role}:
         place = (
             "the chart has another value"
             if heir.source == new.ref
             else f"{heir.source} has another value in data.{heir.key}"
         )
-        return Harm.LOSES, f"since {place}. {needed}"
-    return Harm.RISKS, f"as the chart asks. {needed}"
+        return Verdict(Harm.LOSES, f"since {place}. {needed}")
+    return Verdict(Harm.RISKS, f"as the chart asks. {needed}")
 
 
 @deploy_rule(asks="whether it matters that a password of the last deploy is left out")

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import cached_property
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from helm_adopt.forecast.deploy import RENDERED, Deploy, Role, Transition
 from helm_adopt.forecast.password_variables import Variable, password_variables
@@ -31,8 +31,12 @@ from helm_adopt.rules.registry import rule
 _SALTED_HASH = re.compile(r"\$2[aby]\$\d\d\$")
 _LEAST_LIKENESS = 0.35  # of a key and its new name: `password` and `pw` have more
 _SHORTEST_PART = 6  # a shorter value is part of any text
-_NOT_GIVEN = "this deploy is not given"
-Verdict = tuple[Harm, str]  # the reason completes "the deploy changes data.KEY, ..."
+
+
+class Verdict(NamedTuple):
+    harm: Harm
+    why: str = ""  # completes "the deploy changes data.KEY, ..."
+    lacks_values: bool = False  # the last deploy's values would keep it
 
 
 @rule(*RENDERED, Role.HOOK, kind=SECRET, asks="what the deploy does to its passwords")
@@ -74,23 +78,23 @@ def lookup_finding(what: str, deploy: Deploy) -> Finding:
 
 def verdict_by_values(name: str, now: str, then: str, deploy: Deploy) -> Verdict | None:
     """Judges a change from one stored value to another, where the values of the two deploys tell."""
-    back = (Harm.NONE, f"back to what revision {to.revision} had") if (to := deploy.rolls_back_to) else None
+    back = Verdict(Harm.NONE, f"back to what revision {to.revision} had") if (to := deploy.rolls_back_to) else None
     if _paths_to(then, deploy.values_after, is_whole=True):
-        return back or (Harm.NONE, "as the given values ask")
+        return back or Verdict(Harm.NONE, "as the given values ask")
     sources = _paths_to(now, deploy.values_before)
     given = {_spelled(path): value for path, value in leaves_of(deploy.values_after) if value}
     kept = [given[path] for path in _paths_to(then, deploy.values_after) if path in given]  # perhaps under a new name
     sources -= {_spelled(path) for path, value in leaves_of(deploy.values_before) if value in kept}
     if gone := sources - given.keys():
         is_emptied = gone <= {_spelled(path) for path, _ in leaves_of(deploy.values_after)}
-        why = "this deploy sets that value to nothing" if is_emptied else f"{_NOT_GIVEN} that value"
-        return Harm.LOSES, f"which came from the value {listed(sorted(gone))}; {why}"
+        why = "this deploy sets that value to nothing" if is_emptied else "this deploy is not given that value"
+        return Verdict(Harm.LOSES, f"which came from the value {listed(sorted(gone))}; {why}", not is_emptied)
     if not then:
         harm = Harm.LOSES if is_password(name) else Harm.RISKS
-        return harm, "which becomes empty; check that the values are complete"
+        return Verdict(harm, "which becomes empty; check that the values are complete")
     unread = sources & _paths_to(now, deploy.values_after, is_whole=True)
     if unread and is_password(name) and not (back or _paths_to(then, deploy.values_after)):
-        return (
+        return Verdict(
             Harm.LOSES,
             f"which came from the value {listed(sorted(unread))}; the chart no longer takes it from there",
         )
@@ -139,10 +143,10 @@ class _Replacement:
             return
         by_verdict = defaultdict(list)
         for key in self.keys:
-            by_verdict[(Harm.LOSES, "") if self.old.role is Role.ADOPTED else self._verdict(key)].append(key)
-        for (harm, why), its_keys in by_verdict.items():
+            by_verdict[Verdict(Harm.LOSES) if self.old.role is Role.ADOPTED else self._verdict(key)].append(key)
+        for (harm, why, lacks_values), its_keys in by_verdict.items():
             if harm is Harm.LOSES:
-                again = remedies.reuse_values(self.deploy) if _NOT_GIVEN in why else ""
+                again = remedies.reuse_values(self.deploy) if lacks_values else ""
                 ways = again, remedies.find_values(self.world)
                 yield replacement_finding(self.old.ref, its_keys, self.world.commands, why, *ways)
             else:
@@ -153,11 +157,11 @@ class _Replacement:
 
     def _verdict(self, key: str) -> Verdict:
         if self.old is self.new and self._was_set_by_another(key):
-            return Harm.LOSES, "which someone else has set"
+            return Verdict(Harm.LOSES, "which someone else has set")
         if key not in self._later and (readers := self._still_naming(key)):
-            return Harm.LOSES, f"which {listed(readers)} still names"
+            return Verdict(Harm.LOSES, f"which {listed(readers)} still names")
         if (heir := self.key_in_place_of(key)) is None:
-            return Harm.NONE, "which the chart no longer has"
+            return Verdict(Harm.NONE, "which the chart no longer has")
         if verdict := verdict_by_values(key, self._now[key], self._later[heir], self.deploy):
             return verdict
         again = self.world.rendered_with({}).get(self.new.ref, self.new.rendered)
@@ -168,35 +172,38 @@ class _Replacement:
     def _drawn_anew(self, key: str, heir: str) -> Verdict:
         if _SALTED_HASH.search(plain_text(self._later[heir])):
             if gone := forgotten_passwords(self.deploy):
-                return (
+                return Verdict(
                     Harm.LOSES,
-                    f"a salted hash; {_NOT_GIVEN} the value {listed(list(map(spelled, gone)))}",
+                    f"a salted hash; this deploy is not given the value {listed(list(map(spelled, gone)))}",
+                    lacks_values=True,
                 )
             is_given = any(credentials_in(self.deploy.values_after))  # else its password may be drawn anew too
-            return Harm.NONE if is_given else Harm.RISKS, "a hash that the chart salts anew on each deploy"
+            return Verdict(Harm.NONE if is_given else Harm.RISKS, "a hash that the chart salts anew on each deploy")
         if _is_renewable(self._later, heir):
-            return Harm.RISKS, "a certificate that the chart generates on each deploy"
+            return Verdict(Harm.RISKS, "a certificate that the chart generates on each deploy")
         if with_claims := self._with_claims(key, heir):
-            return (
+            return Verdict(
                 Harm.LOSES,
                 f"which the chart generates at random on each deploy. The data of {listed(with_claims)} "
                 "may need the old value",
             )
         if self._has_always_changed(key):
-            return Harm.RISKS, "to a new random value, as every deploy of this release has"
+            return Verdict(Harm.RISKS, "to a new random value, as every deploy of this release has")
         if self._readers or self.new.role is Role.HOOK:
-            return Harm.RISKS, "to a new random value. No workload with claims is known to read it"
-        return Harm.LOSES, "which the chart generates at random on each deploy"  # for something outside the release
+            return Verdict(Harm.RISKS, "to a new random value. No workload with claims is known to read it")
+        return Verdict(
+            Harm.LOSES, "which the chart generates at random on each deploy"
+        )  # for something outside the release
 
     def _chosen_by_the_chart(self, key: str, heir: str) -> Verdict:
         if _paths_to(self._later[heir], self.deploy.values_after) or not is_password(key):
-            return Harm.NONE, "as the chart or its values ask"
+            return Verdict(Harm.NONE, "as the chart or its values ask")
         with_claims = self._with_claims(key, heir)
         if self.old is not self.new or (heir != key and with_claims):
-            return Harm.LOSES, f"since {self.new.ref} has another value in data.{heir}"
+            return Verdict(Harm.LOSES, f"since {self.new.ref} has another value in data.{heir}")
         if with_claims:
-            return Harm.RISKS, f"as the chart asks. The data of {listed(with_claims)} may need the old value"
-        return Harm.NONE, "as the chart or its values ask"
+            return Verdict(Harm.RISKS, f"as the chart asks. The data of {listed(with_claims)} may need the old value")
+        return Verdict(Harm.NONE, "as the chart or its values ask")
 
     @cached_property
     def _now(self) -> Mapping[str, str]:

@@ -183,6 +183,13 @@ ROWS = {
         given,
         values=(auth("chosen"), {"tag": 2}),
     ),
+    "a forgotten value in a variable": Row(
+        DB_BLOCKS,
+        "an existing Secret that holds it\nto keep the last deploy's values, give them again, or add: --reset-then",
+        [plain("correct-horse")],
+        [plain("default")],
+        values=FORGOTTEN,
+    ),
     "a value that is given empty": Row(
         BLOCKS,
         "came from the value auth.password; this deploy sets that value to nothing",
