@@ -1,6 +1,6 @@
 """Real programs from conda-forge, fetched on first use and cached outside the checkout.
 
-Usage: python -I binaries.py [PYTHON_VERSION]. It prints the path of that Python, or else fetches what most tests need.
+`python -I binaries.py VERSION` prints the path of that Python. With no version, it fetches the servers and clients.
 """
 
 import asyncio
@@ -116,4 +116,8 @@ if __name__ == "__main__":
     else:
         for fetch in (etcd, kube_apiserver, helm, kubectl):
             fetch()
+        for version in HELM:
+            helm(version)
+        for version in KUBERNETES:
+            kube_apiserver(version)
     os._exit(0)  # rattler's threads can crash a Python that shuts down just after an install

@@ -9,25 +9,17 @@ import shlex
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import yaml
 
-from tests.support import binaries, processes, warm
+from tests.support import binaries, processes, quick_helm, warm
 from tests.support.api import ApiError
 from tests.support.control_plane import GO_SETTINGS
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 COMMANDS = {"helm-adopt": "main", "kubectl-adopt": "kubectl_main", "kubectl_complete-adopt": "kubectl_complete"}
-
-# The flag is added behind the product's back, so that its command lines and remedies stay a user's.
-# Helm passes its own name to plugins, and only bash can set that.
-_QUICK_HELM = """\
-[ "$*" = {asks_version} ] && printf %s {version} && exit
-case $1 in install | upgrade) set -- "$1" --disable-openapi-validation "${{@:2}}" ;; esac
-exec -a "$0" {program} "$@\""""
-_ASKS_VERSION = ("version", "--template", "{{.Version}}")
-_VERSIONS = {}  # what each Helm has answered
 
 
 class Site:
@@ -36,8 +28,7 @@ class Site:
     `env` adds to `site.env`; a value of None removes a variable. On PATH are this site's `helm` and `kubectl`,
     and `helm-adopt` and `kubectl-adopt`, which like the plugin run the checkout with the tests' own Python.
 
-    Unless it `reads_openapi`, Helm skips the schema where it would read it only to learn that the server validates
-    fields itself. That is half the time of a small deploy. And each Helm is started only once to tell its version.
+    Unless it `reads_openapi`, it takes the short cuts of `quick_helm.py`.
     """
 
     def __init__(self, control_plane, folder, helm_version=binaries.DEFAULT_HELM, warm_plugin=None, reads_openapi=True):
@@ -63,6 +54,7 @@ class Site:
             "HELM_ADOPT_STATE_DIR": str(self.state_dir),
             **GO_SETTINGS,
         }
+        self.first_env = dict(self.env)
         self.use_helm(helm_version)
         (self.bin / "kubectl").symlink_to(binaries.kubectl())
         self._link_checkout()
@@ -84,16 +76,12 @@ class Site:
         self.helm_version, self.helm4 = version, version.startswith("4.")
         self.atomic = "--rollback-on-failure" if self.helm4 else "--atomic"
         (self.bin / "helm").unlink(missing_ok=True)
-        program = binaries.helm(version)
         is_validated_by_helm = version == "3.9" or self.control_plane.version == "1.21"
-        if self._reads_openapi or is_validated_by_helm:
-            (self.bin / "helm").symlink_to(program)
-            return
-        if program not in _VERSIONS:
-            _VERSIONS[program] = self.run(program, *_ASKS_VERSION).stdout
-        words = {"program": str(program), "asks_version": " ".join(_ASKS_VERSION), "version": _VERSIONS[program]}
-        script = _QUICK_HELM.format_map({name: shlex.quote(word) for name, word in words.items()})
-        write_script(self.bin / "helm", script, shutil.which("bash"))
+        self._is_quick = not (self._reads_openapi or is_validated_by_helm)
+        if self._is_quick:
+            write_script(self.bin / "helm", quick_helm.script(self), shutil.which("bash"))
+        else:
+            (self.bin / "helm").symlink_to(binaries.helm(version))
 
     def run(self, *argv, env=None, cwd=None, **options):
         __tracebackhide__ = True
@@ -112,9 +100,13 @@ class Site:
         __tracebackhide__ = True
         return self.run("kubectl", *args, **options)
 
-    def adopt(self, *args, **options):
+    def adopt(self, *args, env=None, **options):
         __tracebackhide__ = True
-        return self.helm("adopt", *args, **options)
+        whole = self._environment(self._warm | (env or {}))
+        if self._is_quick and warm.VARIABLE in whole and (added := quick_helm.plugin_variables(self, args, whole)):
+            result = self.run(self.plugins / "adopt/run", *args, env=(env or {}) | added, **options)
+            return replace(result, argv=("helm", "adopt", *result.argv[1:]))
+        return self.helm("adopt", *args, env=env, **options)
 
     def adopt_json(self, *args, **options):
         __tracebackhide__ = True
