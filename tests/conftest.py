@@ -85,7 +85,7 @@ def helm_version():
 @pytest.fixture
 def site_on(request, helm_version, warm_plugin, tmp_path):
     """Makes a site on a control plane, in a folder of this name."""
-    settings = (helm_version, warm_plugin, bool(request.node.get_closest_marker("reads_openapi")))
+    settings = (helm_version, warm_plugin, any(map(request.node.get_closest_marker, ("plain_helm", "main_path"))))
     with contextlib.ExitStack() as stack:
 
         def make(plane, name):

@@ -116,6 +116,7 @@ def test_an_ambiguous_kind_lists_its_groups(site):
     assert all(f"{kind.lower()}s.{group}" in message for group in groups)
 
 
+@pytest.mark.plain_helm
 @pytest.mark.parametrize(
     ("words", "said"),
     [

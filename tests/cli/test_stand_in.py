@@ -61,7 +61,7 @@ def add_plugin(site, name):
 
 
 @each_helm
-@pytest.mark.reads_openapi
+@pytest.mark.plain_helm
 def test_a_plugin_that_runs_helm_is_guarded_but_not_helm_diffs_dry_run(site):
     add_plugin(site, "wrapper")
     add_plugin(site, "diff")

@@ -44,7 +44,7 @@ def start_slow_deploy(site, verb, timeout="60s"):
     return process, words
 
 
-@pytest.mark.reads_openapi
+@pytest.mark.plain_helm
 @only_helm("3.9", "3.19", "4.0", "4.2", main_path="3.19")
 def test_one_word_more_adopts_and_deploys_with_helms_own_flags_and_stdout(site):
     uid = site.create(config_map("conf"))["metadata"]["uid"]

@@ -21,7 +21,7 @@ def widget(group, version="v1", **spec):
     return manifest(f"{group}/{version}", "Widget", "w", spec=spec)
 
 
-@pytest.mark.reads_openapi
+@pytest.mark.plain_helm
 @only_helm("3.9", "4.2")
 def test_a_new_field_version_and_kind(site, group):
     site.helm("install", "app", chart(site, [definition(group=group, size=TEXT)], widget(group, size="1")))

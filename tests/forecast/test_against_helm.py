@@ -30,7 +30,7 @@ def items_of(body):
     return ports | {each["name"]: each.get("value") for each in holder.get("env", [])}.items()
 
 
-@pytest.mark.reads_openapi
+@pytest.mark.plain_helm
 @each_helm
 @pytest.mark.parametrize("route", ["adoption", "upgrade", "install"])
 def test_no_false_yes_and_no_false_no(site, route):

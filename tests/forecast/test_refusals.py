@@ -71,7 +71,7 @@ def test_new_objects_are_tried_and_what_the_same_deploy_brings_is_no_refusal(sit
     site.adopt("install", "app", site.chart(CONF), "-n", site.unique("own"), "--create-namespace", "--deny", "warnings")
 
 
-@pytest.mark.reads_openapi
+@pytest.mark.plain_helm
 @each_helm
 def test_an_unknown_field_blocks_where_helm_fails_and_else_is_the_servers_warning(site):
     chart = site.chart(with_spec(WEB, colour="red"))

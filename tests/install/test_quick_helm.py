@@ -25,6 +25,7 @@ def test_the_plugin_gets_the_same_words_and_variables(site, blog):
             (("upgrade", "--set", "a b", "-o", "json"), {"HELM_DRIVER": "configmap"}, True),
             (("history",), {"KUBECONFIG": each.kubeconfig_for("alice")}, True),
             (("history", "-n", "other", "--debug"), {}, False),
+            (("history", "-ojson", "--wait"), {}, False),
             (("history",), {"HELM_NAMESPACE": "other"}, False),
             (("history",), {"KUBECONFIG": elsewhere}, False),
         ):

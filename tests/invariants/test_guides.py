@@ -13,7 +13,7 @@ STEP = re.compile(r"^\$ (.*)\n((?:(?!\$ |```).*\n)*)", re.MULTILINE)
 END = "--- end of a command ---"
 
 
-@pytest.mark.reads_openapi
+@pytest.mark.plain_helm
 @only_helm("4.2")
 @pytest.mark.parametrize("page", sorted(set(GUIDES.glob("*.md")) - {GUIDES / "README.md"}), ids=lambda page: page.stem)
 def test_the_page_shows_what_its_commands_print(site_on, running_plane, page):

@@ -115,7 +115,7 @@ def main():
     ):
         plane.api("POST", plane.api.path("storageclasses", None), cluster.STORAGE_CLASS)
         for name, step in options.steps.items():
-            with Site(plane, Path(folder, name), options.helm, reads_openapi=False) as site:
+            with Site(plane, Path(folder, name), options.helm, plain_helm=False) as site:
                 outcomes.append(outcome := replay(site, name, step, options))
             ours = [""] * 5 if options.helm_only else [outcome.code, *map(outcome.codes, SEVERITIES), outcome.lines]
             cells = [name, outcome.label, "completes" if outcome.helm_completes else "fails", *ours]

@@ -17,7 +17,8 @@ _SCRIPT = """\
 [ "$*" = 'version --template {{{{.Version}}}}' ] && printf %s {version} && exit
 case $1 in install | upgrade) set -- "$1" --disable-openapi-validation "${{@:2}}" ;; esac
 exec -a "$0" {program} "$@\""""
-_HELMS_FLAG = re.compile(r"-n|--(namespace|debug|kube|qps|burst|registry-|repository-|content-cache|colou?r)")
+# Helm finds its -n inside other short flags too, such as -ojson.
+_HELMS_FLAG = re.compile(r"-(?!-).*n|--(namespace|debug|kube|qps|burst|registry-|repository-|content-cache|colou?r)")
 _READ_BY_HELM = re.compile(r"HELM_(?!ADOPT_|DRIVER$)|XDG_|HOME$|PATH$")
 _ANSWERS = {}
 

@@ -28,11 +28,11 @@ class Site:
     `env` adds to `site.env`; a value of None removes a variable. On PATH are this site's `helm` and `kubectl`,
     and `helm-adopt` and `kubectl-adopt`, which like the plugin run the checkout with the tests' own Python.
 
-    Unless it `reads_openapi`, it takes the short cuts of `quick_helm.py`.
+    Unless it has a `plain_helm`, it takes the short cuts of `quick_helm.py`.
     """
 
-    def __init__(self, control_plane, folder, helm_version=binaries.DEFAULT_HELM, warm_plugin=None, reads_openapi=True):
-        self._warm, self._reads_openapi = {warm.VARIABLE: warm_plugin}, reads_openapi
+    def __init__(self, control_plane, folder, helm_version=binaries.DEFAULT_HELM, warm_plugin=None, plain_helm=True):
+        self._warm, self._plain_helm = {warm.VARIABLE: warm_plugin}, plain_helm
         self.control_plane, self.root = control_plane, Path(folder)
         self.folder, self.home, self.bin = (self.root / name for name in ("work", "home", "bin"))
         self.state_dir, self.plugins = self.root / "state", self.root / "plugins"
@@ -77,7 +77,7 @@ class Site:
         self.atomic = "--rollback-on-failure" if self.helm4 else "--atomic"
         (self.bin / "helm").unlink(missing_ok=True)
         is_validated_by_helm = version == "3.9" or self.control_plane.version == "1.21"
-        self._is_quick = not (self._reads_openapi or is_validated_by_helm)
+        self._is_quick = not (self._plain_helm or is_validated_by_helm)
         if self._is_quick:
             write_script(self.bin / "helm", quick_helm.script(self), shutil.which("bash"))
         else:
