@@ -378,10 +378,11 @@ class Redactor:
 
     def redact(self, text: str) -> str:
         for secret in sorted(set(self._found_in(text)), key=len, reverse=True):
-            edge = (
-                "" if secret in self._plain or secret not in text else "[A-Za-z0-9+/]{0,4}"
-            )  # in base64, the first and last bytes
-            text = re.sub(f"{edge}{re.escape(secret)}{edge}", MASK, text) if edge else text.replace(secret, MASK)
+            if secret in self._plain:
+                text = text.replace(secret, MASK)
+            elif secret in text:
+                edge = "[A-Za-z0-9+/]{0,4}"  # in base64, the first and last bytes
+                text = re.sub(f"{edge}{re.escape(secret)}{edge}", MASK, text)
         return text
 
     def _found_in(self, text: str) -> Iterator[str]:

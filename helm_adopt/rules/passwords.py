@@ -191,9 +191,8 @@ class _Replacement:
             return Verdict(Harm.RISKS, "to a new random value, as every deploy of this release has")
         if self._readers or self.new.role is Role.HOOK:
             return Verdict(Harm.RISKS, "to a new random value. No workload with claims is known to read it")
-        return Verdict(
-            Harm.LOSES, "which the chart generates at random on each deploy"
-        )  # for something outside the release
+        # Something outside the release may have it.
+        return Verdict(Harm.LOSES, "which the chart generates at random on each deploy")
 
     def _chosen_by_the_chart(self, key: str, heir: str) -> Verdict:
         if _paths_to(self._later[heir], self.deploy.values_after) or not is_password(key):
