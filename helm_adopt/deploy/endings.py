@@ -7,7 +7,6 @@ from enum import Enum, auto
 
 from helm_adopt.deploy.state import DeployState
 from helm_adopt.helm.records.record import History, Record
-from helm_adopt.model.times import parse_time
 
 _SIGNALLED = 128  # plus the signal's number, as in a shell
 _SECONDS_TO_FIRST_RECORD = 180  # within which a Helm that we started has written its revision
@@ -53,7 +52,6 @@ def our_revision(history: History, state: DeployState) -> Record | None:
 
 def was_started_by(record: Record, state: DeployState) -> bool:
     """Whether a revision that is found later is this deploy's, and not that of a Helm elsewhere."""
-    began = parse_time(record.payload["info"].get("last_deployed"))
-    if began is None or state.host != socket.gethostname():
+    if record.began is None or state.host != socket.gethostname():
         return False
-    return -1 <= began.timestamp() - state.started <= _SECONDS_TO_FIRST_RECORD
+    return -1 <= record.began.timestamp() - state.started <= _SECONDS_TO_FIRST_RECORD

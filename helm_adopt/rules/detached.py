@@ -29,6 +29,7 @@ from helm_adopt.model.findings import Code, Finding, Harm, loss, warning
 from helm_adopt.model.kinds import CLAIM, STATEFUL_SET, VOLUME
 from helm_adopt.model.objects import FieldPath, LiveObject, keys_in, leaves_of, value_at
 from helm_adopt.model.refs import Json, Ref
+from helm_adopt.model.times import parse_time
 from helm_adopt.model.value_paths import assigned, spelled
 from helm_adopt.model.workloads import (
     Mount,
@@ -113,19 +114,28 @@ def _doubt(detached: Detachment, deploy: Deploy, world: World) -> str:
     instead = [(heir, each) for heir in heirs for each in detached.mounts_in_place(heir)]
     for heir, each in (pair for pair in instead if pair[1].claim):
         claims = claims_at(each, world.claims(heir.ref.namespace))
-        if bound := [str(claim.ref) for claim in claims if is_bound(claim) and claim not in detached.claims]:
+        others = (claim for claim in claims if is_bound(claim) and claim not in detached.claims)
+        if bound := [str(claim.ref) for claim in others if not _is_from_a_failed_deploy(claim, each, deploy)]:
             return f"it gets {listed(bound)} instead, which may hold the right data"
         new = deploy.objects.get(Ref(*CLAIM, heir.ref.namespace, each.claim))
         spec = value_at(each.template or (new and new.rendered), ("spec",)) or {}
         is_taken = any(spec.get("volumeName") == volume_of(claim).name for claim in detached.claims)
         if not is_taken and any(spec.get(key) for key in ("dataSource", "dataSourceRef", "volumeName", "selector")):
             return "its new claim names a source, which may hold that data"
-    others = {each.claim for each in mounts_of(old.old)} - {"", mount.claim}
+    kept = {each.claim for each in mounts_of(old.old)} - {"", mount.claim}
     if not any(each.path == mount.path for _, each in instead) and any(
-        each.claim in others for heir in heirs for each in mounts_of(heir.after)
+        each.claim in kept for heir in heirs for each in mounts_of(heir.after)
     ):
         return "it keeps its other claims, and may not need this one"
     return ""
+
+
+def _is_from_a_failed_deploy(claim: LiveObject, mount: Mount, deploy: Deploy) -> bool:
+    """Says whether the chart's claim was made empty by a deploy that has failed since the last good one."""
+    made = parse_time(claim.metadata.get("creationTimestamp"))
+    if not (made and (mount.template or claim.ref in deploy.objects)) or any(claim.at("spec", key) for key in SOURCES):
+        return False
+    return any(each.began and each.began <= made for each in deploy.history.current if not each.has_succeeded)
 
 
 def _keeping_values(detached: Detachment, deploy: Deploy, world: World) -> str:

@@ -124,10 +124,12 @@ def leave_volume(move: VolumeMove, deploy: Deploy, world: World) -> str:
 
 def offer_moves(moves: list[VolumeMove], deploy: Deploy, world: World) -> list[str]:
     try:
-        why = next((each.why for move in moves for each in obstacles(move, deploy, world)), "")
+        why, way = next((each for move in moves for each in obstacles(move, deploy, world)), ("", ""))
     except Unreadable as error:
-        why = error.cause
+        why, way = error.cause, ""
     if why or not moves:
-        return [why and f"--move-volumes cannot give the new claims these volumes: {why}"]
+        return [
+            why and f"--move-volumes cannot give the new claims these volumes: {why}{way and f'. To use it, {way}'}"
+        ]
     volumes, claims = "volumes" if moves[1:] else "volume", listed([str(each.target.ref) for each in moves], 3)
     return [f"to move the {volumes} with that data to {claims}, which stops the pods: --move-volumes"]

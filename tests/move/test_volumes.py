@@ -1,6 +1,7 @@
 """--move-volumes, with the volume binder and the StatefulSet controller running."""
 
 import itertools
+import time
 
 import pytest
 
@@ -143,6 +144,33 @@ def test_a_retry_sees_the_claim_that_the_workload_had_before_the_failed_deploy(s
         assert "data-detached" not in site.adopt("upgrade", "app", chart("two"), *MOVE).stderr
     assert_holds(site, "two", disk)
     assert replicas(site, "deploy/web") == 1
+
+
+def test_a_retry_does_not_take_the_empty_claim_of_the_failed_deploy_for_the_data(site):
+    site.helm("install", "app", site.chart(database()))
+    disk, new = provision(site, "data-db-0"), site.chart(database("main"))
+    time.sleep(1)  # times of creation have whole seconds
+    site.helm("upgrade", "app", new, "--wait", "--timeout=1s", expect=1)
+    provision(site, "data-main-0")
+
+    said = site.adopt("upgrade", "app", new, expect=3).stderr
+
+    assert "blocked [data-detached]" in said
+    site.kubectl("scale", "sts/main", "--replicas=0")
+    paste(site, said, "kubectl delete", loses=["persistentvolumeclaim/data-main-0"])
+    site.adopt("upgrade", "app", new, *MOVE)
+    assert_holds(site, "data-main-0", disk)
+    assert replicas(site, "sts/main") == 1
+
+
+def test_a_claim_that_was_there_before_the_failed_deploy_may_hold_the_data(site):
+    site.helm("install", "app", site.chart(database()))
+    site.create(claim("data-main-0"))
+    provision(site, "data-db-0"), provision(site, "data-main-0")
+    time.sleep(1)
+    site.helm("upgrade", "app", new := site.chart(database("main")), "--wait", "--timeout=1s", expect=1)
+
+    assert "warning [data-detached]" in site.adopt("upgrade", "app", new).stderr
 
 
 def test_a_failed_deploy_says_how_to_go_back_with_the_volumes(site):

@@ -6,6 +6,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from datetime import datetime
 from functools import cached_property
 
 from helm_adopt.helm.manifest_scan import readable_refs
@@ -15,6 +16,7 @@ from helm_adopt.kube.discovery import Discovery
 from helm_adopt.model.objects import LiveObject, value_at
 from helm_adopt.model.refs import Json, Ref, Release
 from helm_adopt.model.secrets import RECORD_PREFIX, passwords_in
+from helm_adopt.model.times import parse_time
 
 REBUILT = "Rebuilt by helm adopt"  # how the description of a rebuilt revision starts
 KILLED = "Helm was killed"
@@ -126,6 +128,11 @@ class Record:
     @property
     def defaults(self) -> Json:
         return value_at(self.partial_payload, ("chart", "values")) or {}
+
+    @property
+    def began(self) -> datetime | None:
+        """When its deploy began, by the clock of the machine that ran Helm."""
+        return parse_time(self.payload["info"].get("last_deployed"))
 
     @property
     def has_succeeded(self) -> bool:
