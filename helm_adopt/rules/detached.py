@@ -156,7 +156,8 @@ def _keeping_values(detached: Detachment, deploy: Deploy, world: World) -> str:
                 assignment = f"{spelled(path)}={str(value).lower() if value is True else value}"
                 aim = "keep the claim mounted" if path[-1] == "existingClaim" else aim
                 return f"to {aim}: {deploy.flags_to_set(assignment)}"
-    if deploy.rolls_back_to or detached.heirs[0].ref.namespace != detached.old.ref.namespace:
+    is_running = detached.old.before is not None  # `values` goes by what runs, which a failed deploy may have replaced
+    if deploy.rolls_back_to or not is_running or detached.heirs[0].ref.namespace != detached.old.ref.namespace:
         return ""
     return remedies.find_values(world, f"to find values that {aim}")
 
@@ -165,14 +166,7 @@ def _candidates(detached: Detachment, deploy: Deploy) -> Iterator[tuple[FieldPat
     """Yields the values that commonly name a workload or a claim, or turn one off, each with what would keep it."""
     document, name = detached.heirs[0].document, detached.old.ref.name
     subchart = tuple(re.findall(r"/charts/([^/]+)", document.source if document else ""))
-    for path, value in leaves_of(deploy.values_before, in_lists=False):
-        is_name = re.search(r"(?i)name|claim|enabled", path[-1]) and re.fullmatch(r"[\w.-]+", str(value))
-        if (
-            is_name
-            and value != value_at(deploy.values_after, path)
-            and (value is True or str(value) in detached.mount.claim)
-        ):
-            yield path, value
+    yield from _former_names(deploy.values_before, deploy.values_after, detached)
     for path, value in leaves_of(deploy.values_after, in_lists=False):
         if path[-1] == "enabled" and value is False and value_at(deploy.values_before, path) is None:
             yield path, True
@@ -182,6 +176,16 @@ def _candidates(detached: Detachment, deploy: Deploy) -> Iterator[tuple[FieldPat
     for path, _ in leaves_of(deploy.facts.defaults if deploy.facts else {}, in_lists=False):
         if path[-1] == "existingClaim" and len(detached.claims) == 1:
             yield path, detached.claims[0].ref.name
+    if deploy.base and deploy.facts:
+        yield from _former_names(deploy.base.defaults, deploy.facts.defaults, detached)
+
+
+def _former_names(before: Json, after: Json, detached: Detachment) -> Iterator[tuple[FieldPath, object]]:
+    """Yields the values that have changed, and that were a part of the claim's name or a switch that was on."""
+    for path, value in leaves_of(before, in_lists=False):
+        is_name = re.search(r"(?i)name|claim|enabled", path[-1]) and re.fullmatch(r"[\w.-]+", str(value))
+        if is_name and value != value_at(after, path) and (value is True or str(value) in detached.mount.claim):
+            yield path, value
 
 
 @rule(*EXISTING, Role.DROPPED, Role.FORMER, every=True)

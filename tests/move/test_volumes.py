@@ -155,12 +155,22 @@ def test_a_retry_does_not_take_the_empty_claim_of_the_failed_deploy_for_the_data
 
     said = site.adopt("upgrade", "app", new, expect=3).stderr
 
-    assert "blocked [data-detached]" in said
+    assert "blocked [data-detached]" in said and "helm adopt values" not in said
     site.kubectl("scale", "sts/main", "--replicas=0")
     paste(site, said, "kubectl delete", loses=["persistentvolumeclaim/data-main-0"])
     site.adopt("upgrade", "app", new, *MOVE)
     assert_holds(site, "data-main-0", disk)
     assert replicas(site, "sts/main") == 1
+
+
+def test_a_name_that_the_new_chart_changes_in_its_defaults_can_be_kept(site):
+    old, new = (site.chart(database("{{ .Values.name }}"), values={"name": name}) for name in ("db", "main"))
+    site.helm("install", "app", old)
+    provision(site, "data-db-0")
+
+    follow(site, site.adopt("upgrade", "app", new, expect=3), {"data-detached": "--set name=db"})
+
+    assert site.get("sts/db") and not site.get("sts/main")
 
 
 def test_a_claim_that_was_there_before_the_failed_deploy_may_hold_the_data(site):
