@@ -49,6 +49,7 @@ class Row:
     live: list = field(default_factory=list)  # further live objects, and deployed ones that have changed since
     gone: tuple = ()  # deployed objects that are not live, as KIND/NAME
     older: list = field(default_factory=list)  # the objects of each earlier revision
+    failed: list = field(default_factory=list)  # the objects of a failed revision after the deployed one
     crds: list = field(default_factory=list)  # from crds/
     verb: str = "upgrade"  # or install, rollback, delete
     flags: tuple = ()  # Helm's switches
@@ -130,9 +131,10 @@ def build(row):
         ),
     )
     revisions = [*row.older, row.deployed] if row.deployed else []
-    history = History.of(
-        RELEASE, (record(n, bodies, row, n == len(revisions)) for n, bodies in enumerate(revisions, 1))
-    )
+    records = [record(n, bodies, row, "superseded") for n, bodies in enumerate(revisions[:-1], 1)]
+    for bodies, status in ((row.deployed, "deployed"), (row.failed, "failed")):
+        records += [record(len(records) + 1, bodies, row, status)] if bodies else []
+    history = History.of(RELEASE, records)
     has_chart = row.verb in {"install", "upgrade"}
     deploy = Deploy(
         row.verb,
@@ -223,13 +225,13 @@ def as_live(ref, body):
     return LiveObject(ref, merged(as_stored(body), {"metadata": {"uid": str(ref), "managedFields": entries}}))
 
 
-def record(revision, bodies, row, is_latest):
+def record(revision, bodies, row, status):
     hooks = [each for each in bodies if Document(each).hook_events]
     payload = {
         "name": RELEASE.name,
         "namespace": RELEASE.namespace,
         "version": revision,
-        "info": {"status": "deployed" if is_latest else "superseded"},
+        "info": {"status": status},
         "chart": {"metadata": {"name": "app"}},
         "config": row.values[0],
         "manifest": "".join(f"---\n{yaml.safe_dump(each)}" for each in bodies if each not in hooks),
