@@ -25,6 +25,7 @@ from helm_adopt.forecast.successors import family_of
 from helm_adopt.forecast.world import Unreadable, World
 from helm_adopt.model.changes import dotted
 from helm_adopt.model.commands import listed
+from helm_adopt.model.errors import AdoptError
 from helm_adopt.model.findings import Code, Finding, Harm, loss, warning
 from helm_adopt.model.kinds import CLAIM, STATEFUL_SET, VOLUME
 from helm_adopt.model.objects import FieldPath, LiveObject, keys_in, leaves_of, value_at
@@ -64,7 +65,10 @@ def claims_left_behind(old: Transition, deploy: Deploy, world: World) -> Iterato
         elif keeper := _keeper(each, deploy):
             yield finding.unless(f"{keeper} goes on using that data").harmless()
         else:
-            doubt = _doubt(each, deploy, world)
+            if empty := _of_failed_deploys(each, deploy, world):
+                message = f"{finding.message}; a failed deploy has created {listed([str(one.ref) for one in empty])}"
+                finding = loss(Code.DATA_DETACHED, message, accept=f"if you have copied the data there, or {_IF_MEANT}")
+            doubt = _doubt(each, empty, deploy, world)
             ways = () if doubt else (_keeping_values(each, deploy, world), *remedies.move_volumes(each, deploy, world))
             if step := any(ways) and refused_step(each):
                 ways = (*ways, f"to keep the data, also keep the old image, since {step.why}")
@@ -106,16 +110,15 @@ def _keeper(detached: Detachment, deploy: Deploy) -> Ref | None:
     return next((each.ref for each in others if mounts_with(detached.claims[0].ref, each, deploy)), None)
 
 
-def _doubt(detached: Detachment, deploy: Deploy, world: World) -> str:
-    """Says why starting without these claims may be harmless."""
+def _doubt(detached: Detachment, empty: list[LiveObject], deploy: Deploy, world: World) -> str:
+    """Says why starting without these claims may be harmless. `empty` are new claims known to lack the data."""
     old, mount, _, heirs = detached
     if not any(program_of(mount.image) in programs_of(heir.after) for heir in heirs):
         return "it runs another program, which may not need that data"
     instead = [(heir, each) for heir in heirs for each in detached.mounts_in_place(heir)]
     for heir, each in (pair for pair in instead if pair[1].claim):
         claims = claims_at(each, world.claims(heir.ref.namespace))
-        others = (claim for claim in claims if is_bound(claim) and claim not in detached.claims)
-        if bound := [str(claim.ref) for claim in others if not _is_from_a_failed_deploy(claim, each, deploy)]:
+        if bound := [str(claim.ref) for claim in claims if is_bound(claim) and claim not in (*detached.claims, *empty)]:
             return f"it gets {listed(bound)} instead, which may hold the right data"
         new = deploy.objects.get(Ref(*CLAIM, heir.ref.namespace, each.claim))
         spec = value_at(each.template or (new and new.rendered), ("spec",)) or {}
@@ -130,12 +133,26 @@ def _doubt(detached: Detachment, deploy: Deploy, world: World) -> str:
     return ""
 
 
-def _is_from_a_failed_deploy(claim: LiveObject, mount: Mount, deploy: Deploy) -> bool:
-    """Says whether the chart's claim was made empty by a deploy that has failed since the last good one."""
-    made = parse_time(claim.metadata.get("creationTimestamp"))
-    if not (made and (mount.template or claim.ref in deploy.objects)) or any(claim.at("spec", key) for key in SOURCES):
-        return False
-    return any(each.began and each.began <= made for each in deploy.history.current if not each.has_succeeded)
+def _of_failed_deploys(detached: Detachment, deploy: Deploy, world: World) -> list[LiveObject]:
+    """Returns the chart's new claims that a failed deploy has created empty, and that no good revision has mounted."""
+
+    def is_such(claim: LiveObject) -> bool:
+        made, users = parse_time(claim.metadata.get("creationTimestamp")), []
+        for record in deploy.history.newest_first():
+            with suppress(AdoptError):
+                mounts = (mount for each in record.documents for mount in mounts_of(each.body) if mount.claim)
+                users += [record] if any(claims_at(mount, [claim]) for mount in mounts) else []
+        is_newer = made and any(each.began and each.began <= made for each in users)
+        return bool(is_newer) and not any(each.has_succeeded for each in users)
+
+    return [
+        claim
+        for heir in detached.heirs
+        for mount in detached.mounts_in_place(heir)
+        for claim in (claims_at(mount, world.claims(heir.ref.namespace)) if mount.claim else ())
+        if (mount.template or claim.ref in deploy.objects) and not any(claim.at("spec", key) for key in SOURCES)
+        if is_bound(claim) and is_such(claim)
+    ]
 
 
 def _keeping_values(detached: Detachment, deploy: Deploy, world: World) -> str:

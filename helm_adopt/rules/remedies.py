@@ -128,8 +128,6 @@ def offer_moves(moves: list[VolumeMove], deploy: Deploy, world: World) -> list[s
     except Unreadable as error:
         why, way = error.cause, ""
     if why or not moves:
-        return [
-            why and f"--move-volumes cannot give the new claims these volumes: {why}{way and f'. To use it, {way}'}"
-        ]
+        return [why and f"--move-volumes cannot give the new claims these volumes: {why}{way and f'; {way}'}"]
     volumes, claims = "volumes" if moves[1:] else "volume", listed([str(each.target.ref) for each in moves], 3)
     return [f"to move the {volumes} with that data to {claims}, which stops the pods: --move-volumes"]

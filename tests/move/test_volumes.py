@@ -155,8 +155,11 @@ def test_a_retry_does_not_take_the_empty_claim_of_the_failed_deploy_for_the_data
 
     said = site.adopt("upgrade", "app", new, expect=3).stderr
 
-    assert "blocked [data-detached]" in said and "helm adopt values" not in said
-    site.kubectl("scale", "sts/main", "--replicas=0")
+    assert "a failed deploy has created persistentvolumeclaim/data-main-0" in said and "helm adopt values" not in said
+    assert "warning [data-detached]" in site.adopt("rollback", "app", "1", "--dry-run").stderr
+    site.helm("rollback", "app", "1")  # as --atomic would
+    said = site.adopt("upgrade", "app", new, expect=3).stderr
+    eventually(lambda: site.api("DELETE", site.path("pods")) and not site.get("pod/main-0"))
     paste(site, said, "kubectl delete", loses=["persistentvolumeclaim/data-main-0"])
     site.adopt("upgrade", "app", new, *MOVE)
     assert_holds(site, "data-main-0", disk)
