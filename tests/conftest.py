@@ -1,7 +1,10 @@
 import contextlib
 import gc
+import os
 import shutil
 import signal
+import sys
+from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -33,6 +36,14 @@ def pytest_collection_modifyitems(items):
     further = ("gitops_plane", "old_control_plane", "running_plane")
     # Among them the long ones come first, so that no worker ends alone.
     items.sort(key=lambda item: ([each in item.fixturenames for each in further], not item.get_closest_marker("long")))
+
+
+def pytest_configure():
+    # Go's programs wake each other thousands of times a second. On busy cores, fewer switches save a tenth of the time.
+    if "PYTEST_XDIST_WORKER" in os.environ and sys.platform == "linux":
+        with contextlib.suppress(OSError):
+            os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
+            Path("/proc/self/timerslack_ns").write_text("2000000")
 
 
 def pytest_collection_finish():
