@@ -120,6 +120,8 @@ def outdated_crd(change: Transition, deploy: Deploy, _: World) -> Iterator[Findi
         way = "use a version of the chart that has the cluster's CRD"
         if ahead_of(change.rendered, change.old):  # each has something that the other lacks
             way += f"; or if the chart's is the newer one: {remedies.replace_crd(change.ref)}"
+    elif lacking := ahead_of(change.rendered, change.old):
+        state += f", and lacks {listed(lacking, 3)}"
     if needs := _needs(change, deploy):
         # Some charts apply their CRDs in a Job. Helm looks up the kinds before it runs any.
         job = next((ref for ref in deploy.first_hooks if ref.runs_a_program and "crd" in ref.name), None)

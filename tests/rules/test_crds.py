@@ -151,6 +151,7 @@ ROWS = {
     ),
     # crds/ that the deploy passes over
     "crds/ has a new field": Row(f"warning {OUTDATED}", ": --upgrade-crds", crds=[LARGE], live=[SMALL]),
+    "the new field is named": Row(f"warning {OUTDATED}", "and lacks spec.backup", crds=[LARGE], live=[SMALL]),
     "crds/ has a new CRD": Row(f"warning {OUTDATED}", "not in the cluster", crds=[SMALL]),
     "only what the server and others do differs": Row(
         crds=[
