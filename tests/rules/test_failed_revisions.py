@@ -1,5 +1,6 @@
 from tests.rules.table import RELEASE, Row, table
 from tests.support.objects import changed, config_map, deployment, with_spec
+from tests.support.pasting import paste
 from tests.support.reports import briefs
 
 WEB, NEW = deployment("web"), deployment("front")
@@ -31,5 +32,5 @@ def test_helm_leaves_the_workload_of_a_failed_upgrade_running(site):
     site.helm("upgrade", "app", site.chart(WEB, NEW), "--wait", "--timeout=1s", expect=1)
 
     assert briefs(site.adopt_json("upgrade", "app", site.chart(WEB), "--dry-run")) == {"warning left-behind"}
-    site.adopt("upgrade", "app", site.chart(WEB))
-    assert site.get("deploy/front")
+    said = site.adopt("upgrade", "app", site.chart(WEB)).stderr
+    paste(site, said, "kubectl delete", loses=["deployment/front"])
