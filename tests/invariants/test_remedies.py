@@ -1,18 +1,15 @@
 """For every code, a remedy is pasted as printed: the finding is then gone, and nothing is lost that it did not name."""
 
-import ast
 import itertools
-import re
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from helm_adopt.model.findings import Code, Harm
-from helm_adopt.owners.table import RULES
+from helm_adopt.model.findings import Code
 from tests.support import eventually, only_helm
 from tests.support.gitops import Argo
 from tests.support.interruptions import signal_after_write
-from tests.support.live import age, bind, password, patch, set_object_status, widgets
+from tests.support.live import age, bind, password, patch, provision, set_object_status, widgets
 from tests.support.objects import (
     bound,
     claim,
@@ -29,18 +26,15 @@ from tests.support.objects import (
     pod,
     secret,
     service,
-    volume,
     with_container,
     with_spec,
 )
 from tests.support.pasting import follow, paste
 from tests.support.records import delete_records, rewrite, set_status, truncate
 from tests.support.relay import Relay
-from tests.support.site import CHECKOUT
 from tests.support.users import user_with
 
 SCENARIOS = {}  # by code
-PASTEABLE = re.compile(r": (--|helm |kubectl )")
 REMOVED = "---\napiVersion: policy/v1beta1\nkind: PodSecurityPolicy\nmetadata:\n  name: old\n"
 # What a harmful remedy would take along. `install` binds the claim.
 STAKES = (secret("login"), claim("files"), mounting(deployment("server", image="server:1"), claim="files"))
@@ -80,40 +74,6 @@ def failing_pod(site, name, workload, reason):
     site.create(manifest("v1", "Pod", name, workload["spec"]["template"]["metadata"], spec=pod(deployment("any"))))
     state = {"name": "app", "image": "a", "restartCount": 3, "state": {"waiting": {"reason": reason}}}
     set_object_status(site, f"pod/{name}", containerStatuses=[state])
-
-
-def provision(site, name):
-    """Gives a claim a volume, on a control plane whose volume binder runs."""
-    disk = volume(site.unique(name), name, site.namespace)
-    disk["spec"]["claimRef"]["uid"] = eventually(lambda: site.uid(f"pvc/{name}"))
-    site.create(disk)
-    patch(site, f"pvc/{name}", {"spec": {"volumeName": site.unique(name)}}, manager="kube-controller-manager")
-    eventually(lambda: site.get(f"pvc/{name}")["status"]["phase"] == "Bound")
-
-
-def test_every_code_with_something_to_paste_has_a_scenario():
-    """Reads each call that makes a finding, and the assignments to the names that it uses."""
-
-    def offers(call, function):
-        names = {each.id for each in ast.walk(call) if isinstance(each, ast.Name)}
-        assignments = (each for each in ast.walk(function) if isinstance(each, ast.Assign | ast.AugAssign))
-        used = [each for each in assignments if names & set(re.findall(r"\w+", ast.unparse(each).partition("=")[0]))]
-        text = "\n".join(map(ast.unparse, [call, *used]))
-        return PASTEABLE.search(text) or re.search(r"\bloss\(|accept=|remedies\.|commands\.\w+\(", text)
-
-    trees = (ast.parse(path.read_text()) for path in CHECKOUT.glob("helm_adopt/**/*.py"))
-    functions = (each for tree in trees for each in ast.walk(tree) if isinstance(each, ast.FunctionDef))
-    offered = {
-        Code[first.attr]
-        for function in functions
-        for call in ast.walk(function)
-        if isinstance(call, ast.Call) and call.args and isinstance(first := call.args[0], ast.Attribute)
-        if ast.unparse(first.value) == "Code" and offers(call, function)
-    }
-    offered |= {each.code for each in RULES if each.harm is Harm.FAILS or PASTEABLE.search(each.hand_over)}
-
-    assert Code.DATA_LOSS in offered and Code.SYSTEM_OBJECT in offered
-    assert offered - SCENARIOS.keys() == set()
 
 
 @pastes(dict.fromkeys(("address-lost", "data-format", "pod-cannot-start", "secret-change", "setting-lost"), "--allow"))

@@ -7,7 +7,7 @@ import pytest
 
 from tests.support import each_helm, only_helm
 from tests.support.interruptions import signal_after_write
-from tests.support.live import annotations, password, patch
+from tests.support.live import annotations, password, patch, provision
 from tests.support.objects import (
     changed,
     claim,
@@ -19,7 +19,6 @@ from tests.support.objects import (
     manifest,
     mounting,
     secret,
-    volume,
     with_spec,
 )
 from tests.support.pasting import follow, paste
@@ -43,17 +42,6 @@ NAMED = database("{{ .Release.Name }}-db", env=[from_secret("{{ .Release.Name }}
 @pytest.fixture
 def site(site_on, running_plane):
     return site_on(running_plane, "site")
-
-
-def provision(site, name, **spec):
-    """Gives a claim a volume, and returns the volume's name."""
-    eventually(lambda: site.get(f"pvc/{name}"))
-    disk = volume(site.unique(name), name, site.namespace, **spec)
-    disk["spec"]["claimRef"]["uid"] = site.uid(f"pvc/{name}")
-    site.create(disk)
-    patch(site, f"pvc/{name}", {"spec": {"volumeName": site.unique(name)}}, manager="kube-controller-manager")
-    eventually(lambda: site.get(f"pvc/{name}")["status"]["phase"] == "Bound")
-    return site.unique(name)
 
 
 def assert_holds(site, name, disk, namespace=None):

@@ -2,7 +2,8 @@
 
 import base64
 
-from tests.support.objects import crd, manifest
+from tests.support.objects import crd, manifest, volume
+from tests.support.processes import eventually
 
 REFUSED = "exists and cannot be imported"
 
@@ -105,3 +106,14 @@ def bind(site, *names):
     for name in names:
         patch(site, f"pvc/{name}", {"spec": {"volumeName": f"volume-of-{name}"}}, manager="kube-controller-manager")
         set_object_status(site, f"pvc/{name}", phase="Bound")
+
+
+def provision(site, name, **spec):
+    """Gives a claim a volume, on a control plane whose volume binder runs. Returns the volume's name."""
+    eventually(lambda: site.get(f"pvc/{name}"))
+    disk = volume(site.unique(name), name, site.namespace, **spec)
+    disk["spec"]["claimRef"]["uid"] = site.uid(f"pvc/{name}")
+    site.create(disk)
+    patch(site, f"pvc/{name}", {"spec": {"volumeName": site.unique(name)}}, manager="kube-controller-manager")
+    eventually(lambda: site.get(f"pvc/{name}")["status"]["phase"] == "Bound")
+    return site.unique(name)
