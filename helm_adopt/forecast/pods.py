@@ -7,9 +7,10 @@ from collections.abc import Iterator
 from functools import lru_cache
 
 from helm_adopt.forecast.deploy import Deploy, Fate, Role, Transition
+from helm_adopt.model.kinds import CLAIM
 from helm_adopt.model.objects import value_at
 from helm_adopt.model.refs import Json, Ref
-from helm_adopt.model.workloads import pod_count_of, pod_template_of
+from helm_adopt.model.workloads import claim_templates_of, named_claims_of, ordinals_of, pod_count_of, pod_template_of
 
 
 def starts_of(deploy: Deploy) -> Iterator[tuple[Transition, Json]]:
@@ -58,6 +59,17 @@ def _written_before(hook: Ref | None, deploy: Deploy) -> dict[Ref, Transition]:
         if is_first
         else {r: deploy.hooks[r] for r in lasting if r in deploy.first_hooks} | deploy.objects | earlier
     )
+
+
+def claims_for(workload: Transition, deploy: Deploy) -> dict[Ref, Json]:
+    """Returns the claims of a workload that the deploy has, and those that its templates stand for."""
+    body, written = workload.after, written_before(workload, deploy)
+    named = (Ref(*CLAIM, workload.ref.namespace, name) for name in named_claims_of(body).values())
+    return {ref: written[ref].after for ref in named if ref in written} | {
+        Ref(*CLAIM, workload.ref.namespace, f"{start}-{number}"): template
+        for start, template in claim_templates_of(body).items()
+        for number in ordinals_of(body)
+    }
 
 
 def changes_admission(change: Transition) -> bool:

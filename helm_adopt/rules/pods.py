@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from helm_adopt.forecast.deploy import EXISTING, Deploy, Fate, Role, Transition
-from helm_adopt.forecast.pods import replaces_ready_pods, starts_of, written_before
+from helm_adopt.forecast.pods import claims_for, replaces_ready_pods, starts_of, written_before
 from helm_adopt.forecast.products import SECRET_MAKERS, products_of
 from helm_adopt.forecast.removal import users_in
 from helm_adopt.forecast.world import Unreadable, World
@@ -60,7 +60,8 @@ def missing_objects(deploy: Deploy, world: World) -> Iterator[Finding]:
                     # A hook that cannot start fails the deploy, however the last one ended.
                     yield finding.harmless() if was_so and not (is_hook and finding.is_certain) else finding
         with suppress(Unreadable):
-            yield from (_lack(each, set(), change, deploy, world) for each in _lacking_classes(change, deploy, world))
+            classes = dict.fromkeys(_lacking_classes(change, deploy, world))
+            yield from (_lack(each, set(), change, deploy, world) for each in classes)
 
 
 def _found(target: Ref, user: Transition, deploy: Deploy, world: World) -> Json:
@@ -84,11 +85,8 @@ def _is_made(target: Ref, body: Json, user: Transition, deploy: Deploy) -> bool:
 
 def _lacking_classes(user: Transition, deploy: Deploy, world: World) -> Iterator[Ref]:
     """Yields each StorageClass that does not exist, where a new claim of the workload has no volume to bind to."""
-    written, namespace = written_before(user, deploy), user.ref.namespace
-    claims = {ref: written[ref].after for ref in needs_of(user.ref, user.after) if ref in written}
-    for start, template in claim_templates_of(user.after).items():
-        claims |= {Ref(*CLAIM, namespace, f"{start}-{number}"): template for number in ordinals_of(user.after)[-1:]}
-    for ref, claim in claims.items():
+    written = written_before(user, deploy)
+    for ref, claim in claims_for(user, deploy).items():
         name = value_at(claim, ("spec", "storageClassName"))
         if not name or value_at(claim, ("spec", "volumeName")) or any(each.target.ref == ref for each in deploy.moves):
             continue

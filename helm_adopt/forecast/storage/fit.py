@@ -43,7 +43,7 @@ def obstacles(move: VolumeMove, deploy: Deploy, world: World) -> Iterator[Obstac
             f"{target.ref} is a hook of this deploy, so Helm would delete it with the volume, or fail on it",
             "make it an ordinary template",
         )
-    yield from _misfits(target, volume)
+    yield from misfits(target, volume)
     if not _has_node(volume, pod_spec_of(deploy.objects[move.user].after) or {}, world):
         yield Obstacle(
             f"no node fits both the volume's node affinity and the pods of {move.user}",
@@ -104,7 +104,9 @@ def exceeded_quotas(added: Sequence[tuple[LiveObject, Decimal | None]], world: W
                     yield f"{name} of {quota.ref}"
 
 
-def _misfits(claim: LiveObject, volume: LiveObject) -> Iterator[Obstacle]:
+def misfits(claim: LiveObject, volume: LiveObject) -> Iterator[Obstacle]:
+    """Yields what a claim asks for and the volume lacks."""
+
     def misfit(field: str, wanted: object, has: object, later: str = "") -> Obstacle:
         why = f"{claim.ref} asks for {field} {wanted or 'none'}, and the volume has {has or 'none'}"
         return Obstacle(why, f"keep the {field} in the chart's values{later}")
