@@ -170,7 +170,10 @@ def differs(live: Json, chart: Json) -> bool:
 
     def outline(crd: Json) -> Json:
         spec = {key: value_at(crd, ("spec", key)) for key in ("names", "scope", "conversion")}
-        versions = {name: {**each, "schema": None} for name, each in versions_of(crd).items()}
+        versions = {  # the empty map that turns a status on would count as contained in any
+            name: {**each, "schema": None, "turned on": sorted(_map(each.get("subresources")))}
+            for name, each in versions_of(crd).items()
+        }
         return {**merged(spec, {"conversion": {"webhook": {"clientConfig": {"caBundle": None}}}}), "versions": versions}
 
     def schemas(crd: Json) -> Json:

@@ -9,7 +9,7 @@ from helm_adopt.kube.errors import Cause
 from helm_adopt.model.objects import merged
 from helm_adopt.model.refs import Ref
 from tests.rules.table import FORBIDDEN, Row, build, findings_of, set_by, table
-from tests.support.objects import crd, manifest
+from tests.support.objects import changed, crd, manifest
 
 THE_CRD, THE_WIDGET = "customresourcedefinition/widgets.example.com", "widget.example.com/w"
 LOSS, OUTDATED = f"blocker data-loss {THE_CRD}", f"crd-outdated {THE_CRD}"
@@ -152,6 +152,11 @@ ROWS = {
     # crds/ that the deploy passes over
     "crds/ has a new field": Row(f"warning {OUTDATED}", ": --upgrade-crds", crds=[LARGE], live=[SMALL]),
     "the new field is named": Row(f"warning {OUTDATED}", "and lacks spec.backup", crds=[LARGE], live=[SMALL]),
+    "crds/ turns a status on": Row(
+        f"warning {OUTDATED}",
+        crds=[changed(SMALL, lambda body: body["spec"]["versions"][0].update(subresources={"status": {}}))],
+        live=[SMALL],
+    ),
     "crds/ has a new CRD": Row(f"warning {OUTDATED}", "not in the cluster", crds=[SMALL]),
     "only what the server and others do differs": Row(
         crds=[
