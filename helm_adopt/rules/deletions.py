@@ -18,6 +18,7 @@ from helm_adopt.model.workloads import (
     claims_of,
     has_claims,
     is_bound,
+    named_claims_of,
     ordinals_of,
     pod_spec_of,
     pod_template_of,
@@ -97,16 +98,19 @@ def claim_held_by_its_pods(deploy: Deploy, world: World) -> Iterator[Finding]:
     """Blocks new pods for a workload whose claim is being deleted. Only the running pods keep that claim."""
     for change, old in starts_of(deploy):
         with suppress(Unreadable):  # a login that covers only the chart's kinds is no reason for a finding
-            is_replaced = has_claims(old) and pod_template_of(old) != pod_template_of(change.after)
-            claims = claims_of(old, world.claims(change.ref.namespace)) if is_replaced else []
+            is_replaced = pod_template_of(old) != pod_template_of(change.after)
+            named = named_claims_of(change.after).values()
+            claims = world.claims(change.ref.namespace) if is_replaced and (has_claims(old) or named) else []
             for claim in (each for each in claims if each.is_terminating and is_bound(each)):
-                if template_claims(old, [claim]).get(claim.ref, ordinals_of(old).start) not in ordinals_of(old):
-                    continue
                 retain = ("patch", str(volume_of(claim)), "-p", '{"spec":{"persistentVolumeReclaimPolicy":"Retain"}}')
-                yield loss(
-                    Code.DATA_LOSS,
-                    f"it is being deleted, and goes with its data once the deploy replaces the pods of {change.ref}",
-                    f"first keep its volume, to bind a new claim to it later: {world.commands.kubectl(*retain)}",
-                    accept="once the data is safe, or if it may go",
-                    ref=claim.ref,
-                )
+                ways = [f"first keep its volume, to bind a new claim to it later: {world.commands.kubectl(*retain)}"]
+                ordinal = template_claims(old, [claim]).get(claim.ref, ordinals_of(old).start)
+                if claims_of(old, [claim]) and ordinal in ordinals_of(old):
+                    harm = f"goes with its data once the deploy replaces the pods of {change.ref}"
+                elif claim.ref.name in named and claim.ref not in deploy.having(Role.ADOPTED):
+                    harm = f"goes with its data when its last pod ends. No new pod of {change.ref} can mount it"
+                    ways.append("then stop the pods that hold it, and run this command again once it is gone")
+                else:
+                    continue
+                accept = "once the data is safe, or if it may go"
+                yield loss(Code.DATA_LOSS, f"it is being deleted, and {harm}", *ways, accept=accept, ref=claim.ref)

@@ -263,6 +263,13 @@ ROWS = {
     "new pods, while a claim that they do not mount is being deleted": Row(
         "", "", [database()], [database(image="db:2")], [bound("data-db-3", **DELETED)]
     ),
+    "new pods that return to a claim that is being deleted": Row(
+        "blocker data-loss persistentvolumeclaim/files",
+        "No new pod of deployment/web can mount it",
+        [deployment("web")],
+        [mounting(deployment("web"), claim="files")],
+        [bound("files", **DELETED)],
+    ),
     "more pods, while one's claim is being deleted": Row("", "", [database()], [database(replicas=2)], [GOING]),
     "the API of a claim's owner is down": dropping(
         "blocker unverified", "example.com/v1", service("web"), live=LINKED[1:], down=("example.com/v1",)
