@@ -10,7 +10,7 @@ from helm_adopt.forecast.successors import family_of
 from helm_adopt.forecast.world import World
 from helm_adopt.model.findings import Code, Finding, Harm, warning
 from helm_adopt.model.keys import has_keys
-from helm_adopt.model.workloads import keeps_data, replicas_of
+from helm_adopt.model.workloads import claim_templates_of, replicas_of
 from helm_adopt.rules.registry import deploy_rule
 
 
@@ -29,9 +29,12 @@ def workloads_left_running(deploy: Deploy, world: World) -> Iterator[Finding]:
         live = world.get(ref)
         if live and has_keys(live, deploy.history.target) and replicas_of(live.body) and not live.is_terminating:
             delete = world.commands.kubectl("delete", str(ref), namespace=ref.namespace)
+            # Kubernetes may delete a StatefulSet's claims with it.
+            condition = (
+                " once its claims hold no data that you need" if claim_templates_of(live.body) else f": {delete}"
+            )
             yield warning(
                 Code.LEFT_BEHIND,
                 f"{ref} is from the failed revision {revisions[ref]} and not in this chart, so Helm leaves it running",
-                "delete it once you have checked that it has no data that you need, or a Service may go on using it"
-                + ("" if keeps_data(live.body) else f": {delete}"),
+                f"a Service may go on using it, so delete it{condition}",
             )
