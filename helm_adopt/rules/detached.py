@@ -15,22 +15,22 @@ from helm_adopt.forecast.storage.claims import (
     detachments,
     earlier_states,
     heirs_of,
+    is_made_by_failure,
     mounts_with,
     runs,
     runs_same,
 )
 from helm_adopt.forecast.storage.formats import default_folder, program_of, programs_of
 from helm_adopt.forecast.storage.moves import SOURCES, refused_step
+from helm_adopt.forecast.storage.retained import is_empty_leftover, is_reserved, retained_for
 from helm_adopt.forecast.successors import family_of
 from helm_adopt.forecast.world import Unreadable, World
 from helm_adopt.model.changes import dotted
 from helm_adopt.model.commands import listed
-from helm_adopt.model.errors import AdoptError
 from helm_adopt.model.findings import Code, Finding, Harm, loss, warning
 from helm_adopt.model.kinds import CLAIM, STATEFUL_SET, VOLUME
 from helm_adopt.model.objects import FieldPath, LiveObject, keys_in, leaves_of, value_at
 from helm_adopt.model.refs import Json, Ref
-from helm_adopt.model.times import parse_time
 from helm_adopt.model.value_paths import assigned, spelled
 from helm_adopt.model.workloads import (
     Mount,
@@ -120,6 +120,10 @@ def _doubt(detached: Detachment, empty: list[LiveObject], deploy: Deploy, world:
         claims = claims_at(each, world.claims(heir.ref.namespace))
         if bound := [str(claim.ref) for claim in claims if is_bound(claim) and claim not in (*detached.claims, *empty)]:
             return f"it gets {listed(bound)} instead, which may hold the right data"
+        ref = Ref(*CLAIM, heir.ref.namespace, each.claim_of(heir.after))
+        is_leftover = all(is_empty_leftover(claim, deploy, world) for claim in detached.claims)
+        if is_leftover and any(is_reserved(volume, ref) for volume in retained_for(ref, world)):
+            return f"a failed deploy has created that claim, and a volume is reserved for {ref}"
         new = deploy.objects.get(Ref(*CLAIM, heir.ref.namespace, each.claim))
         spec = value_at(each.template or (new and new.rendered), ("spec",)) or {}
         is_taken = any(spec.get("volumeName") == volume_of(claim).name for claim in detached.claims)
@@ -135,23 +139,13 @@ def _doubt(detached: Detachment, empty: list[LiveObject], deploy: Deploy, world:
 
 def _of_failed_deploys(detached: Detachment, deploy: Deploy, world: World) -> list[LiveObject]:
     """Returns the chart's new claims that a failed deploy has created empty, and that no good revision has mounted."""
-
-    def is_such(claim: LiveObject) -> bool:
-        made, users = parse_time(claim.metadata.get("creationTimestamp")), []
-        for record in deploy.history.newest_first():
-            with suppress(AdoptError):
-                mounts = (mount for each in record.documents for mount in mounts_of(each.body) if mount.claim)
-                users += [record] if any(claims_at(mount, [claim]) for mount in mounts) else []
-        is_newer = made and any(each.began and each.began <= made for each in users)
-        return bool(is_newer) and not any(each.has_succeeded for each in users)
-
     return [
         claim
         for heir in detached.heirs
         for mount in detached.mounts_in_place(heir)
         for claim in (claims_at(mount, world.claims(heir.ref.namespace)) if mount.claim else ())
         if (mount.template or claim.ref in deploy.objects) and not any(claim.at("spec", key) for key in SOURCES)
-        if is_bound(claim) and is_such(claim)
+        if is_bound(claim) and is_made_by_failure(claim, deploy)
     ]
 
 

@@ -6,11 +6,12 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from helm_adopt.forecast.deploy import EXISTING, Deploy, Role, Transition
+from helm_adopt.forecast.storage.retained import is_reserved, volumes_of
 from helm_adopt.forecast.world import World
 from helm_adopt.go_yaml.load import load_documents
 from helm_adopt.model.commands import listed
 from helm_adopt.model.errors import AdoptError
-from helm_adopt.model.findings import Code, Finding, loss, warning
+from helm_adopt.model.findings import Code, Finding, Harm, loss, warning
 from helm_adopt.model.keys import AWS_AUTH, RESOURCE_POLICY, holds_data
 from helm_adopt.model.kinds import CLAIM, STATEFUL_SET
 from helm_adopt.model.objects import FieldPath, annotation_path, value_at
@@ -73,10 +74,11 @@ def possible_loss(change: Transition, _: Deploy, __: World) -> Iterator[Finding]
         yield warning(Code.DATA_LOSS, risk, "if that is not meant, keep the live setting in the chart's values")
 
 
-@rule(Role.NEW, kind=CLAIM)
-def deleted_claim(change: Transition, deploy: Deploy, _: World) -> Iterator[Finding]:
+@rule(Role.NEW, kind=CLAIM, asks="whether a volume is reserved for it", unread=Harm.RISKS)
+def deleted_claim(change: Transition, deploy: Deploy, world: World) -> Iterator[Finding]:
     has_source = any(value_at(change.rendered, ("spec", key)) for key in ("volumeName", "dataSource", "dataSourceRef"))
     is_filled = has_source or any(each.target.ref == change.ref for each in deploy.moves)
-    if deploy.history.last_good and deploy.history.last_good.lists(change.ref) and not is_filled:
+    is_deleted = deploy.history.last_good and deploy.history.last_good.lists(change.ref)
+    if is_deleted and not (is_filled or any(is_reserved(each, change.ref) for each in volumes_of(world))):
         message = "it has been deleted since the last deploy, so Helm creates it anew and empty"
         yield warning(Code.MISSING_OBJECT, message, "if its volume or a backup is left, restore the claim first")

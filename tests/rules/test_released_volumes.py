@@ -25,6 +25,10 @@ def reserved(**spec):
     return merged(released(**spec), {"spec": {"claimRef": {"uid": None}}, "status": {"phase": "Available"}})
 
 
+def labelled(body):
+    return merged(body, {"metadata": {"labels": {"disk": "files"}}})
+
+
 def again(expect, says, *live, chart=(FILES, WEB), **more):
     return Row(expect, says, [BARE], list(chart), list(live), **more)
 
@@ -34,6 +38,9 @@ def retry(expect, says, *live, chart=RENAMED, failed=RENAMED):
 
 
 NAMING, LARGER = (with_spec(FILES, volumeName="disk"), WEB), (claim("files", storage="2Gi"), WEB)
+SELECTING = [with_spec(FILES, selector={"matchLabels": {"disk": "files"}}), WEB]
+SHEDDING = with_spec(database(), persistentVolumeClaimRetentionPolicy={"whenScaled": "Delete"})
+WARNED_DB = "warning data-detached statefulset/db"
 ROWS = {
     "an upgrade brings the claim back": again(BLOCKED, "kubectl patch persistentvolume/disk", released()),
     "a rollback does": again(
@@ -41,7 +48,7 @@ ROWS = {
     ),
     "an install does": Row("warning data-detached deployment/web", "", [], [FILES, WEB], [released()], verb="install"),
     "the newest comes first": again(
-        BLOCKED, "persistentvolume/new, persistentvolume/disk", released(), released(name="new", year=2031)
+        BLOCKED, "or to give the claim the volume that was created at 2030", released(), released(name="new", year=2031)
     ),
     "another claim's": again("", "", released("other")),
     "another namespace's": again("", "", released(namespace="test")),
@@ -62,13 +69,29 @@ ROWS = {
         "blocker data-detached statefulset/db", "data-db-1", released("data-db-1"), chart=(BARE, database(replicas=2))
     ),
     "it comes back to its claim": again("", "", released("data-db-0"), bound("data-db-0"), chart=(BARE, database())),
-    "it is scaled up": Row("", "", [database()], [database(replicas=2)], [released("data-db-1")]),
+    "it is scaled up": Row(WARNED_DB, "", [database()], [database(replicas=2)], [released("data-db-1")]),
+    "it deletes claims when scaled": Row(
+        "", "", [SHEDDING], [with_spec(SHEDDING, replicas=2)], [released("data-db-1")]
+    ),
+    "it is scaled down": Row("", "", [database(replicas=2)], [database()], [released("data-db-1")]),
+    "it is renamed": Row(WARNED_DB, "keep the old claim", [database()], [database("main")], [released("data-db-0")]),
+    "two are reserved": again(BLOCKED, "may pick any", reserved(), reserved(name="other")),
+    "the claim selects it": Row(BLOCKED, "would not start", [], SELECTING, [labelled(released())], verb="install"),
+    "the claim selects a free one": again(
+        "", "", labelled(released()), labelled(volume("restored", "", "", claimRef=None)), chart=SELECTING
+    ),
+    "nothing provisions its class": Row(
+        BLOCKED, "", [], [with_spec(FILES, storageClassName=""), WEB], [released()], verb="install"
+    ),
+    "a deleted claim has its volume reserved": Row(
+        "", "", [FILES, WEB], [FILES, WEB], [reserved()], gone=("persistentvolumeclaim/files",)
+    ),
     "no right to list volumes": again("", "", released(), unreadable={"PersistentVolume": FORBIDDEN}),
     "the server fails": again("blocker unverified deployment/web", "", unreadable={"PersistentVolume": OUTAGE}),
     "a failed deploy has deleted the claim": retry(BLOCKED, "helm adopt rollback app 1", released()),
     "and its volume": retry("", ""),
     "and the workload goes for good": retry("", "", released(), chart=[claim("uploads")]),
-    "someone has deleted the claim": retry("", "", released(), failed=[]),
+    "someone has deleted the claim": retry("warning data-detached deployment/web", "", released(), failed=[]),
 }
 test_rows = table(ROWS)
 
@@ -91,9 +114,11 @@ def test_a_rollback_gets_the_volume_of_a_claim_that_plain_helm_has_deleted(site)
     disk, renamed = retained(site, "files"), site.chart(*RENAMED)
     site.helm("upgrade", "app", renamed, "--wait", "--timeout=1s", expect=1)
     wait_for(site, f"pv/{disk}", "Released")
+    retained(site, "uploads")
 
     refused = paste(site, site.adopt("upgrade", "app", renamed, expect=3).stderr, "rollback", expect=3)
     paste(site, refused.stderr, "kubectl patch")
+    assert "has the earlier data" in site.adopt("rollback", "app", "1", "--move-volumes", "--yes", expect=3).stderr
     site.adopt("rollback", "app", "1")
 
     wait_for(site, "pvc/files", "Bound")
@@ -113,3 +138,31 @@ def test_a_claim_that_names_its_released_volume_is_bound_only_after_the_remedy(s
     follow(site, site.adopt("install", "app", chart, expect=3), {"data-detached": "kubectl patch"})
 
     wait_for(site, "pvc/files", "Bound")
+
+
+def test_a_retry_blocks_on_the_claim_that_its_first_try_has_created_anew(site):
+    chart = site.chart(FILES, WEB)
+    site.helm("install", "app", chart)
+    disk = provision(site, "files", persistentVolumeReclaimPolicy="Retain", named="first")
+    site.helm("upgrade", "app", site.chart(BARE))
+    wait_for(site, f"pv/{disk}", "Released")
+    site.helm("upgrade", "app", chart, "--wait", "--timeout=1s", expect=1)
+    retained(site, "files")
+
+    said = site.adopt("upgrade", "app", chart, expect=3).stderr
+    assert f"anew, so its pods would go on without the data in persistentvolume/{disk} (Released)" in said
+
+    site.adopt("upgrade", "app", chart, "--allow", "data-detached:deploy/web")
+    site.adopt("upgrade", "app", chart, "--deny", "warnings")
+
+
+def test_the_old_chart_blocks_while_a_failed_deploy_has_its_volume(site):
+    old = site.chart(FILES, WEB)
+    site.helm("install", "app", old)
+    disk, new = provision(site, "files"), site.chart(claim("uploads"), mounting(deployment("front"), claim="uploads"))
+    site.adopt("upgrade", "app", new, "--move-volumes", "--yes", "--wait", "--timeout=1s", expect=1)
+    assert not site.get("pvc/files")
+
+    paste(site, site.adopt("upgrade", "app", old, expect=3).stderr, "rollback", loses=["deployment/front"])
+
+    assert site.get("pvc/files")["spec"]["volumeName"] == disk

@@ -108,12 +108,12 @@ def bind(site, *names):
         set_object_status(site, f"pvc/{name}", phase="Bound")
 
 
-def provision(site, name, **spec):
+def provision(site, name, named=None, **spec):
     """Gives a claim a volume, on a control plane whose volume binder runs. Returns the volume's name."""
     eventually(lambda: site.get(f"pvc/{name}"))
-    disk = volume(site.unique(name), name, site.namespace, **spec)
+    disk = volume(site.unique(named or name), name, site.namespace, **spec)
     disk["spec"]["claimRef"]["uid"] = site.uid(f"pvc/{name}")
     site.create(disk)
-    patch(site, f"pvc/{name}", {"spec": {"volumeName": site.unique(name)}}, manager="kube-controller-manager")
+    patch(site, f"pvc/{name}", {"spec": {"volumeName": site.unique(named or name)}}, manager="kube-controller-manager")
     eventually(lambda: site.get(f"pvc/{name}")["status"]["phase"] == "Bound")
-    return site.unique(name)
+    return site.unique(named or name)

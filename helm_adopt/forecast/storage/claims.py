@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -10,10 +11,12 @@ from helm_adopt.forecast.deploy import Deploy, Role, Transition
 from helm_adopt.forecast.storage.formats import program_of, programs_of
 from helm_adopt.forecast.successors import family_of
 from helm_adopt.forecast.world import World
+from helm_adopt.model.errors import AdoptError
 from helm_adopt.model.keys import STOPPED
 from helm_adopt.model.kinds import CLAIM
 from helm_adopt.model.objects import LiveObject
 from helm_adopt.model.refs import Ref
+from helm_adopt.model.times import parse_time
 from helm_adopt.model.workloads import (
     Mount,
     is_bound,
@@ -95,6 +98,18 @@ def data_at(mount: Mount, namespace: str, world: World) -> list[str]:
     """Names what holds a mount's data: its disk, or its claims that are bound."""
     claims = claims_at(mount, world.claims(namespace)) if mount.claim else ()
     return [mount.disk] if mount.disk else [str(each.ref) for each in claims if is_bound(each)]
+
+
+def is_made_by_failure(claim: LiveObject, deploy: Deploy) -> bool:
+    """Says whether a failed deploy has created a claim, and no good revision has mounted it since."""
+    made = parse_time(claim.metadata.get("creationTimestamp"))
+    for record in deploy.history.newest_first():
+        with suppress(AdoptError):
+            mounts = (mount for each in record.documents for mount in mounts_of(each.body) if mount.claim)
+            decides = record.has_succeeded or (made and record.began and record.began <= made)
+            if decides and any(claims_at(mount, [claim]) for mount in mounts):
+                return not record.has_succeeded
+    return False
 
 
 def earlier_states(old: Transition, deploy: Deploy) -> Iterator[Transition]:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from helm_adopt.forecast.deploy import Deploy, Role, VolumeMove
 from helm_adopt.forecast.storage.moves import SOURCES, other_users
+from helm_adopt.forecast.storage.retained import created, is_empty_leftover, retained_for
 from helm_adopt.forecast.world import Unreadable, World
 from helm_adopt.kube.quantity import amount_of, is_less
 from helm_adopt.model.commands import Commands, listed
@@ -38,6 +39,11 @@ def obstacles(move: VolumeMove, deploy: Deploy, world: World) -> Iterator[Obstac
     if move.is_occupied:
         yield _occupied(source, target, world.commands)
         return
+    if is_empty_leftover(source, deploy, world) and (own := retained_for(target.ref, world)):
+        yield Obstacle(
+            f"a failed deploy has created {source.ref}, and {own[0].ref} has the earlier data of {target.ref}",
+            "to get that data, deploy without --move-volumes",
+        )
     if target.ref in deploy.hooks and deploy.hooks[target.ref].is_sent:
         yield Obstacle(
             f"{target.ref} is a hook of this deploy, so Helm would delete it with the volume, or fail on it",
@@ -70,8 +76,7 @@ def obstacles(move: VolumeMove, deploy: Deploy, world: World) -> Iterator[Obstac
 def _occupied(source: LiveObject, target: LiveObject, commands: Commands) -> Obstacle:
     """Offers a command that deletes a claim only if it is the newer one, such as one that a failed deploy has made."""
     why = f"{target.ref} has a volume of its own"
-    source_made, target_made = (str(each.metadata.get("creationTimestamp")) for each in (source, target))
-    if target_made <= source_made:
+    if created(target) <= created(source):
         why += f", and is not newer than {source.ref}, so it may have the only copy of earlier data"
         return Obstacle(why, f"to replace that data, back it up and then delete {target.ref}")
     delete = commands.kubectl("delete", str(target.ref), namespace=target.ref.namespace)
