@@ -20,8 +20,7 @@ def workloads_left_running(deploy: Deploy, world: World) -> Iterator[Finding]:
         return
     revisions = {
         replace(ref, namespace=ref.namespace or record.target_namespace): record.revision
-        for record in deploy.history.current
-        if not record.has_succeeded
+        for record in deploy.history.failures
         for ref in record.refs
         if family_of(ref) == "workload"
     }

@@ -24,6 +24,7 @@ from helm_adopt.model.kinds import CLAIM
 from helm_adopt.model.objects import LiveObject, merged, value_at
 from helm_adopt.model.references import meets, requirements_of
 from helm_adopt.model.refs import Ref
+from helm_adopt.model.times import format_time
 from helm_adopt.model.workloads import (
     RETENTION,
     holder_of,
@@ -48,6 +49,7 @@ def claim_made_anew(workload: Transition, deploy: Deploy, world: World) -> Itera
         volumes = _asked_for(claim, world) if is_particular else retained_for(claim.ref, world)
         if not volumes or ((live := world.get(claim.ref)) and not is_empty_leftover(live, deploy, world)):
             continue
+        volumes.sort(key=lambda each: _is_since_failure(each, deploy))  # those are probably empty
         if live and live.at("status", "phase") == "Bound":
             why = f"a failed deploy has created {claim.ref} anew, so its pods would go on without the data in"
             ways = ["to get that data, stop the pods, delete the claim, and run this command again"]
@@ -90,16 +92,20 @@ def deleted_claim_replaced(old: Transition, deploy: Deploy, world: World) -> Ite
 def _young_claims(workload: Transition, deploy: Deploy) -> Iterator[LiveObject]:
     """Yields a workload's claims that this deploy, or a failed one before it, may create with no source."""
     moving, old = {each.target.ref for each in deploy.moves}, workload.old
-    follows_failure = any(not each.has_succeeded for each in deploy.history.current)
     for ref, body in claims_for(workload, deploy).items() if runs(workload) else ():
         claim, maker = LiveObject(ref, body), deploy.objects.get(ref, workload)
-        is_new = follows_failure or not (maker.before or maker.unread)
+        is_new = bool(deploy.history.failures) or not (maker.before or maker.unread)
         if workload.before and (ordinal := template_claims(old, [claim]).get(ref)) is not None:
             is_new = (is_new or ordinal not in ordinals_of(old)) and value_at(
                 old, (*RETENTION, "whenScaled")
             ) != "Delete"
         if is_new and ref not in moving and not (claim.at("spec", "dataSource") or claim.at("spec", "dataSourceRef")):
             yield LiveObject(ref, maker.rendered) if maker.before and maker.ref == ref else claim
+
+
+def _is_since_failure(volume: LiveObject, deploy: Deploy) -> bool:
+    starts = (each.began for each in deploy.history.failures if each.began)
+    return any(format_time(each) <= created(volume) for each in starts)
 
 
 def _asked_for(claim: LiveObject, world: World) -> list[LiveObject]:

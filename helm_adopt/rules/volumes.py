@@ -51,7 +51,7 @@ def volume_given_away(change: Transition, deploy: Deploy, world: World) -> Itera
 @rule(Role.NEW, kind=CLAIM, asks="whether a failed deploy has moved its volume")
 def volume_with_failed_deploy(change: Transition, deploy: Deploy, world: World) -> Iterator[Finding]:
     """Reports a claim whose volume is with a workload of a failed revision, which Helm's upgrade does not look at."""
-    good, failed = deploy.history.last_good, [each for each in deploy.history.current if not each.has_succeeded]
+    good, failed = deploy.history.last_good, deploy.history.failures
     if not (good and failed and good.lists(change.ref)) or any(each.target.ref == change.ref for each in deploy.moves):
         return
     holders = [

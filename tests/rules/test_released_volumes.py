@@ -1,5 +1,7 @@
 """Volumes that were retained when their claim was deleted."""
 
+import time
+
 import pytest
 
 from helm_adopt.model.objects import merged
@@ -146,14 +148,20 @@ def test_a_retry_blocks_on_the_claim_that_its_first_try_has_created_anew(site):
     disk = provision(site, "files", persistentVolumeReclaimPolicy="Retain", named="first")
     site.helm("upgrade", "app", site.chart(BARE))
     wait_for(site, f"pv/{disk}", "Released")
+    time.sleep(1)  # times of creation have whole seconds
     site.helm("upgrade", "app", chart, "--wait", "--timeout=1s", expect=1)
-    retained(site, "files")
+    empty = retained(site, "files")
 
     said = site.adopt("upgrade", "app", chart, expect=3).stderr
     assert f"anew, so its pods would go on without the data in persistentvolume/{disk} (Released)" in said
 
-    site.adopt("upgrade", "app", chart, "--allow", "data-detached:deploy/web")
+    site.api("DELETE", site.path("pvc/files"))
+    wait_for(site, f"pv/{empty}", "Released")
+    paste(site, site.adopt("upgrade", "app", chart, expect=3).stderr, "kubectl patch")
     site.adopt("upgrade", "app", chart, "--deny", "warnings")
+
+    wait_for(site, "pvc/files", "Bound")
+    assert site.get("pvc/files")["spec"]["volumeName"] == disk
 
 
 def test_the_old_chart_blocks_while_a_failed_deploy_has_its_volume(site):

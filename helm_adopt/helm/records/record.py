@@ -263,6 +263,11 @@ class History:
         return [record for record in self.newest_first() if record.revision >= good]
 
     @property
+    def failures(self) -> list[Record]:
+        """The revisions after the last good one, the newest first."""
+        return [record for record in self.current if not record.has_succeeded]
+
+    @property
     def is_busy(self) -> bool:
         """Whether an operation is under way, or was killed."""
         return self.latest is not None and self.latest.status.startswith(("pending-", "uninstalling"))
