@@ -100,16 +100,18 @@ def claim_held_by_its_pods(deploy: Deploy, world: World) -> Iterator[Finding]:
         with suppress(Unreadable):  # a login that covers only the chart's kinds is no reason for a finding
             is_replaced = pod_template_of(old) != pod_template_of(change.after)
             named = named_claims_of(change.after).values()
-            claims = world.claims(change.ref.namespace) if is_replaced and (has_claims(old) or named) else []
+            claims = world.claims(change.ref.namespace) if named or (is_replaced and has_claims(old)) else []
             for claim in (each for each in claims if each.is_terminating and is_bound(each)):
                 retain = ("patch", str(volume_of(claim)), "-p", '{"spec":{"persistentVolumeReclaimPolicy":"Retain"}}')
-                ways = [f"first keep its volume, to bind a new claim to it later: {world.commands.kubectl(*retain)}"]
+                ways = (
+                    f"first keep its volume, to bind a new claim to it later: {world.commands.kubectl(*retain)}",
+                    "then stop the pods that hold it, and run this command again once it is gone",
+                )
                 ordinal = template_claims(old, [claim]).get(claim.ref, ordinals_of(old).start)
-                if claims_of(old, [claim]) and ordinal in ordinals_of(old):
+                if is_replaced and claims_of(old, [claim]) and ordinal in ordinals_of(old):
                     harm = f"goes with its data once the deploy replaces the pods of {change.ref}"
                 elif claim.ref.name in named and claim.ref not in deploy.having(Role.ADOPTED):
                     harm = f"goes with its data when its last pod ends. No new pod of {change.ref} can mount it"
-                    ways.append("then stop the pods that hold it, and run this command again once it is gone")
                 else:
                     continue
                 accept = "once the data is safe, or if it may go"

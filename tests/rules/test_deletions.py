@@ -270,6 +270,13 @@ ROWS = {
         [mounting(deployment("web"), claim="files")],
         [bound("files", **DELETED)],
     ),
+    "more pods that name a claim that is being deleted": Row(
+        "blocker data-loss persistentvolumeclaim/files",
+        "then stop the pods",
+        [mounting(deployment("web"), claim="files")],
+        [with_spec(mounting(deployment("web"), claim="files"), replicas=2)],
+        [bound("files", **DELETED)],
+    ),
     "more pods, while one's claim is being deleted": Row("", "", [database()], [database(replicas=2)], [GOING]),
     "the API of a claim's owner is down": dropping(
         "blocker unverified", "example.com/v1", service("web"), live=LINKED[1:], down=("example.com/v1",)
