@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from helm_adopt.forecast.deploy import RENDERED, Deploy, Role, Transition
 from helm_adopt.forecast.pods import claims_for
-from helm_adopt.forecast.storage.claims import heirs_of, runs
+from helm_adopt.forecast.storage.claims import heirs_of, moved_by_failure, runs
 from helm_adopt.forecast.storage.fit import misfits
 from helm_adopt.forecast.storage.retained import (
     created,
@@ -49,6 +49,8 @@ def claim_made_anew(workload: Transition, deploy: Deploy, world: World) -> Itera
         volumes = _asked_for(claim, world) if is_particular else retained_for(claim.ref, world)
         if not volumes or ((live := world.get(claim.ref)) and not is_empty_leftover(live, deploy, world)):
             continue
+        if moved_by_failure(deploy, world):  # then the data is in that claim, and these volumes are older
+            continue
         volumes.sort(key=lambda each: _is_since_failure(each, deploy))  # those are probably empty
         if live and live.at("status", "phase") == "Bound":
             why = f"a failed deploy has created {claim.ref} anew, so its pods would go on without the data in"
@@ -78,7 +80,7 @@ def deleted_claim_replaced(old: Transition, deploy: Deploy, world: World) -> Ite
     left = (each for name, each in mounts.items() if heirs and name not in kept)
     names = (each.claim_of(body, index) for each in left for index in range(replicas_of(body)))
     for claim in (Ref(*CLAIM, old.ref.namespace, name) for name in dict.fromkeys(names)):
-        if (volumes := retained_for(claim, world)) and not world.get(claim):
+        if (volumes := retained_for(claim, world)) and not (world.get(claim) or moved_by_failure(deploy, world)):
             message = f"{claim} has been deleted, and its pods would go on without the data in {_names(volumes)}"
             finding = loss(Code.DATA_DETACHED, message, accept=_IF_MEANT)
             if deploy.base and deploy.history.latest and deploy.base.revision != deploy.history.latest.revision:

@@ -104,13 +104,17 @@ def leave_stored_version(crd: LiveObject, chart: Json, commands: Commands) -> tu
 
 def move_volumes(detached: Detachment, deploy: Deploy, world: World) -> list[str]:
     """Offers the move where it would work, and else says what stands in its way."""
-    old, heirs, way = detached.old.ref, detached.heirs, "to give the volumes to"
+    old, heirs = detached.old.ref, detached.heirs
     if len(heirs) > 1:
-        return [f"{way} {each.ref}: --move-volumes --moved {old}={each.ref}" for each in heirs]
+        return [f"to give the volumes to {each.ref}: --move-volumes --moved {old}={each.ref}" for each in heirs]
     if len(mounts := new_mounts(detached)) > 1:
         names = (each.claim_of(heirs[0].after) for each in mounts)
-        return [f"{way} {name}: --move-volumes --moved {detached.claims[0].ref}=pvc/{name}" for name in names]
+        return [move_to(detached.claims[0].ref, name) for name in names]
     return offer_moves(moves_for(detached, deploy, world), deploy, world)
+
+
+def move_to(claim: Ref, name: str) -> str:
+    return f"to give the volumes to {name}: --move-volumes --moved {claim}=pvc/{name}"
 
 
 def leave_volume(move: VolumeMove, deploy: Deploy, world: World) -> str:

@@ -4,16 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from helm_adopt.forecast.deploy import RENDERED, Deploy, Role, Transition
+from helm_adopt.forecast.deploy import RENDERED, Deploy, Transition
+from helm_adopt.forecast.storage.claims import moved_by_failure, runs
 from helm_adopt.forecast.storage.fit import obstacles
 from helm_adopt.forecast.storage.moves import moves_back_to
 from helm_adopt.forecast.world import World
 from helm_adopt.model.commands import listed
-from helm_adopt.model.findings import Code, Finding, blocker, loss, warning
-from helm_adopt.model.keys import MOVED
-from helm_adopt.model.kinds import CLAIM
+from helm_adopt.model.findings import Code, Finding, Harm, blocker, loss, warning
 from helm_adopt.model.objects import leaves_of
-from helm_adopt.model.workloads import claims_of, is_bound, volume_of
+from helm_adopt.model.workloads import claims_of, mounts_of, pod_spec_of, volume_of
 from helm_adopt.release_state.revision_checks import rollback_with_volumes
 from helm_adopt.rules import remedies
 from helm_adopt.rules.registry import deploy_rule, rule
@@ -48,19 +47,19 @@ def volume_given_away(change: Transition, deploy: Deploy, world: World) -> Itera
         yield finding.with_remedies(*remedies.offer_moves(moves, deploy, world))
 
 
-@rule(Role.NEW, kind=CLAIM, asks="whether a failed deploy has moved its volume")
-def volume_with_failed_deploy(change: Transition, deploy: Deploy, world: World) -> Iterator[Finding]:
-    """Reports a claim whose volume is with a workload of a failed revision, which Helm's upgrade does not look at."""
-    good, failed = deploy.history.last_good, deploy.history.failures
-    if not (good and failed and good.lists(change.ref)) or any(each.target.ref == change.ref for each in deploy.moves):
-        return
-    holders = [
-        str(claim.ref)
-        for claim in world.claims(change.ref.namespace)
-        if MOVED in claim.annotations and is_bound(claim) and any(each.lists(claim.ref) for each in failed)
-        if not any(claims_of(body, [claim]) for each in deploy.transitions for body in (each.old, each.after))
-    ]
-    if holders:
-        message = f"Helm would create it empty: a failed deploy has moved a volume to {listed(holders)}"
-        way = f"first go back with the volumes: {rollback_with_volumes(good, world.commands)}"
-        yield loss(Code.DATA_DETACHED, message, way, accept="to start without that data")
+@deploy_rule(asks="whether a failed deploy has moved a volume", unread=Harm.RISKS)
+def volume_with_failed_deploy(deploy: Deploy, world: World) -> Iterator[Finding]:
+    """Reports a volume that a failed deploy has moved to a workload which Helm no longer looks at."""
+    good, latest = deploy.history.last_good, deploy.history.latest
+    workloads = [each for each in deploy.objects.values() if pod_spec_of(each.after) and runs(each)]
+    bodies = [body for each in deploy.transitions for body in (each.old, each.after)]
+    for claim in moved_by_failure(deploy, world) if workloads else ():
+        if any(claims_of(body, [claim]) for body in bodies) or any(each.source == claim for each in deploy.moves):
+            continue
+        message = "a failed deploy has moved a volume to it, and this deploy's pods would start without that data"
+        if good and latest and any(claims_of(each.body, [claim]) for each in latest.documents):
+            ways = [f"first go back with the volumes: {rollback_with_volumes(good, world.commands)}"]
+        else:
+            names = (mount.claim_of(each.after) for each in workloads for mount in mounts_of(each.after) if mount.claim)
+            ways = [remedies.move_to(claim.ref, name) for name in dict.fromkeys(names)]
+        yield loss(Code.DATA_DETACHED, message, *ways, accept="to start without that data", ref=claim.ref)

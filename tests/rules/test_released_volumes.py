@@ -14,6 +14,7 @@ from tests.support.pasting import follow, paste
 BARE = deployment("web")
 FILES, WEB = claim("files"), mounting(BARE, claim="files")
 RENAMED = [claim("uploads"), mounting(BARE, claim="uploads")]
+MOVE = ("--move-volumes", "--yes")
 BLOCKED = "blocker data-detached deployment/web"
 
 
@@ -164,13 +165,34 @@ def test_a_retry_blocks_on_the_claim_that_its_first_try_has_created_anew(site):
     assert site.get("pvc/files")["spec"]["volumeName"] == disk
 
 
-def test_the_old_chart_blocks_while_a_failed_deploy_has_its_volume(site):
+def after_a_failed_move(site):
+    """Returns the old chart, the new one, and the volume. An earlier claim has left another."""
     old = site.chart(FILES, WEB)
+    new = site.chart(claim("uploads"), mounting(deployment("front"), claim="uploads"))
+    site.create(released(name=site.unique("stale"), namespace=site.namespace))
     site.helm("install", "app", old)
-    disk, new = provision(site, "files"), site.chart(claim("uploads"), mounting(deployment("front"), claim="uploads"))
-    site.adopt("upgrade", "app", new, "--move-volumes", "--yes", "--wait", "--timeout=1s", expect=1)
-    assert not site.get("pvc/files")
+    disk = provision(site, "files")
+    site.adopt("upgrade", "app", new, *MOVE, "--wait", "--timeout=1s", expect=1)
+    wait_for(site, f"pv/{site.unique('stale')}", "Released")
+    return old, new, disk
 
-    paste(site, site.adopt("upgrade", "app", old, expect=3).stderr, "rollback", loses=["deployment/front"])
+
+def test_after_a_failed_move_the_retry_passes_and_no_other_chart_leaves_the_volume(site):
+    old, new, disk = after_a_failed_move(site)
+    site.adopt("upgrade", "app", new, *MOVE, "--dry-run")
+    site.adopt("upgrade", "app", site.chart(database()), "--dry-run", expect=3)
+
+    said = site.adopt("upgrade", "app", old, expect=3).stderr
+    paste(site, said, "rollback", loses=["deployment/front"])
+
+    assert "kubectl patch" not in said
+    assert site.get("pvc/files")["spec"]["volumeName"] == disk
+
+
+def test_after_a_failed_move_and_a_failure_of_plain_helm_the_volume_moves_back(site):
+    old, _, disk = after_a_failed_move(site)
+    site.helm("upgrade", "app", old, "--wait", "--timeout=1s", expect=1)
+
+    follow(site, site.adopt("upgrade", "app", old, "--yes", expect=3), {"data-detached": "--moved"})
 
     assert site.get("pvc/files")["spec"]["volumeName"] == disk

@@ -11,8 +11,9 @@ from helm_adopt.forecast.deploy import Deploy, Role, Transition
 from helm_adopt.forecast.storage.formats import program_of, programs_of
 from helm_adopt.forecast.successors import family_of
 from helm_adopt.forecast.world import World
+from helm_adopt.helm.records.record import Record
 from helm_adopt.model.errors import AdoptError
-from helm_adopt.model.keys import STOPPED
+from helm_adopt.model.keys import MOVED, STOPPED
 from helm_adopt.model.kinds import CLAIM
 from helm_adopt.model.objects import LiveObject
 from helm_adopt.model.refs import Ref
@@ -104,12 +105,28 @@ def is_made_by_failure(claim: LiveObject, deploy: Deploy) -> bool:
     """Says whether a failed deploy has created a claim, and no good revision has mounted it since."""
     made = parse_time(claim.metadata.get("creationTimestamp"))
     for record in deploy.history.newest_first():
-        with suppress(AdoptError):
-            mounts = (mount for each in record.documents for mount in mounts_of(each.body) if mount.claim)
-            decides = record.has_succeeded or (made and record.began and record.began <= made)
-            if decides and any(claims_at(mount, [claim]) for mount in mounts):
-                return not record.has_succeeded
+        decides = record.has_succeeded or (made and record.began and record.began <= made)
+        if decides and any(claims_at(mount, [claim]) for mount in _mounts_in(record)):
+            return not record.has_succeeded
     return False
+
+
+def moved_by_failure(deploy: Deploy, world: World) -> list[LiveObject]:
+    """Returns the claims to which a deploy has moved a volume before it failed."""
+    good, failures = deploy.history.last_good, deploy.history.failures
+    if not (good and failures):
+        return []
+    known = {each.claim for each in _mounts_in(good)}
+    new = [each for record in failures for each in _mounts_in(record) if each.claim not in known]
+    claims = world.claims(deploy.release.namespace) if new else []
+    holders = [each for each in claims if each.annotations.get(MOVED) == f"{each.ref.namespace}/{each.ref.name}"]
+    return [each for each in holders if any(claims_at(mount, [each]) for mount in new)]
+
+
+def _mounts_in(record: Record) -> list[Mount]:
+    with suppress(AdoptError):
+        return [mount for each in record.documents for mount in mounts_of(each.body) if mount.claim]
+    return []
 
 
 def earlier_states(old: Transition, deploy: Deploy) -> Iterator[Transition]:
