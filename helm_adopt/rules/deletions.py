@@ -13,6 +13,7 @@ from helm_adopt.forecast.world import Unreadable, World
 from helm_adopt.model.commands import listed
 from helm_adopt.model.findings import Code, Finding, loss, warning
 from helm_adopt.model.keys import holds_data
+from helm_adopt.model.objects import LiveObject
 from helm_adopt.model.refs import Ref
 from helm_adopt.model.workloads import (
     claims_of,
@@ -102,17 +103,26 @@ def claim_held_by_its_pods(deploy: Deploy, world: World) -> Iterator[Finding]:
             named = named_claims_of(change.after).values()
             claims = world.claims(change.ref.namespace) if named or (is_replaced and has_claims(old)) else []
             for claim in (each for each in claims if each.is_terminating and is_bound(each)):
-                retain = ("patch", str(volume_of(claim)), "-p", '{"spec":{"persistentVolumeReclaimPolicy":"Retain"}}')
-                ways = (
-                    f"first keep its volume, to bind a new claim to it later: {world.commands.kubectl(*retain)}",
-                    "then stop the pods that hold it, and run this command again once it is gone",
-                )
                 ordinal = template_claims(old, [claim]).get(claim.ref, ordinals_of(old).start)
-                if is_replaced and claims_of(old, [claim]) and ordinal in ordinals_of(old):
-                    harm = f"goes with its data once the deploy replaces the pods of {change.ref}"
-                elif claim.ref.name in named and claim.ref not in deploy.having(Role.ADOPTED):
-                    harm = f"goes with its data when its last pod ends. No new pod of {change.ref} can mount it"
-                else:
-                    continue
-                accept = "once the data is safe, or if it may go"
-                yield loss(Code.DATA_LOSS, f"it is being deleted, and {harm}", *ways, accept=accept, ref=claim.ref)
+                is_held = is_replaced and claims_of(old, [claim]) and ordinal in ordinals_of(old)
+                if is_held or (claim.ref.name in named and claim.ref not in deploy.having(Role.ADOPTED)):
+                    yield _going_claim(claim, change.ref, world)
+
+
+def _going_claim(claim: LiveObject, user: Ref, world: World) -> Finding:
+    retain = ("patch", str(volume_of(claim)), "-p", '{"spec":{"persistentVolumeReclaimPolicy":"Retain"}}')
+    fate, first = (
+        "It goes with its data when its last pod ends",
+        f"first keep its volume: {world.commands.kubectl(*retain)}",
+    )
+    with suppress(Unreadable):
+        if (volume := world.get(volume_of(claim))) and volume.at("spec", "persistentVolumeReclaimPolicy") == "Retain":
+            fate, first = "Its volume is retained", ""
+    return loss(
+        Code.DATA_LOSS,
+        f"it is being deleted, so no new pod of {user} can mount it. {fate}",
+        first,
+        "stop the pods that hold it, and run this command again once it is gone",
+        accept="once the data is safe, or if it may go",
+        ref=claim.ref,
+    )

@@ -22,6 +22,7 @@ from tests.support.objects import (
     pod,
     secret,
     service,
+    volume,
     with_container,
     with_spec,
 )
@@ -265,17 +266,17 @@ ROWS = {
     ),
     "new pods that return to a claim that is being deleted": Row(
         "blocker data-loss persistentvolumeclaim/files",
-        "No new pod of deployment/web can mount it",
+        "no new pod of deployment/web can mount it. It goes with its data",
         [deployment("web")],
         [mounting(deployment("web"), claim="files")],
         [bound("files", **DELETED)],
     ),
     "more pods that name a claim that is being deleted": Row(
         "blocker data-loss persistentvolumeclaim/files",
-        "then stop the pods",
+        "Its volume is retained\nstop the pods",
         [mounting(deployment("web"), claim="files")],
         [with_spec(mounting(deployment("web"), claim="files"), replicas=2)],
-        [bound("files", **DELETED)],
+        [bound("files", **DELETED), volume("volume-of-files", "files", "prod", persistentVolumeReclaimPolicy="Retain")],
     ),
     "more pods, while one's claim is being deleted": Row("", "", [database()], [database(replicas=2)], [GOING]),
     "the API of a claim's owner is down": dropping(
