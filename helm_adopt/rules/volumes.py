@@ -60,6 +60,8 @@ def volume_with_failed_deploy(deploy: Deploy, world: World) -> Iterator[Finding]
         if good and latest and any(claims_of(each.body, [claim]) for each in latest.documents):
             ways = [f"first go back with the volumes: {rollback_with_volumes(good, world.commands)}"]
         else:
-            names = (mount.claim_of(each.after) for each in workloads for mount in mounts_of(each.after) if mount.claim)
-            ways = [remedies.move_to(claim.ref, name) for name in dict.fromkeys(names)]
+            index = int(number) if (number := claim.ref.name.rpartition("-")[2]).isdecimal() else 0
+            mounts = ((each.after, mount) for each in workloads for mount in mounts_of(each.after) if mount.claim)
+            names = dict.fromkeys(mount.claim_of(body, index) for body, mount in mounts)
+            ways = [remedies.move_to(claim.ref, name) for name in names] or ["keep a claim in the chart's values"]
         yield loss(Code.DATA_DETACHED, message, *ways, accept="to start without that data", ref=claim.ref)

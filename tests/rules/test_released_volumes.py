@@ -196,3 +196,13 @@ def test_after_a_failed_move_and_a_failure_of_plain_helm_the_volume_moves_back(s
     follow(site, site.adopt("upgrade", "app", old, "--yes", expect=3), {"data-detached": "--moved"})
 
     assert site.get("pvc/files")["spec"]["volumeName"] == disk
+
+
+def test_the_empty_claim_of_a_later_failure_is_not_moved_over_the_data(site):
+    old, new, disk = after_a_failed_move(site)
+    site.helm("upgrade", "app", old, "--wait", "--timeout=1s", expect=1)
+    provision(site, "files", named="empty")
+
+    site.adopt("upgrade", "app", new, *MOVE)
+
+    assert site.get(f"pv/{disk}")["spec"]["claimRef"]["name"] == "uploads"
