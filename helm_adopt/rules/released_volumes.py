@@ -98,9 +98,8 @@ def _young_claims(workload: Transition, deploy: Deploy) -> Iterator[LiveObject]:
         claim, maker = LiveObject(ref, body), deploy.objects.get(ref, workload)
         is_new = bool(deploy.history.failures) or not (maker.before or maker.unread)
         if workload.before and (ordinal := template_claims(old, [claim]).get(ref)) is not None:
-            is_new = (is_new or ordinal not in ordinals_of(old)) and value_at(
-                old, (*RETENTION, "whenScaled")
-            ) != "Delete"
+            is_disposable = value_at(old, (*RETENTION, "whenScaled")) == "Delete"
+            is_new = (is_new or ordinal not in ordinals_of(old)) and not is_disposable
         if is_new and ref not in moving and not (claim.at("spec", "dataSource") or claim.at("spec", "dataSourceRef")):
             yield LiveObject(ref, maker.rendered) if maker.before and maker.ref == ref else claim
 
