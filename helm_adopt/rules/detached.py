@@ -22,7 +22,7 @@ from helm_adopt.forecast.storage.claims import (
 )
 from helm_adopt.forecast.storage.formats import default_folder, program_of, programs_of
 from helm_adopt.forecast.storage.moves import SOURCES, refused_step
-from helm_adopt.forecast.storage.retained import is_empty_leftover, is_reserved, retained_for
+from helm_adopt.forecast.storage.retained import has_reserved_volume, is_empty_leftover
 from helm_adopt.forecast.successors import family_of
 from helm_adopt.forecast.world import Unreadable, World
 from helm_adopt.model.changes import dotted
@@ -122,7 +122,7 @@ def _doubt(detached: Detachment, empty: list[LiveObject], deploy: Deploy, world:
             return f"it gets {listed(bound)} instead, which may hold the right data"
         ref = Ref(*CLAIM, heir.ref.namespace, each.claim_of(heir.after))
         is_leftover = all(is_empty_leftover(claim, deploy, world) for claim in detached.claims)
-        if is_leftover and any(is_reserved(volume, ref) for volume in retained_for(ref, world)):
+        if is_leftover and has_reserved_volume(ref, world):
             return f"a failed deploy has created that claim, and a volume is reserved for {ref}"
         new = deploy.objects.get(Ref(*CLAIM, heir.ref.namespace, each.claim))
         spec = value_at(each.template or (new and new.rendered), ("spec",)) or {}

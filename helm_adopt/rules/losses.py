@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from helm_adopt.forecast.deploy import EXISTING, Deploy, Role, Transition
-from helm_adopt.forecast.storage.retained import is_reserved, volumes_of
+from helm_adopt.forecast.storage.retained import has_reserved_volume
 from helm_adopt.forecast.world import World
 from helm_adopt.go_yaml.load import load_documents
 from helm_adopt.model.commands import listed
@@ -79,6 +79,6 @@ def deleted_claim(change: Transition, deploy: Deploy, world: World) -> Iterator[
     has_source = any(value_at(change.rendered, ("spec", key)) for key in ("volumeName", "dataSource", "dataSourceRef"))
     is_filled = has_source or any(each.target.ref == change.ref for each in deploy.moves)
     is_deleted = deploy.history.last_good and deploy.history.last_good.lists(change.ref)
-    if is_deleted and not (is_filled or any(is_reserved(each, change.ref) for each in volumes_of(world))):
+    if is_deleted and not (is_filled or has_reserved_volume(change.ref, world)):
         message = "it has been deleted since the last deploy, so Helm creates it anew and empty"
         yield warning(Code.MISSING_OBJECT, message, "if its volume or a backup is left, restore the claim first")

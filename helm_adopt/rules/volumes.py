@@ -52,8 +52,8 @@ def volume_with_failed_deploy(deploy: Deploy, world: World) -> Iterator[Finding]
     """Reports a volume that a failed deploy has moved to a workload which Helm no longer looks at."""
     good, latest = deploy.history.last_good, deploy.history.latest
     workloads = [each for each in deploy.objects.values() if pod_spec_of(each.after) and runs(each)]
-    bodies = [body for each in deploy.transitions for body in (each.old, each.after)]
     for claim in moved_by_failure(deploy, world) if workloads else ():
+        bodies = (body for each in deploy.transitions for body in (each.old, each.after))
         if any(claims_of(body, [claim]) for body in bodies) or any(each.source == claim for each in deploy.moves):
             continue
         message = "a failed deploy has moved a volume to it, and this deploy's pods would start without that data"

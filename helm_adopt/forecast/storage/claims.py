@@ -166,9 +166,7 @@ def _detachments(old: Transition, deploy: Deploy, world: World) -> Iterator[Deta
             for each in claims_at(mount, world.claims(old.ref.namespace))
             if each.at("spec", "volumeName") or is_bound(each)
         ]
-        if moved_by_failure(
-            deploy, world
-        ):  # a claim that a later failure has made anew is then not the one with the data
+        if moved_by_failure(deploy, world):  # then a claim that a later failure has made anew lacks the data
             claims = [each for each in claims if MOVED in each.annotations or not is_made_by_failure(each, deploy)]
         if claims and not any(mounts_with(each.ref, user, deploy) for each in claims for user in users):
             yield Detachment(old, mount, claims, heirs)

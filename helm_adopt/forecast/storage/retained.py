@@ -31,6 +31,10 @@ def is_reserved(volume: LiveObject, claim: Ref) -> bool:
     return holder_of(volume) == claim and not volume.at("spec", "claimRef", "uid")
 
 
+def has_reserved_volume(claim: Ref, world: World) -> bool:
+    return any(is_reserved(each, claim) for each in volumes_of(world))
+
+
 def retained_for(claim: Ref, world: World) -> list[LiveObject]:
     """Returns the volumes that earlier claims of this name have left, and those that are reserved for it."""
     own = (each for each in volumes_of(world) if holder_of(each) == claim)
